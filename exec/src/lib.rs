@@ -1,0 +1,1 @@
+//! The vectorized engine: scheduler, operators and memory.

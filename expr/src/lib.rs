@@ -1,0 +1,1 @@
+//! Typed expressions, their vectorized evaluator, and the traits that functions implement.

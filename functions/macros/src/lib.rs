@@ -1,0 +1,1 @@
+//! The attribute that turns a Rust function into a SQL function.

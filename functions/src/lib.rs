@@ -1,0 +1,1 @@
+//! Every SQL function, operator and cast.

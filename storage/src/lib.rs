@@ -1,0 +1,1 @@
+//! Delta tables, object stores, Parquet and the columnar cache.

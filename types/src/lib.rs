@@ -1,0 +1,1 @@
+//! SQL types, values, vectors, batches, errors, and their text and binary forms.
