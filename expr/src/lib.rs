@@ -1,1 +1,16 @@
 //! Typed expressions, their vectorized evaluator, and the traits that functions implement.
+//!
+//! Invariants:
+//! - An [`Expr`] is fully typed: every cast is explicit, and both sides of a comparison have the same representation.
+//! - A kernel is one loop over flat vectors. Constants, dictionaries, NULLs and position lists are handled here.
+//! - A protected row never raises: not an inactive row, a NULL's slot, or an untaken branch.
+
+mod aggregate;
+mod context;
+mod expr;
+mod function;
+
+pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, SortKey};
+pub use context::Context;
+pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
+pub use function::{Coercion, FunctionKind, Functions, Kernel, ScalarFunction, Syntax, Volatility};

@@ -1,1 +1,28 @@
-//! SQL types, values, vectors, batches, errors, and their text and binary forms.
+//! SQL types, values, vectors, batches, errors, and the text and binary forms of values.
+//!
+//! Invariants:
+//! - Every SQL [`Type`] is stored as one of six [`Physical`] types. Kernels are written per physical type.
+//! - A [`Value`] or [`Vector`] does not know its SQL type. Whoever holds it does.
+//! - Nothing here does I/O or starts a thread.
+
+mod batch;
+mod error;
+pub mod key;
+mod sql_type;
+mod statistics;
+mod value;
+mod vector;
+
+pub use batch::{BATCH_ROWS, Batch};
+pub use error::{Error, Report, Result, SqlState};
+pub use sql_type::{Field, Physical, Type};
+pub use statistics::{Bounds, ColumnStatistics, Statistics};
+pub use value::Value;
+pub use vector::{
+    Charset, Dictionary, Flat, FlatBuilder, Native, Strings, StringsBuilder, Texts, Values, Vector, View, gather,
+};
+
+/// The buffers that vectors are made of.
+pub mod buffer {
+    pub use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, NullBufferBuilder, ScalarBuffer};
+}

@@ -1,0 +1,90 @@
+//! Aggregate functions as the planner and engine see them.
+
+use tarn_types::{Flat, Result, Type};
+
+use crate::{Context, Expr};
+
+/// One overload of an aggregate. Each is a `static`, and is identified by its address.
+pub struct AggregateFunction {
+    pub name: &'static str,
+    pub accumulator: fn(call: &AggregateCall, context: &Context) -> Result<Box<dyn Accumulator>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AggregateCall {
+    pub function: &'static AggregateFunction,
+    pub args: Vec<Expr>,
+    pub ty: Type,
+    pub distinct: bool,
+    pub filter: Option<Expr>,
+}
+
+impl AggregateCall {
+    pub fn new(function: &'static AggregateFunction, args: Vec<Expr>, ty: Type) -> Self {
+        Self { function, args, ty, distinct: false, filter: None }
+    }
+
+    /// The arguments and the filter.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.args.iter().chain(&self.filter)
+    }
+}
+
+/// Which group each row of a batch goes to.
+#[derive(Clone, Copy, Debug)]
+pub enum Groups<'a> {
+    /// All `rows` go to group 0.
+    Single { rows: usize },
+    /// Row `i` goes to group `self[i]`.
+    PerRow(&'a [u32]),
+    /// Each group with its rows, for when there are few groups: a running total can then stay in a register.
+    /// Rows in no list are inactive.
+    Listed(&'a [(u32, &'a [u32])]),
+}
+
+impl Groups<'_> {
+    /// Calls `visit(row, group)` for each active row. A group's rows come in order.
+    #[inline(always)]
+    pub fn for_each(self, mut visit: impl FnMut(usize, usize)) {
+        match self {
+            Self::Single { rows } => (0..rows).for_each(|row| visit(row, 0)),
+            Self::PerRow(groups) => groups.iter().enumerate().for_each(|(row, &group)| visit(row, group as usize)),
+            Self::Listed(lists) => {
+                for &(group, rows) in lists {
+                    rows.iter().for_each(|&row| visit(row as usize, group as usize));
+                }
+            }
+        }
+    }
+}
+
+/// The states of one aggregate for many groups, which are numbered from 0.
+///
+/// Partial states travel as ordinary vectors, so the engine can partition them without knowing what they mean.
+pub trait Accumulator: Send {
+    /// Adds empty groups until there are `groups`.
+    fn grow(&mut self, groups: usize);
+
+    /// Folds in rows of the arguments, which may hold NULLs.
+    fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()>;
+
+    /// Folds in rows of what [`Self::take_state`] gave. Row `i` belongs to `groups[i]`.
+    fn merge(&mut self, groups: &[u32], state: &[Flat]) -> Result<()>;
+
+    /// Gives the partial state, a row per group, and is left with no groups. The number of vectors and their physical
+    /// types never change, except that `I64` and `I128` may stand for each other.
+    fn take_state(&mut self) -> Vec<Flat>;
+
+    /// Gives the result, a row per group, and is left with no groups.
+    fn finish(&mut self) -> Result<Flat>;
+
+    /// The memory allocated so far.
+    fn bytes(&self) -> usize;
+}

@@ -1,0 +1,12 @@
+//! What a stable function may know about the statement that calls it.
+
+/// Plain data, fixed for the length of a statement.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub user: String,
+    pub database: String,
+    /// When the transaction began, as a `timestamptz`.
+    pub transaction_start: i64,
+    /// When the statement began, as a `timestamptz`.
+    pub statement_start: i64,
+}

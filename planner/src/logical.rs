@@ -1,0 +1,131 @@
+//! The logical plan: what the binder produces and the optimizer rewrites.
+//!
+//! Columns are named by plan-wide ids, each defined by exactly one node. A node's columns are a set, not a list, so a
+//! rewrite may reorder inputs or leave extra columns without changing the plan's meaning.
+
+use std::sync::Arc;
+
+use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
+use tarn_types::Type;
+
+use crate::Table;
+
+/// Hands out column ids, and remembers a name for each for EXPLAIN.
+#[derive(Clone, Debug, Default)]
+pub struct Columns {
+    names: Vec<String>,
+}
+
+impl Columns {
+    pub fn add(&mut self, name: impl Into<String>, ty: Type) -> Column {
+        self.names.push(name.into());
+        Column { id: ColumnId(self.names.len() as u32 - 1), ty }
+    }
+
+    pub fn name(&self, id: ColumnId) -> &str {
+        &self.names[id.0 as usize]
+    }
+}
+
+/// A bound query.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub plan: Arc<Plan>,
+    /// The result's columns, in order, with the names that the client sees. A column may appear twice.
+    pub output: Vec<(String, Column)>,
+    pub columns: Columns,
+}
+
+/// Names a subplan that is computed once and read in several places. Unique within a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SharedId(pub u32);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JoinKind {
+    Inner,
+    /// A right join is a left join with its sides exchanged.
+    Left,
+    Full,
+    /// The left rows that have a match.
+    Semi,
+    /// The left rows that have none.
+    Anti,
+    /// A left join that fails if a left row has two matches: a scalar subquery.
+    Single,
+    /// Each left row once, with a boolean `column`: the OR of `test` over its matches, or without a test, whether it
+    /// has any. So EXISTS has no test, and `x IN (SELECT y …)` has the test `x = y`.
+    Mark {
+        column: Column,
+        test: Option<Expr>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Plan {
+    /// Each column comes with its position in the table. The filters are conjuncts.
+    Scan {
+        table: Arc<Table>,
+        columns: Vec<(Column, usize)>,
+        filters: Vec<Expr>,
+    },
+    /// A query without FROM reads one row with no columns.
+    Values {
+        columns: Vec<Column>,
+        rows: Vec<Vec<Expr>>,
+    },
+    Filter {
+        input: Arc<Plan>,
+        conjuncts: Vec<Expr>,
+    },
+    /// The input's columns, and these, computed from them.
+    Compute {
+        input: Arc<Plan>,
+        exprs: Vec<(Column, Expr)>,
+    },
+    /// If `dependent`, the right side may refer to the left side's columns: a subquery, or LATERAL.
+    Join {
+        kind: JoinKind,
+        left: Arc<Plan>,
+        right: Arc<Plan>,
+        conjuncts: Vec<Expr>,
+        dependent: bool,
+    },
+    /// Only the keys and the aggregates come out. With no keys there is always one row.
+    Aggregate {
+        input: Arc<Plan>,
+        keys: Vec<(Column, Expr)>,
+        aggregates: Vec<(Column, AggregateCall)>,
+    },
+    /// The input's columns, and the row's number, from 1, among those with the same `partition`.
+    RowNumber {
+        input: Arc<Plan>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        column: Column,
+    },
+    Sort {
+        input: Arc<Plan>,
+        keys: Vec<SortKey>,
+    },
+    Limit {
+        input: Arc<Plan>,
+        count: Option<u64>,
+        offset: u64,
+    },
+    /// UNION ALL. Each input comes with those of its columns that feed `columns`.
+    Append {
+        columns: Vec<Column>,
+        inputs: Vec<(Arc<Plan>, Vec<Column>)>,
+    },
+    /// `body`, in which [`Plan::Shared`] reads the rows of `definition`.
+    With {
+        id: SharedId,
+        definition: Arc<Plan>,
+        body: Arc<Plan>,
+    },
+    /// Each column comes with the column of the definition that it reads.
+    Shared {
+        id: SharedId,
+        columns: Vec<(Column, ColumnId)>,
+    },
+}

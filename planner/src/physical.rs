@@ -1,0 +1,154 @@
+//! The physical plan: plain data that tells the engine what to run.
+//!
+//! Nodes refer to columns by id. The engine lays out batches, and carries only the columns that are still needed.
+
+use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
+
+use crate::TableId;
+pub use crate::logical::SharedId;
+
+/// A query that is ready to run.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub root: Node,
+    /// The result's columns, in order. A column may appear twice.
+    pub output: Vec<Column>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub operator: Operator,
+    /// The estimated number of rows that come out.
+    pub rows: f64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operator {
+    Scan(Scan),
+    Values {
+        columns: Vec<Column>,
+        rows: Vec<Vec<Expr>>,
+    },
+    /// The engine may reorder conjuncts, but never so that one raises for a row that an earlier one rejects.
+    Filter {
+        input: Box<Node>,
+        conjuncts: Vec<Expr>,
+    },
+    /// The input's columns, and these, computed from them.
+    Compute {
+        input: Box<Node>,
+        exprs: Vec<(Column, Expr)>,
+    },
+    Join(Box<Join>),
+    /// With no keys there is always one row.
+    Aggregate {
+        input: Box<Node>,
+        keys: Vec<(Column, Expr)>,
+        aggregates: Vec<(Column, AggregateCall)>,
+    },
+    /// The input's columns, and the row's number, from 1, among those with the same `partition`.
+    RowNumber {
+        input: Box<Node>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        column: Column,
+    },
+    /// With a `limit`, a Top-N: only so many rows come out.
+    Sort {
+        input: Box<Node>,
+        keys: Vec<SortKey>,
+        limit: Option<u64>,
+    },
+    Limit {
+        input: Box<Node>,
+        count: Option<u64>,
+        offset: u64,
+    },
+    /// UNION ALL. Each input comes with those of its columns that feed `columns`.
+    Append {
+        columns: Vec<Column>,
+        inputs: Vec<(Node, Vec<Column>)>,
+    },
+    /// Runs `definition` to its end and keeps its rows, then runs `body`.
+    With {
+        id: SharedId,
+        definition: Box<Node>,
+        body: Box<Node>,
+    },
+    /// Each column comes with the column of the definition that it reads.
+    Shared {
+        id: SharedId,
+        columns: Vec<(Column, ColumnId)>,
+    },
+}
+
+/// Names a filter that a join's build side sends to scans. Unique within a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FilterId(pub u32);
+
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub table: TableId,
+    /// Each column comes with its position in the table. Those that only filters use are included.
+    pub columns: Vec<(Column, usize)>,
+    /// Conjuncts, as in [`Operator::Filter`].
+    pub filters: Vec<Expr>,
+    /// The scan may drop rows whose column is not among a join's build keys. It need not.
+    pub join_filters: Vec<(FilterId, ColumnId)>,
+}
+
+/// A hash join, or with no keys, a nested loop. The build side runs to its end before any part of the probe side starts.
+#[derive(Clone, Debug)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub probe: Node,
+    pub build: Node,
+    pub keys: Vec<JoinKey>,
+    /// Conjuncts that a pair of rows with equal keys must also meet to be a match.
+    pub residual: Vec<Expr>,
+    /// The filters to make, each from the build side's values of the key with this index.
+    pub filters: Vec<(FilterId, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Probe,
+    Build,
+}
+
+/// As [`crate::logical::JoinKind`], naming the side that plays the part of the left one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JoinKind {
+    Inner,
+    Outer(Side),
+    Full,
+    Semi(Side),
+    Anti(Side),
+    /// Keeps the probe side.
+    Single,
+    Mark {
+        side: Side,
+        column: Column,
+        test: Option<Expr>,
+    },
+}
+
+/// Two expressions that could be the sides of an [`tarn_expr::ExprKind::Compare`].
+#[derive(Clone, Debug)]
+pub struct JoinKey {
+    pub probe: Expr,
+    pub build: Expr,
+    pub nulls: NullKeys,
+}
+
+/// What a NULL key matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NullKeys {
+    /// Nothing: `=`.
+    Unequal,
+    /// Another NULL: `IS NOT DISTINCT FROM`.
+    Equal,
+    /// As in `IN`: a mark that would be false is NULL if a NULL on either side might have matched. Only for the sole key
+    /// of a mark join that keeps the probe side and has no residual or test.
+    Unknown,
+}
