@@ -7,10 +7,12 @@
 
 mod aggregate;
 mod context;
+mod eval;
 mod expr;
 mod function;
 
 pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, SortKey};
 pub use context::Context;
+pub use eval::{Evaluator, Predicate, evaluate_constant};
 pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
 pub use function::{Coercion, FunctionKind, Functions, Kernel, ScalarFunction, Syntax, Volatility};

@@ -8,6 +8,7 @@
 mod batch;
 mod error;
 pub mod key;
+pub mod positions;
 mod sql_type;
 mod statistics;
 mod value;

@@ -105,6 +105,11 @@ impl Type {
             | Self::Record(_) => Physical::Bytes,
         }
     }
+
+    /// As [`Self::physical`], but `I64` for every decimal: what a vector starts as, until a value makes it widen.
+    pub fn narrowest(&self) -> Physical {
+        if matches!(self, Self::Decimal { .. }) { Physical::I64 } else { self.physical() }
+    }
 }
 
 /// The name that PostgreSQL uses in messages, without modifiers.

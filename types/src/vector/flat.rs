@@ -124,6 +124,12 @@ impl Flat {
         Self::new(self.values, nulls)
     }
 
+    /// The same slots, NULL also where `nulls` says so.
+    pub fn with_more_nulls(self, nulls: Option<&NullBuffer>) -> Self {
+        let nulls = NullBuffer::union(self.nulls.as_ref(), nulls);
+        self.with_nulls(nulls)
+    }
+
     pub fn values(&self) -> &Values {
         &self.values
     }
@@ -190,6 +196,23 @@ impl Flat {
             NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |i| nulls.is_valid(rows[i] as usize)))
         });
         Self::new(values, nulls)
+    }
+
+    /// The reverse of [`Self::take`]: `len` rows, with this vector's at the positions `rows` and NULLs elsewhere.
+    pub fn spread(&self, rows: &[u32], len: usize) -> Self {
+        if rows.is_empty() {
+            return Self::null(self.physical(), len);
+        }
+        let (mut sources, mut present) = (vec![0; len], vec![false; len]);
+        for (source, &row) in rows.iter().enumerate() {
+            (sources[row as usize], present[row as usize]) = (source as u32, true);
+        }
+        self.take(&sources).with_more_nulls(Some(&NullBuffer::from(present)))
+    }
+
+    /// The positions of the rows that are not NULL, if any row is.
+    pub fn valid_rows(&self) -> Option<Vec<u32>> {
+        Some(self.nulls.as_ref()?.inner().set_indices_u32().collect())
     }
 
     /// The first row, `len` times.

@@ -1,0 +1,139 @@
+//! Turns an expression into steps.
+
+use std::sync::Arc;
+
+use tarn_types::{Error, Flat, Result, Vector, key};
+
+use super::branch::{Case, Coalesce};
+use super::call::{Call, Nulls};
+use super::logic::{self, Connective};
+use super::memo::{Once, PerEntry};
+use super::{Rows, Step, compare};
+use crate::{ColumnId, Context, Expr, ExprKind, Kernel, Volatility};
+
+/// The columns that an expression depends on.
+#[derive(Clone, Copy, PartialEq)]
+enum Inputs {
+    None,
+    One(ColumnId),
+    /// Several columns, or something volatile.
+    Many,
+}
+
+impl Inputs {
+    fn of(expr: &Expr) -> Self {
+        let mut inputs = Self::None;
+        for node in expr.walk() {
+            match node.kind {
+                ExprKind::Column(id) if inputs == Self::None || inputs == Self::One(id) => inputs = Self::One(id),
+                ExprKind::Column(_) => return Self::Many,
+                ExprKind::Call(function) if function.volatility == Volatility::Volatile => return Self::Many,
+                _ => {}
+            }
+        }
+        inputs
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Compiler<'a> {
+    layout: &'a [ColumnId],
+    context: &'a Arc<Context>,
+    /// Whether a [`PerEntry`] above has already taken care of dictionaries.
+    below_per_entry: bool,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(layout: &'a [ColumnId], context: &'a Arc<Context>) -> Self {
+        Self { layout, context, below_per_entry: false }
+    }
+
+    /// Compiles `expr`, so that its largest constant parts run once, and its largest parts that depend on a single
+    /// column run once per dictionary entry.
+    pub fn compile(self, expr: &Expr) -> Box<dyn Step> {
+        if expr.args.is_empty() && !matches!(expr.kind, ExprKind::Call(_)) {
+            return self.node(expr);
+        }
+        match Inputs::of(expr) {
+            Inputs::None => Box::new(Once::new(self.node(expr))),
+            Inputs::One(id) if !self.below_per_entry => match self.position(id) {
+                Ok(column) => {
+                    let alone = Compiler { layout: &[id], context: self.context, below_per_entry: true };
+                    Box::new(PerEntry::new(column, alone.node(expr)))
+                }
+                Err(error) => Box::new(error),
+            },
+            _ => self.node(expr),
+        }
+    }
+
+    fn position(self, id: ColumnId) -> Result<usize> {
+        let position = self.layout.iter().position(|&other| other == id);
+        position.ok_or_else(|| Error::internal(format!("column {id} is not in the batch")))
+    }
+
+    fn node(self, expr: &Expr) -> Box<dyn Step> {
+        self.try_node(expr).unwrap_or_else(|error| Box::new(error))
+    }
+
+    fn try_node(self, expr: &Expr) -> Result<Box<dyn Step>> {
+        let physical = expr.ty.narrowest();
+        let args = || expr.args.iter().map(|arg| self.compile(arg)).collect::<Vec<_>>();
+        let keys = || expr.args.iter().map(|arg| self.key(arg)).collect::<Vec<_>>();
+        let call = |kernel: Box<dyn Kernel>, args, nulls| Box::new(Call::new(kernel, args, nulls, physical));
+        Ok(match &expr.kind {
+            ExprKind::Column(id) => Box::new(ColumnAt(self.position(*id)?)),
+            ExprKind::Literal(value) => Box::new(Flat::from_value(value, physical)),
+            ExprKind::Parameter(index) => return Err(Error::internal(format!("parameter ${} is unbound", index + 1))),
+            ExprKind::Call(function) => {
+                let nulls = if function.strict { Nulls::Skip } else { Nulls::Pass };
+                let call = call((function.kernel)(expr, self.context)?, args(), nulls);
+                if function.volatility == Volatility::Volatile { Box::new(call.volatile()) } else { call }
+            }
+            ExprKind::Compare(op) if op.is_strict() => call(compare::ordering(*op), keys(), Nulls::Mask),
+            ExprKind::Compare(op) => call(compare::distinctness(*op), keys(), Nulls::Pass),
+            ExprKind::InList(values) => call(compare::membership(&expr.args[0].ty, values), keys(), Nulls::Mask),
+            ExprKind::Not => call(Box::new(logic::not), args(), Nulls::Mask),
+            ExprKind::IsNull => call(Box::new(logic::is_null), args(), Nulls::Pass),
+            ExprKind::And | ExprKind::Or => {
+                let terms = args().into_iter().zip(expr.args.iter().map(Expr::can_fail)).collect();
+                Box::new(Connective::new(expr.kind == ExprKind::Or, terms))
+            }
+            ExprKind::Case => Box::new(Case::new(args(), physical)),
+            ExprKind::Coalesce => Box::new(Coalesce::new(args(), physical)),
+        })
+    }
+
+    /// Compiles `expr` to give its keys, which compare physically.
+    fn key(self, expr: &Expr) -> Box<dyn Step> {
+        let values = self.compile(expr);
+        if key::is_own_key(&expr.ty) {
+            return values;
+        }
+        let ty = expr.ty.clone();
+        let kernel = move |args: &[Flat], _| Ok(key::keys(&ty, &args[0]).into_owned());
+        Box::new(Call::new(Box::new(kernel), vec![values], Nulls::Pass, expr.ty.physical()))
+    }
+}
+
+struct ColumnAt(usize);
+
+impl Step for ColumnAt {
+    fn evaluate(&mut self, rows: Rows) -> Result<Vector> {
+        Ok(rows.column(self.0))
+    }
+}
+
+/// A literal.
+impl Step for Flat {
+    fn evaluate(&mut self, rows: Rows) -> Result<Vector> {
+        Ok(Vector::Constant { value: self.clone(), len: rows.len })
+    }
+}
+
+/// What could not be compiled fails only if a row reaches it.
+impl Step for Error {
+    fn evaluate(&mut self, _: Rows) -> Result<Vector> {
+        Err(self.clone())
+    }
+}
