@@ -1,0 +1,51 @@
+//! The map from keys to entries. It lives in memory, and is rebuilt from the segments' records at start-up.
+
+use std::collections::hash_map;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+
+use super::segment::Segment;
+use super::{Entry, Found, Key};
+
+#[derive(Default)]
+pub struct Index(RwLock<FxHashMap<Key, Arc<Entry>>>);
+
+impl Index {
+    pub fn contains(&self, key: Key) -> bool {
+        self.0.read().contains_key(&key)
+    }
+
+    pub fn find(&self, keys: &[Key]) -> Found {
+        let entries = self.0.read();
+        keys.iter().map(|key| entries.get(key).cloned()).collect()
+    }
+
+    /// Returns false, and changes nothing, if the key is taken.
+    pub fn add(&self, entry: &Arc<Entry>) -> bool {
+        let mut entries = self.0.write();
+        let hash_map::Entry::Vacant(slot) = entries.entry(entry.key) else { return false };
+        slot.insert(Arc::clone(entry));
+        true
+    }
+
+    pub fn replace(&self, entry: Entry) {
+        self.0.write().insert(entry.key, Arc::new(entry));
+    }
+
+    /// Removes this very entry, and not one that has since taken its key.
+    pub fn remove(&self, entry: &Arc<Entry>) {
+        if let hash_map::Entry::Occupied(slot) = self.0.write().entry(entry.key)
+            && Arc::ptr_eq(slot.get(), entry)
+        {
+            slot.remove();
+        }
+    }
+
+    /// Removes those of `keys` whose entries are in `segment`.
+    pub fn remove_stored(&self, keys: &[Key], segment: &Arc<Segment>) {
+        let is_inside = |entry: &&Arc<Entry>| entry.place.as_ref().is_some_and(|at| Arc::ptr_eq(&at.segment, segment));
+        self.find(keys).iter().flatten().filter(is_inside).for_each(|entry| self.remove(entry));
+    }
+}

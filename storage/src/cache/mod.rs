@@ -1,0 +1,121 @@
+//! A bounded store of immutable entries on the local disk, which survives restarts and may be deleted at any moment.
+//!
+//! Invariants:
+//! - No caller waits for the disk, except in [`Cache::open`] and [`Cache::flush`].
+//! - Nothing fails after [`Cache::open`]: what cannot be read is a miss, and what cannot be written is forgotten.
+//! - Bytes from an earlier run are not touched through a mapping until an ordinary read has matched their checksum.
+
+mod disk;
+mod entry;
+mod eviction;
+mod folder;
+mod index;
+mod reader;
+mod segment;
+mod store;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures::channel::oneshot;
+use tarn_types::buffer::Buffer;
+use tarn_types::{Error, Result, SqlState};
+
+pub use disk::IoMode;
+pub use entry::Entry;
+use folder::Folder;
+use index::Index;
+use reader::Readers;
+use writer::Writer;
+
+/// A hash of everything that determines an entry's bytes.
+pub type Key = u128;
+
+/// For each key that was looked up, its entry, or `None` for a miss.
+pub type Found = Vec<Option<Arc<Entry>>>;
+
+/// Dropping the cache finishes its writes and unlocks its folder. Entries that are still in use stay readable.
+pub struct Cache {
+    index: Arc<Index>,
+    readers: Readers,
+    writer: Writer,
+}
+
+impl Cache {
+    /// Opens or creates the cache in `dir`, or in a subfolder if another server is using `dir`.
+    /// The size defaults to a third of the space that is free for it.
+    pub fn open(dir: &Path, size: Option<u64>) -> Result<Self> {
+        Self::open_with(dir, size, IoMode::Ring)
+    }
+
+    /// As [`Self::open`], with a choice of system calls.
+    pub fn open_with(dir: &Path, size: Option<u64>, mode: IoMode) -> Result<Self> {
+        Self::start(dir, size, mode).map_err(|error| {
+            Error::new(SqlState::IO_ERROR, format!("could not open cache folder \"{}\": {error}", dir.display()))
+                .hint("Choose another folder with --cache-dir.")
+        })
+    }
+
+    fn start(dir: &Path, size: Option<u64>, mode: IoMode) -> std::io::Result<Self> {
+        let index = Arc::new(Index::default());
+        let writer = Writer::start(Folder::lock(dir)?, size, Arc::clone(&index), mode)?;
+        Ok(Self { readers: Readers::start(&index, mode)?, index, writer })
+    }
+
+    /// Whether a lookup is likely to hit. It does no I/O, and does not count as a use.
+    pub fn contains(&self, key: Key) -> bool {
+        self.index.contains(key)
+    }
+
+    /// Finds entries, and starts to read those that are not in memory.
+    pub fn lookup(&self, keys: &[Key]) -> Lookup {
+        let found = self.index.find(keys);
+        let mut is_ready = true;
+        for entry in found.iter().flatten() {
+            entry.note_use();
+            is_ready = is_ready && entry.absent_bytes().is_none();
+        }
+        if is_ready { Lookup::Ready(found) } else { Lookup::Reading(self.readers.read(found)) }
+    }
+
+    /// Adds an entry, which is served from memory until it has been written, and returns it.
+    /// It is not kept if it is too large for the cache, or if the disk is failing or far behind.
+    pub fn insert(&self, key: Key, bytes: Buffer) -> Arc<Entry> {
+        let entry = Arc::new(Entry::in_memory(key, bytes));
+        if self.writer.accepts(&entry) && self.index.add(&entry) {
+            self.writer.write(Arc::clone(&entry));
+        }
+        entry
+    }
+
+    /// Blocks until earlier insertions have reached their files, where they outlive the process.
+    pub fn flush(&self) {
+        self.writer.flush();
+    }
+}
+
+/// The outcome of [`Cache::lookup`].
+pub enum Lookup {
+    /// Every entry that was found is in memory.
+    Ready(Found),
+    Reading(Reading),
+}
+
+/// Completes, on any executor, once the entries are in memory. One that turns out to be damaged is a miss.
+pub struct Reading {
+    receiver: oneshot::Receiver<Found>,
+    keys: usize,
+}
+
+impl Future for Reading {
+    type Output = Found;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Found> {
+        Pin::new(&mut self.receiver).poll(context).map(|found| found.unwrap_or_else(|_| vec![None; self.keys]))
+    }
+}
