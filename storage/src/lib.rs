@@ -1,4 +1,23 @@
 //! Delta tables, object stores, Parquet and the columnar cache.
+//!
+//! A [`Lake`] finds a table's [`Snapshot`], whose [`TableReader`] hands the engine row groups.
+//!
+//! Invariants:
+//! - The lake holds all state. A statement gives the same answer with the cache warm, cold or off.
+//! - [`Lake`]'s methods block. Nothing that a [`TableReader`] leads to waits for I/O, except as a [`Fetch`].
+//! - Parquet is decoded on the thread that asks for the values, not on those that do I/O.
+//! - A file that cannot be read is an error that names it, and leaves nothing in the cache.
 
 pub mod cache;
+mod delta;
 pub mod encoding;
+mod lake;
+mod parquet;
+mod scan;
+mod snapshot;
+mod statistics;
+mod store;
+
+pub use lake::{CacheConfig, Lake, LakeConfig, TableName, TablePath};
+pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
+pub use snapshot::Snapshot;

@@ -1,0 +1,170 @@
+//! Loads one version of a table through delta_kernel.
+
+use std::collections::HashMap;
+
+use arrow::array::{Array, AsArray, RecordBatch, StructArray};
+use arrow::datatypes::{Int32Type, Int64Type};
+use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::engine::arrow_data::ArrowEngineData;
+use delta_kernel::{KernelError, KernelResult, Snapshot, SnapshotRef};
+use tarn_types::{Error, Result, SqlState};
+use url::Url;
+
+use super::Schema;
+use crate::store::{Store, guard, show};
+
+/// One version of a table's log, from which a later one can be loaded by reading only the commits between.
+pub(crate) struct Version(SnapshotRef);
+
+/// What the log says of a data file.
+#[derive(Debug, PartialEq)]
+pub(crate) struct AddAction {
+    /// A URL, usually relative to the table's folder.
+    pub path: String,
+    pub size: u64,
+    pub modification_time: i64,
+    /// By physical name. A NULL has no entry.
+    pub partition_values: HashMap<String, String>,
+    /// As JSON.
+    pub stats: Option<String>,
+    pub deletion_vector: Option<DeletionVectorDescriptor>,
+}
+
+impl Version {
+    /// Loads any version of the table in the folder `table`. Blocks.
+    pub fn load(store: &Store, table: &Url, version: u64, earlier: Option<&Self>) -> Result<Self> {
+        let snapshot = call_kernel(store, table, || match earlier {
+            Some(earlier) => Snapshot::builder_from(earlier.0.clone()).at_version(version).build(store.kernel()),
+            None => Snapshot::builder_for(table).at_version(version).build(store.kernel()),
+        });
+        snapshot.map(Self)
+    }
+
+    pub fn number(&self) -> u64 {
+        self.0.version()
+    }
+
+    pub fn root(&self) -> &Url {
+        self.0.table_root()
+    }
+
+    /// Differs between a table and one created later in its place.
+    pub fn table_id(&self) -> &str {
+        self.0.table_configuration().metadata().id()
+    }
+
+    pub fn schema(&self) -> Result<Schema> {
+        Schema::of(&self.0)
+    }
+
+    /// The live files, oldest first, so that a plain scan shows rows much as they were added. Blocks.
+    pub fn files(&self, store: &Store) -> Result<Vec<AddAction>> {
+        call_kernel(store, self.root(), || {
+            let scan = self.0.clone().scan_builder().without_row_transforms().build()?;
+            let mut files = Vec::new();
+            for metadata in scan.scan_metadata(store.kernel())? {
+                let live = metadata?.scan_files.apply_selection_vector()?;
+                let rows = StructArray::from(RecordBatch::from(*ArrowEngineData::try_from_engine_data(live)?));
+                for row in 0..rows.len() {
+                    let action = Row(&rows, row).add_action();
+                    files.push(action.ok_or_else(|| KernelError::generic("an add action is malformed"))?);
+                }
+            }
+            files.sort_by(|a, b| (a.modification_time, &a.path).cmp(&(b.modification_time, &b.path)));
+            Ok(files)
+        })
+    }
+}
+
+impl AddAction {
+    /// The positions in the file of its deleted rows. Blocks.
+    pub fn deleted_rows(&self, store: &Store, table: &Url) -> Result<Vec<u64>> {
+        let Some(vector) = &self.deletion_vector else { return Ok(Vec::new()) };
+        if let Some(file) = call_kernel(store, table, || vector.absolute_path(table))? {
+            store.path(&file)?;
+        }
+        call_kernel(store, table, || vector.row_indexes(store.kernel().storage_handler(), table))
+            .map_err(|error| error.detail(format!("The deletion vector of \"{}\" could not be read.", self.path)))
+    }
+}
+
+/// A row of the kernel's list of files, or of a struct in it. A getter gives `None` for NULL.
+#[derive(Clone, Copy)]
+struct Row<'a>(&'a StructArray, usize);
+
+impl<'a> Row<'a> {
+    fn add_action(self) -> Option<AddAction> {
+        let deletion_vector = match self.nested("deletionVector") {
+            Some(vector) => Some(vector.deletion_vector()?),
+            None => None,
+        };
+        Some(AddAction {
+            path: self.text("path")?,
+            size: self.long("size")?.try_into().ok()?,
+            modification_time: self.long("modificationTime").unwrap_or(0),
+            partition_values: self.nested("fileConstantValues")?.map("partitionValues").unwrap_or_default(),
+            stats: self.text("stats"),
+            deletion_vector,
+        })
+    }
+
+    fn deletion_vector(self) -> Option<DeletionVectorDescriptor> {
+        let (storage, path) = (self.text("storageType")?.parse().ok()?, self.text("pathOrInlineDv")?);
+        let (size, cardinality) = (self.int("sizeInBytes")?, self.long("cardinality")?);
+        DeletionVectorDescriptor::try_new(storage, path, self.int("offset"), size, cardinality).ok()
+    }
+
+    fn field(self, name: &str) -> Option<&'a dyn Array> {
+        self.0.column_by_name(name).map(AsRef::as_ref).filter(|column| column.is_valid(self.1))
+    }
+
+    fn nested(self, name: &str) -> Option<Self> {
+        Some(Self(self.field(name)?.as_struct_opt()?, self.1))
+    }
+
+    fn int(self, name: &str) -> Option<i32> {
+        Some(self.field(name)?.as_primitive_opt::<Int32Type>()?.value(self.1))
+    }
+
+    fn long(self, name: &str) -> Option<i64> {
+        Some(self.field(name)?.as_primitive_opt::<Int64Type>()?.value(self.1))
+    }
+
+    fn text(self, name: &str) -> Option<String> {
+        Some(self.field(name)?.as_string_opt::<i32>()?.value(self.1).to_owned())
+    }
+
+    fn map(self, name: &str) -> Option<HashMap<String, String>> {
+        let entries = self.field(name)?.as_map_opt()?.value(self.1);
+        let (keys, values) = (entries.column(0).as_string::<i32>(), entries.column(1).as_string::<i32>());
+        Some(keys.iter().zip(values).filter_map(|(key, value)| Some((key?.to_owned(), value?.to_owned()))).collect())
+    }
+}
+
+fn call_kernel<T>(store: &Store, table: &Url, call: impl FnOnce() -> KernelResult<T>) -> Result<T> {
+    guard(
+        || call().map_err(|error| explain(store, table, error)),
+        |panic| unreadable(SqlState::DATA_CORRUPTED, table, panic),
+    )
+}
+
+fn explain(store: &Store, table: &Url, error: KernelError) -> Error {
+    match error {
+        KernelError::Backtraced { source, .. } => explain(store, table, *source),
+        KernelError::ObjectStore(error) => store.error(table, &error),
+        KernelError::IOError(error) => store.error(table, &error),
+        KernelError::Parquet(parquet::errors::ParquetError::External(error)) if error.is::<object_store::Error>() => {
+            store.error(table, error.as_ref())
+        }
+        KernelError::Unsupported(feature) => unreadable(SqlState::FEATURE_NOT_SUPPORTED, table, &feature),
+        KernelError::MaxCatalogVersion(_) => {
+            unreadable(SqlState::FEATURE_NOT_SUPPORTED, table, "the feature \"catalogManaged\" is not supported")
+        }
+        KernelError::FileNotFound(_) => unreadable(SqlState::UNDEFINED_FILE, table, &error.to_string()),
+        _ => unreadable(SqlState::DATA_CORRUPTED, table, &error.to_string()),
+    }
+}
+
+fn unreadable(state: SqlState, table: &Url, cause: &str) -> Error {
+    Error::new(state, format!("cannot read Delta table \"{}\": {cause}", show(table).trim_end_matches('/')))
+}

@@ -1,0 +1,116 @@
+//! A Delta schema in Tarn's terms: SQL types, and the names under which files store each field.
+
+use std::sync::Arc;
+
+use delta_kernel::schema::{DataType, PrimitiveType, StructField};
+use delta_kernel::table_features::ColumnMappingMode;
+use tarn_types::{Error, Field, Result, Type};
+
+/// The columns of one version of a table.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Schema {
+    pub fields: Vec<Field>,
+    /// How each of `fields` is stored.
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Column {
+    pub name: FieldName,
+    pub shape: Shape,
+    /// Whether its values are in the log, one for each file.
+    pub is_partition: bool,
+}
+
+/// What a column or a struct's field is called.
+#[derive(Debug, PartialEq, Hash)]
+pub(crate) struct FieldName {
+    pub logical: String,
+    /// Its name in data files, statistics and partition values.
+    pub physical: String,
+    /// Its Parquet field id, if the table maps columns by id.
+    pub id: Option<i64>,
+}
+
+/// A Delta type, with SQL types at its leaves.
+#[derive(Debug, PartialEq, Hash)]
+pub(crate) enum Shape {
+    Scalar(Type),
+    Array(Box<Shape>),
+    Map(Box<Shape>, Box<Shape>),
+    Struct(Vec<(FieldName, Shape)>),
+    Variant,
+}
+
+impl Schema {
+    pub fn of(snapshot: &delta_kernel::Snapshot) -> Result<Self> {
+        let configuration = snapshot.table_configuration();
+        let mode = configuration.column_mapping_mode();
+        let column = |field: &StructField| {
+            let is_partition = configuration.logical_partition_columns().contains(&field.name);
+            Ok(Column { name: FieldName::of(field, mode), shape: Shape::of(&field.data_type, mode)?, is_partition })
+        };
+        let columns: Vec<Column> = snapshot.schema().fields().map(column).collect::<Result<_>>()?;
+        let fields = columns.iter().map(|column| Field::new(&column.name.logical, column.shape.sql_type())).collect();
+        Ok(Self { fields, columns })
+    }
+}
+
+impl FieldName {
+    fn of(field: &StructField, mode: ColumnMappingMode) -> Self {
+        let id = field.column_mapping_id().filter(|_| mode == ColumnMappingMode::Id);
+        Self { logical: field.name.clone(), physical: field.physical_name(mode).to_owned(), id }
+    }
+
+    /// Finds the field among those that a file stores, given their names and ids.
+    pub fn position<'a>(&self, mut stored: impl Iterator<Item = (&'a str, Option<i64>)> + Clone) -> Option<usize> {
+        if self.id.is_some() && stored.clone().any(|(_, id)| id.is_some()) {
+            return stored.position(|(_, id)| id == self.id);
+        }
+        let exact = stored.clone().position(|(name, _)| name == self.physical);
+        exact.or_else(|| stored.position(|(name, _)| name.to_lowercase() == self.physical.to_lowercase()))
+    }
+}
+
+impl Shape {
+    fn of(ty: &DataType, mode: ColumnMappingMode) -> Result<Self> {
+        let boxed = |ty| Self::of(ty, mode).map(Box::new);
+        Ok(match ty {
+            DataType::Primitive(primitive) => Self::Scalar(scalar_type(primitive)?),
+            DataType::Array(array) => Self::Array(boxed(&array.element_type)?),
+            DataType::Map(map) => Self::Map(boxed(&map.key_type)?, boxed(&map.value_type)?),
+            DataType::Struct(fields) => {
+                let member = |field| Ok((FieldName::of(field, mode), Self::of(&field.data_type, mode)?));
+                Self::Struct(fields.fields().map(member).collect::<Result<_>>()?)
+            }
+            DataType::Variant(_) => Self::Variant,
+        })
+    }
+
+    pub fn sql_type(&self) -> Type {
+        match self {
+            Self::Scalar(ty) => ty.clone(),
+            Self::Array(element) if let Self::Scalar(ty) = element.as_ref() => Type::Array(Arc::new(ty.clone())),
+            _ => Type::Jsonb,
+        }
+    }
+}
+
+fn scalar_type(primitive: &PrimitiveType) -> Result<Type> {
+    Ok(match primitive {
+        PrimitiveType::Boolean => Type::Bool,
+        PrimitiveType::Byte | PrimitiveType::Short => Type::Int2,
+        PrimitiveType::Integer => Type::Int4,
+        PrimitiveType::Long => Type::Int8,
+        PrimitiveType::Float => Type::Float4,
+        PrimitiveType::Double => Type::Float8,
+        PrimitiveType::Decimal(decimal) => Type::Decimal { precision: decimal.precision(), scale: decimal.scale() },
+        // No file stores a void column, so it reads as NULL.
+        PrimitiveType::String | PrimitiveType::Void => Type::Text,
+        PrimitiveType::Binary => Type::Bytea,
+        PrimitiveType::Date => Type::Date,
+        PrimitiveType::Timestamp => Type::TimestampTz,
+        PrimitiveType::TimestampNtz => Type::Timestamp,
+        other => return Err(Error::unsupported(format_args!("the Delta type \"{other}\""))),
+    })
+}

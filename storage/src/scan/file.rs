@@ -1,0 +1,100 @@
+//! A data file as the log describes it.
+
+use std::hash::Hash;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
+
+use tarn_types::{Bounds, Error, Result, SqlState, Value};
+use url::Url;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::OpenFile;
+use crate::cache::Key;
+use crate::delta::{AddAction, FileStats, Schema, Version, partition_value};
+
+/// Part of every key. Raise it when a change to decoding makes the entries of earlier builds wrong.
+const DECODING_VERSION: u32 = 1;
+
+/// What the files of a table have in common. Versions share it for as long as the schema stands.
+pub(crate) struct Layout {
+    pub root: Url,
+    pub table_id: String,
+    pub schema: Schema,
+    /// For each column, how many row groups have been measured. Estimates are out of date when it has grown.
+    pub measurements: Box<[AtomicUsize]>,
+}
+
+impl Layout {
+    pub fn new(version: &Version, schema: Schema) -> Self {
+        let measurements = schema.columns.iter().map(|_| AtomicUsize::new(0)).collect();
+        Self { root: version.root().clone(), table_id: version.table_id().to_owned(), schema, measurements }
+    }
+}
+
+/// Versions of a table share this, and all that has been learnt of the file, while its action and the schema stand.
+pub(crate) struct DataFile {
+    pub add: AddAction,
+    pub(super) url: Url,
+    pub(super) layout: Arc<Layout>,
+    identity: Key,
+    partition_values: Vec<(usize, Value)>,
+    stats: OnceLock<FileStats>,
+    pub(super) open: OnceLock<Arc<OpenFile>>,
+}
+
+/// The things that the cache holds for a file.
+#[derive(Hash)]
+pub(super) enum Item<'a> {
+    Footer,
+    LiveRows { deletion_vector: &'a str, offset: Option<i32> },
+    Chunk { group: usize, column: Key },
+}
+
+impl DataFile {
+    pub fn new(layout: &Arc<Layout>, add: AddAction) -> Result<Self> {
+        let schema = &layout.schema;
+        let url = layout.root.join(&add.path).map_err(|error| {
+            Error::new(SqlState::DATA_CORRUPTED, format!("invalid path \"{}\" in the Delta log: {error}", add.path))
+        })?;
+        let mut partition_values = Vec::new();
+        for (index, column) in schema.columns.iter().enumerate().filter(|(_, column)| column.is_partition) {
+            let text = add.partition_values.get(&column.name.physical).map(String::as_str);
+            partition_values.push((index, partition_value(&schema.fields[index], text)?));
+        }
+        Ok(Self {
+            identity: key_of((DECODING_VERSION, &layout.table_id, url.as_str(), add.size, add.modification_time)),
+            add,
+            url,
+            layout: Arc::clone(layout),
+            partition_values,
+            stats: OnceLock::new(),
+            open: OnceLock::new(),
+        })
+    }
+
+    /// `None` unless the table is partitioned by the column.
+    pub fn partition_value(&self, column: usize) -> Option<&Value> {
+        self.partition_values.iter().find(|(index, _)| *index == column).map(|(_, value)| value)
+    }
+
+    pub fn stats(&self) -> &FileStats {
+        self.stats.get_or_init(|| FileStats::parse(self.add.stats.as_deref(), &self.layout.schema))
+    }
+
+    pub(super) fn bounds(&self, column: usize) -> Bounds {
+        match self.partition_value(column) {
+            Some(value) => Bounds::exactly(value),
+            None => self.stats().bounds(column, &self.layout.schema.fields[column].ty),
+        }
+    }
+
+    pub(super) fn key(&self, item: Item) -> Key {
+        key_of((self.identity, item))
+    }
+}
+
+pub(super) fn key_of(parts: impl Hash) -> Key {
+    let mut hasher = Xxh3::new();
+    parts.hash(&mut hasher);
+    hasher.digest128()
+}

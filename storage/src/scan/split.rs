@@ -1,0 +1,187 @@
+//! A row group of a file, and where each of the table's columns comes from in that file.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tarn_types::buffer::BooleanBuffer;
+use tarn_types::{Bounds, Error, Result, SqlState, Value};
+
+use super::file::{Item, key_of};
+use super::{DataFile, OpenFile};
+use crate::cache::Key;
+use crate::delta::Shape;
+use crate::encoding::{Chunk, Summary};
+use crate::parquet::{ColumnDecoder, Conversion};
+use crate::store::show;
+
+/// One row group: the unit in which a scan is fetched, cached and shared out.
+#[derive(Clone)]
+pub struct Split {
+    pub(super) file: Arc<DataFile>,
+    open: Arc<OpenFile>,
+    pub(super) group: usize,
+}
+
+/// Where a column's values are, for one file.
+pub(super) enum Source {
+    /// A partition value, or NULL for a column that the file lacks.
+    Constant(Value),
+    Stored(Box<StoredColumn>),
+}
+
+pub(super) struct StoredColumn {
+    pub(super) decoder: ColumnDecoder,
+    pub(super) conversion: Conversion,
+    /// Tells the column's cache entries from the file's others.
+    identity: Key,
+    /// By row group.
+    bounds: OnceLock<Option<Vec<Bounds>>>,
+    is_measured: Box<[AtomicBool]>,
+    measured: Mutex<Option<Measured>>,
+}
+
+/// What the cache entries of some row groups of a column say of it.
+#[derive(Clone, Default)]
+pub(crate) struct Measured {
+    pub summary: Summary,
+    pub groups: usize,
+    /// The sum of each row group's own distinct count.
+    pub distinct_sum: f64,
+}
+
+impl Measured {
+    fn merge(&mut self, other: &Self) {
+        self.summary.merge(&other.summary);
+        self.groups += other.groups;
+        self.distinct_sum += other.distinct_sum;
+    }
+}
+
+impl Split {
+    pub(super) fn all(file: &Arc<DataFile>, open: &Arc<OpenFile>) -> Vec<Self> {
+        let splits =
+            (0..open.footer.groups()).map(|group| Self { file: Arc::clone(file), open: Arc::clone(open), group });
+        splits.filter(|split| split.rows() > 0 && split.live().is_none_or(|live| live.count_set_bits() > 0)).collect()
+    }
+
+    /// The row groups of a file whose footer is in memory.
+    pub(crate) fn known(file: &Arc<DataFile>) -> Option<Vec<Self>> {
+        file.open.get().map(|open| Self::all(file, open))
+    }
+
+    /// Deleted rows are counted too.
+    pub fn rows(&self) -> usize {
+        self.open.footer.group_rows(self.group).len()
+    }
+
+    /// What the footer says of a column, or failing that the log.
+    pub fn bounds(&self, column: usize) -> Bounds {
+        let stored = match self.source(column) {
+            Ok(Source::Constant(value)) => return Bounds::exactly(value),
+            Ok(Source::Stored(stored)) => stored,
+            Err(_) => return Bounds::UNKNOWN,
+        };
+        let of_file = self.file.bounds(column);
+        let Some(groups) = stored.bounds.get_or_init(|| stored.decoder.bounds()) else { return of_file };
+        let own = stored.conversion.bounds(groups[self.group].clone());
+        Bounds { min: own.min.or(of_file.min), max: own.max.or(of_file.max), ..own }
+    }
+
+    /// The size of the columns in the Parquet file.
+    pub fn stored_bytes(&self, columns: &[usize]) -> usize {
+        let stored = columns.iter().filter_map(|&column| self.stored(column).ok());
+        stored
+            .flat_map(|stored| stored.decoder.ranges(self.group))
+            .map(|range| (range.end - range.start) as usize)
+            .sum()
+    }
+
+    /// A bit for each row of the group, if the file has deleted rows.
+    pub(super) fn live(&self) -> Option<BooleanBuffer> {
+        let rows = self.open.footer.group_rows(self.group);
+        self.open.live.as_ref().map(|live| live.slice(rows.start, rows.len()))
+    }
+
+    pub(super) fn key(&self, stored: &StoredColumn) -> Key {
+        self.file.key(Item::Chunk { group: self.group, column: stored.identity })
+    }
+
+    pub(super) fn keys(&self, stored_columns: &[usize]) -> Result<Vec<Key>> {
+        stored_columns.iter().map(|&column| Ok(self.key(self.stored(column)?))).collect()
+    }
+
+    pub(super) fn stored(&self, column: usize) -> Result<&StoredColumn> {
+        match self.source(column)? {
+            Source::Stored(stored) => Ok(stored),
+            Source::Constant(_) => Err(Error::internal("a constant column has no stored values")),
+        }
+    }
+
+    /// Whether a query has had the column of this row group in hand, so that it is probably still in memory.
+    pub(crate) fn is_measured(&self, column: usize) -> bool {
+        match self.source(column) {
+            Ok(Source::Stored(stored)) => stored.is_measured[self.group].load(Relaxed),
+            other => other.is_ok(),
+        }
+    }
+
+    /// Takes in the statistics of a column's cache entry, unless that has been done.
+    pub(super) fn measure(&self, column: usize, chunk: &Chunk) {
+        let Ok(stored) = self.stored(column) else { return };
+        if stored.is_measured[self.group].swap(true, Relaxed) {
+            return;
+        }
+        let mut summary = chunk.summary();
+        let extremes = stored.conversion.bounds(Bounds { min: summary.min, max: summary.max, ..Bounds::UNKNOWN });
+        (summary.min, summary.max) = (extremes.min, extremes.max);
+        let own = Measured { groups: 1, distinct_sum: summary.distinct.estimate(), summary };
+        stored.measured.lock().get_or_insert_default().merge(&own);
+        self.file.layout.measurements[column].fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn source(&self, column: usize) -> Result<&Source> {
+        self.open.sources[column].get_or_init(|| self.resolve(column)).as_ref().map_err(Error::clone)
+    }
+
+    fn resolve(&self, index: usize) -> Result<Source> {
+        if let Some(value) = self.file.partition_value(index) {
+            return Ok(Source::Constant(value.clone()));
+        }
+        let column = &self.file.layout.schema.columns[index];
+        let Some(decoder) = ColumnDecoder::find(&self.open.footer, &column.name)? else {
+            return Ok(Source::Constant(Value::Null));
+        };
+        // A scalar is cached as it is stored. A nested value takes the names and types of its parts from the schema.
+        let (conversion, shape) = match (&column.shape, decoder.scalar_type()) {
+            (Shape::Scalar(wanted), stored) => (stored.and_then(|stored| Conversion::between(&stored, wanted)), None),
+            (shape, stored) => (stored.is_none().then_some(Conversion::Identity), Some(shape)),
+        };
+        let conversion = conversion.ok_or_else(|| {
+            let field = &self.file.layout.schema.fields[index];
+            let message = format!("cannot read column \"{}\" from file \"{}\"", field.name, show(&self.file.url));
+            let detail = format!("The column's type is {}, but the file stores {}.", field.ty, decoder.arrow_type());
+            Error::new(SqlState::DATATYPE_MISMATCH, message).detail(detail)
+        })?;
+        Ok(Source::Stored(Box::new(StoredColumn {
+            identity: key_of((decoder.position(), shape)),
+            decoder,
+            conversion,
+            bounds: OnceLock::new(),
+            is_measured: (0..self.open.footer.groups()).map(|_| AtomicBool::new(false)).collect(),
+            measured: Mutex::new(None),
+        })))
+    }
+}
+
+impl DataFile {
+    /// Adds what has been measured of a column of this file to `total`.
+    pub(crate) fn add_measured(&self, column: usize, total: &mut Measured) {
+        if let Some(Ok(Source::Stored(stored))) = self.open.get().and_then(|open| open.sources[column].get())
+            && let Some(own) = &*stored.measured.lock()
+        {
+            total.merge(own);
+        }
+    }
+}

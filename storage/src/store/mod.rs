@@ -1,0 +1,169 @@
+//! Where a lake's files are: a local folder or a bucket, behind one interface whose errors name their cause.
+
+mod failure;
+mod remote;
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use delta_kernel::Engine;
+use delta_kernel_default_engine::DefaultEngineBuilder;
+use delta_kernel_default_engine::executor::TaskExecutor;
+use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
+use futures::TryStreamExt;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore};
+use tarn_types::{Error, Result, SqlState};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use url::Url;
+
+pub(crate) use failure::{guard, local_error, show};
+
+/// Environment variables, by name.
+pub(crate) type Variables = HashMap<String, String>;
+
+/// Enough to hide a bucket's latency, and far below the usual limit on open files.
+const READS_IN_FLIGHT: usize = 64;
+
+/// A file system or a bucket. Its files are named by URL.
+pub(crate) struct Store {
+    /// The lake's folder, ending in a slash.
+    root: Url,
+    objects: Arc<dyn ObjectStore>,
+    kernel: Box<dyn Engine>,
+    executor: Arc<TokioMultiThreadExecutor>,
+    runtime: Handle,
+    reads: Semaphore,
+    /// What must never appear in an error.
+    secrets: Vec<String>,
+}
+
+impl Store {
+    /// Creates a local folder if it is absent. A bucket is not contacted.
+    pub fn open(location: &str, variables: &Variables, instance_credentials: bool, runtime: Handle) -> Result<Self> {
+        let root = parse_location(location)?;
+        let (objects, secrets) = match root.scheme() {
+            "file" => (Arc::new(LocalFileSystem::new()) as Arc<dyn ObjectStore>, Vec::new()),
+            _ => remote::connect(&root, variables, instance_credentials)?,
+        };
+        let executor = Arc::new(TokioMultiThreadExecutor::new(runtime.clone()));
+        let kernel = DefaultEngineBuilder::new(Arc::clone(&objects)).with_task_executor(Arc::clone(&executor)).build();
+        let reads = Semaphore::new(READS_IN_FLIGHT);
+        Ok(Self { root, objects, kernel: Box::new(kernel), executor, runtime, reads, secrets })
+    }
+
+    pub fn root(&self) -> &Url {
+        &self.root
+    }
+
+    /// The way for delta_kernel to reach this store. Calls that use it block.
+    pub fn kernel(&self) -> &dyn Engine {
+        self.kernel.as_ref()
+    }
+
+    pub fn runtime(&self) -> &Handle {
+        &self.runtime
+    }
+
+    /// Reads ranges of a file. Ranges that lie close together share a request.
+    pub async fn read(&self, file: &Url, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let path = self.path(file)?;
+        let _permit = self.reads.acquire().await;
+        let parts = self.objects.get_ranges(&path, ranges).await.map_err(|error| self.error(file, &error))?;
+        if parts.iter().zip(ranges).any(|(part, range)| (part.len() as u64) < range.end - range.start) {
+            return Err(failure::truncated(file));
+        }
+        Ok(parts)
+    }
+
+    /// The names of the folders directly inside `folder`. Blocks.
+    pub fn folders(&self, folder: &Url) -> Result<Vec<String>> {
+        if let Some(local) = local_path(folder) {
+            return Ok(local_names(&local)?.into_iter().filter(|name| local.join(name).is_dir()).collect());
+        }
+        let (objects, path) = (Arc::clone(&self.objects), self.path(folder)?);
+        let listing = self.executor.block_on(async move { objects.list_with_delimiter(Some(&path)).await });
+        let folders = listing.map_err(|error| self.error(folder, &error))?.common_prefixes;
+        Ok(folders.iter().filter_map(|folder| Some(folder.filename()?.to_owned())).collect())
+    }
+
+    /// The files directly inside `folder` whose names sort after `after`. Blocks.
+    pub fn files_after(&self, folder: &Url, after: &str) -> Result<Vec<ObjectMeta>> {
+        let path = self.path(folder)?;
+        let depth = path.parts().count() + 1;
+        let listing = self.objects.list_with_offset(Some(&path), &path.clone().join(after));
+        let files = self.executor.block_on(listing.try_collect::<Vec<_>>());
+        let mut files = files.map_err(|error| self.error(folder, &error))?;
+        files.retain(|file| file.location.parts().count() == depth);
+        Ok(files)
+    }
+
+    /// Refuses a URL in another store, where the same path would name an unrelated file.
+    pub fn path(&self, url: &Url) -> Result<Path> {
+        let family = |url: &Url| remote::Cloud::of(url.scheme());
+        let same_kind =
+            url.scheme() == self.root.scheme() || (family(url).is_some() && family(url) == family(&self.root));
+        if !same_kind || url.authority() != self.root.authority() {
+            return Err(Error::unsupported(format_args!("reading \"{}\" from outside the lake's store", show(url))));
+        }
+        Path::from_url_path(url.path()).map_err(|error| self.error(url, &error))
+    }
+
+    /// Says why `url` could not be read.
+    pub fn error(&self, url: &Url, cause: &(dyn std::error::Error + 'static)) -> Error {
+        failure::explain(url, cause, &self.secrets)
+    }
+}
+
+/// The URL of the folder `name` inside `folder`, with the name escaped.
+pub(crate) fn subfolder(folder: &Url, name: &str) -> Url {
+    let mut url = folder.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend([name, ""]);
+    }
+    url
+}
+
+pub(crate) fn local_path(url: &Url) -> Option<std::path::PathBuf> {
+    (url.scheme() == "file").then(|| url.to_file_path().ok()).flatten()
+}
+
+/// Whether an error only says that nothing is, or could be, at a path.
+pub(crate) fn is_absent(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename)
+}
+
+/// The names in a local folder, of which an absent one has none.
+pub(crate) fn local_names(folder: &std::path::Path) -> Result<Vec<String>> {
+    let names = std::fs::read_dir(folder).and_then(|entries| {
+        entries.filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose()).collect()
+    });
+    names.or_else(|error| if is_absent(&error) { Ok(Vec::new()) } else { Err(local_error(folder, &error)) })
+}
+
+fn parse_location(location: &str) -> Result<Url> {
+    let invalid = |reason: &str| Error::new(SqlState::CONFIG_FILE_ERROR, format!("invalid lake location: {reason}"));
+    let folder = if location.contains("://") {
+        let mut url = Url::parse(location).map_err(|error| invalid(&error.to_string()))?;
+        if url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+            return Err(invalid("it has a password, a query or a fragment")
+                .hint("Give credentials through environment variables."));
+        }
+        let Some(folder) = local_path(&url) else {
+            url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+            return Ok(url);
+        };
+        folder
+    } else {
+        location.into()
+    };
+    let folder = std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(|error| {
+        Error::new(SqlState::IO_ERROR, format!("could not open lake folder \"{}\": {error}", folder.display()))
+    })?;
+    Url::from_directory_path(folder).map_err(|()| invalid("it is not a path"))
+}
