@@ -85,7 +85,7 @@ pub struct Packed<'a> {
 
 impl<'a> Packed<'a> {
     /// From this many wanted rows on, unpacking the whole block first is the faster way to get them.
-    const DENSE_ROWS: usize = BATCH_ROWS / 2;
+    const DENSE_ROWS: usize = BATCH_ROWS / 8;
 
     pub fn new(bytes: &'a [u8], rows: usize, base: i64, width: u8) -> Self {
         let width = usize::from(width);
