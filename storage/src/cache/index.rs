@@ -13,10 +13,6 @@ use super::{Entry, Found, Key};
 pub struct Index(RwLock<FxHashMap<Key, Arc<Entry>>>);
 
 impl Index {
-    pub fn contains(&self, key: Key) -> bool {
-        self.0.read().contains_key(&key)
-    }
-
     pub fn find(&self, keys: &[Key]) -> Found {
         let entries = self.0.read();
         keys.iter().map(|key| entries.get(key).cloned()).collect()

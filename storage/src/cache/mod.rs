@@ -67,11 +67,6 @@ impl Cache {
         Ok(Self { readers: Readers::start(&index, mode)?, index, writer })
     }
 
-    /// Whether a lookup is likely to hit. It does no I/O, and does not count as a use.
-    pub fn contains(&self, key: Key) -> bool {
-        self.index.contains(key)
-    }
-
     /// Finds entries, and starts to read those that are not in memory.
     pub fn lookup(&self, keys: &[Key]) -> Lookup {
         let found = self.index.find(keys);

@@ -161,7 +161,7 @@ fn a_large_scan_stays_within_the_size_and_spares_what_is_in_use() {
         assert_eq!((hits(&cache, 200..400).len(), hits(&cache, 580..600).len()), (0, 20));
 
         cache.insert(1000, value(1000, SIZE as usize));
-        assert!(!cache.contains(1000));
+        assert!(find(&cache, &[1000])[0].is_none());
         drop(cache);
         let cache = fixture.open(SIZE / 4);
         assert!(fixture.used() <= SIZE / 4);
