@@ -125,6 +125,11 @@ impl Error {
         Self::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{feature} is not supported"))
     }
 
+    #[cold]
+    pub fn division_by_zero() -> Self {
+        Self::new(SqlState::DIVISION_BY_ZERO, "division by zero")
+    }
+
     /// A fault in Tarn itself.
     #[cold]
     pub fn internal(message: impl Into<String>) -> Self {

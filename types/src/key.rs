@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Flat, Type, Values};
+use crate::{Flat, Physical, Type, Values};
 
 /// Whether values of the type are their own keys. Wide decimals are, once both sides have the same width.
 pub fn is_own_key(ty: &Type) -> bool {
@@ -25,6 +25,11 @@ pub fn is_own_key(ty: &Type) -> bool {
 /// Whether [`crate::Value::compare`] gives SQL's order for the type.
 pub fn has_physical_order(ty: &Type) -> bool {
     is_own_key(ty) || matches!(ty, Type::Float4 | Type::Float8)
+}
+
+/// How the type's keys are stored.
+pub fn physical(ty: &Type) -> Physical {
+    if matches!(ty, Type::Float4 | Type::Float8) { Physical::I64 } else { ty.physical() }
 }
 
 /// The keys of `values`, with the same NULLs. Keys are never `F64`.

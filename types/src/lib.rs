@@ -6,19 +6,26 @@
 //! - Nothing here does I/O or starts a thread.
 
 mod batch;
+pub mod datetime;
 mod error;
 pub mod key;
+pub mod numeric;
+mod oid;
 pub mod positions;
 mod sql_type;
 mod statistics;
+pub mod text;
 mod value;
+mod value_ref;
 mod vector;
 
 pub use batch::{BATCH_ROWS, Batch};
+pub use datetime::Zone;
 pub use error::{Error, Report, Result, SqlState};
 pub use sql_type::{Field, Physical, Type};
 pub use statistics::{Bounds, ColumnStatistics, Statistics};
 pub use value::Value;
+pub use value_ref::ValueRef;
 pub use vector::{
     Charset, Dictionary, Flat, FlatBuilder, Native, Strings, StringsBuilder, Texts, Values, Vector, View, gather,
 };

@@ -1,0 +1,324 @@
+//! Reads dates, times and timestamps. Where the order of fields is ambiguous, it is month, day, year.
+
+use super::datetime_tokens::{Fault, Parsed, Token, clock_micros, integer, parse_clock, split_fraction, tokenize};
+use crate::datetime::{
+    Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, UNIX_EPOCH_JULIAN_DAY, WEEKDAY_NAMES,
+    checked_date, join_timestamp, split_timestamp,
+};
+use crate::{Result, Zone};
+
+/// What input may leave unsaid.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub zone: &'a Zone,
+    /// The `timestamptz` that `now` and `today` refer to.
+    pub now: &'a dyn Fn() -> i64,
+}
+
+pub(super) fn parse_date(text: &str, setting: Setting) -> Result<i32> {
+    if let Some(date) = plain_date(text) {
+        return Ok(date);
+    }
+    let date = Fields::read(text, false, setting).and_then(|fields| match fields.infinity {
+        Some(negative) => Ok(if negative { i32::MIN } else { i32::MAX }),
+        None => checked_date(fields.days()?).map_err(|_| Fault::Range),
+    });
+    date.map_err(|fault| fault.report("date", text))
+}
+
+/// Reads `yyyy-mm-dd`, which nearly all dates are, without tokenizing.
+fn plain_date(text: &str) -> Option<i32> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _] = text.as_bytes() else { return None };
+    let year = integer(&text[..4]).ok().filter(|&year| year > 0)?;
+    Some(Civil::new(year, integer(&text[5..7]).ok()?, integer(&text[8..]).ok()?)?.to_days() as i32)
+}
+
+pub(super) fn parse_time(text: &str, setting: Setting) -> Result<i64> {
+    let time = Fields::read(text, true, setting).and_then(|fields| {
+        if fields.has_date_part() {
+            fields.days()?;
+        }
+        fields.time.ok_or(Fault::Syntax)
+    });
+    time.map_err(|fault| fault.report("time", text))
+}
+
+pub(super) fn parse_timestamp(text: &str, with_zone: bool, setting: Setting) -> Result<i64> {
+    let timestamp = Fields::read(text, false, setting).and_then(|fields| {
+        if let Some(negative) = fields.infinity {
+            return Ok(if negative { i64::MIN } else { i64::MAX });
+        }
+        let (days, time) = (fields.days()?, fields.time.unwrap_or(0));
+        let offset = match &fields.zone {
+            _ if !with_zone => 0,
+            Some(Stated::Offset(offset)) => *offset,
+            Some(Stated::Zone(zone)) => zone.offset_of_local(wall_clock(days, time)),
+            None => setting.zone.offset_of_local(wall_clock(days, time)),
+        };
+        join_timestamp(days, time - i64::from(offset) * MICROS_PER_SECOND).map_err(|_| Fault::Range)
+    });
+    timestamp.map_err(|fault| fault.report(if with_zone { "timestamp with time zone" } else { "timestamp" }, text))
+}
+
+fn wall_clock(days: i64, time: i64) -> i64 {
+    days.saturating_mul(MICROS_PER_DAY).saturating_add(time)
+}
+
+enum Stated {
+    Offset(i32),
+    Zone(Zone),
+}
+
+/// What the tokens have said so far. Saying anything twice is an error.
+#[derive(Default)]
+struct Fields {
+    /// Whether a `time` is being read, so that bare digits are not a date.
+    time_only: bool,
+    year: Option<i32>,
+    two_digit_year: bool,
+    month: Option<i32>,
+    named_month: bool,
+    day: Option<i32>,
+    day_of_year: Option<i32>,
+    /// A date given whole, by a word or a Julian day.
+    date: Option<i64>,
+    before_christ: Option<bool>,
+    time: Option<i64>,
+    afternoon: Option<bool>,
+    zone: Option<Stated>,
+    /// Whether the infinity is negative.
+    infinity: Option<bool>,
+}
+
+fn set<T>(field: &mut Option<T>, value: T) -> Parsed<()> {
+    if field.replace(value).is_some() { Err(Fault::Syntax) } else { Ok(()) }
+}
+
+impl Fields {
+    fn read(text: &str, time_only: bool, setting: Setting) -> Parsed<Self> {
+        let text = text.to_ascii_lowercase();
+        let tokens = tokenize(&text, is_keyword)?;
+        let mut fields = Self { time_only, ..Self::default() };
+        let mut rest = tokens.as_slice();
+        while let [token, after @ ..] = rest {
+            rest = after;
+            match (*token, after.first()) {
+                (Token::Word("j" | "jd" | "julian"), Some(Token::Number(day))) => {
+                    fields.julian_day(day)?;
+                    rest = &after[1..];
+                }
+                (Token::Word("t"), Some(Token::Number(_) | Token::Clock(_) | Token::Compound(_)))
+                    if time_only || fields.has_date() => {}
+                (Token::Word("infinity"), _) if tokens.len() == 1 => fields.infinity = Some(false),
+                (Token::Signed(negative, "infinity"), _) if tokens.len() == 1 => fields.infinity = Some(negative),
+                (Token::Word(word), _) => fields.word(word, setting)?,
+                (Token::Signed(negative, offset), _) => set(&mut fields.zone, parse_offset(negative, offset)?)?,
+                (Token::Clock(clock), _) => set(&mut fields.time, parse_clock(clock, false)?)?,
+                (Token::Number(number), _) => fields.number(number)?,
+                (Token::Compound(text), next) => fields.compound(text, next.is_some())?,
+            }
+        }
+        fields.settle_time()?;
+        Ok(fields)
+    }
+
+    fn has_date(&self) -> bool {
+        self.date.is_some()
+            || (self.year.is_some() && (self.day_of_year.is_some() || self.month.and(self.day).is_some()))
+    }
+
+    fn has_date_part(&self) -> bool {
+        self.year.or(self.month).or(self.day).is_some()
+    }
+
+    fn julian_day(&mut self, number: &str) -> Parsed<()> {
+        let (whole, fraction) = split_fraction(number)?;
+        set(&mut self.date, i64::from(integer::<i32>(whole)? - UNIX_EPOCH_JULIAN_DAY))?;
+        fraction.map_or(Ok(()), |fraction| set(&mut self.time, (fraction * MICROS_PER_DAY as f64) as i64))
+    }
+
+    fn word(&mut self, word: &str, setting: Setting) -> Parsed<()> {
+        let today = |days: i64| {
+            let local = setting.zone.to_local((setting.now)()).map_err(Fault::Other)?;
+            Ok(i64::from(split_timestamp(local).0) + days)
+        };
+        match word {
+            "am" | "pm" => set(&mut self.afternoon, word == "pm"),
+            "ad" | "bc" => set(&mut self.before_christ, word == "bc"),
+            "at" | "on" => Ok(()),
+            "allballs" => self.instant(None, 0, 0),
+            "epoch" if !self.time_only => self.instant(Some(0), 0, 0),
+            "now" => {
+                let now = (setting.now)();
+                let (date, time) = split_timestamp(setting.zone.to_local(now).map_err(Fault::Other)?);
+                self.instant(Some(date), time, setting.zone.offset_at(now))
+            }
+            "yesterday" => set(&mut self.date, today(-1)?),
+            "today" => set(&mut self.date, today(0)?),
+            "tomorrow" => set(&mut self.date, today(1)?),
+            _ if is_weekday(word) => Ok(()),
+            _ => match month_number(word) {
+                Some(month) => self.name_month(month),
+                None => set(&mut self.zone, Stated::Zone(Zone::lookup(word).map_err(|_| Fault::Syntax)?)),
+            },
+        }
+    }
+
+    fn instant(&mut self, date: Option<i32>, time: i64, offset: i32) -> Parsed<()> {
+        date.map_or(Ok(()), |date| set(&mut self.date, date.into()))?;
+        set(&mut self.time, time)?;
+        set(&mut self.zone, Stated::Offset(offset))
+    }
+
+    fn name_month(&mut self, month: i32) -> Parsed<()> {
+        // In `8 January`, the number that looked like a month was the day.
+        if !self.named_month && self.day.is_none() && self.month.is_some_and(|day| (1..=31).contains(&day)) {
+            self.day = self.month.take();
+        }
+        self.named_month = true;
+        set(&mut self.month, month)
+    }
+
+    /// Reads a date, a zone's name, or a run-together time with a negative offset.
+    fn compound(&mut self, text: &str, more_follows: bool) -> Parsed<()> {
+        let date_may_follow = if self.time_only {
+            more_follows && self.time.is_none() && !self.has_date()
+        } else {
+            self.month.and(self.day).is_none() && !self.has_date()
+        };
+        if date_may_follow {
+            return self.joined_date(text);
+        }
+        if !text.starts_with(|c: char| c.is_ascii_digit()) {
+            return set(&mut self.zone, Stated::Zone(Zone::lookup(text).map_err(Fault::Other)?));
+        }
+        let (time, offset) = text.split_once('-').ok_or(Fault::Syntax)?;
+        set(&mut self.zone, parse_offset(true, offset)?)?;
+        self.packed_time(time, None)
+    }
+
+    fn joined_date(&mut self, text: &str) -> Parsed<()> {
+        let parts = || text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
+        let is_name = |part: &&str| part.starts_with(|c: char| c.is_ascii_alphabetic());
+        // A month's name goes first, since it decides what the numbers are.
+        parts().filter(is_name).try_for_each(|name| self.name_month(month_number(name).ok_or(Fault::Syntax)?))?;
+        parts().filter(|part| !is_name(part)).try_for_each(|digits| self.date_part(digits))?;
+        if self.has_date() { Ok(()) } else { Err(Fault::Syntax) }
+    }
+
+    fn number(&mut self, number: &str) -> Parsed<()> {
+        let (digits, fraction) = split_fraction(number)?;
+        match fraction {
+            _ if self.time_only || self.has_date() => self.packed_time(digits, fraction),
+            Some(_) if self.has_date_part() => self.packed_time(digits, fraction),
+            Some(_) => self.joined_date(number),
+            None if digits.len() >= 6 && !self.has_date_part() => {
+                let (year, rest) = digits.split_at(digits.len() - 4);
+                (self.month, self.day) = (Some(integer(&rest[..2])?), Some(integer(&rest[2..])?));
+                self.set_year(year)
+            }
+            None => self.date_part(digits),
+        }
+    }
+
+    /// Reads `hhmm` or `hhmmss`.
+    fn packed_time(&mut self, digits: &str, fraction: Option<f64>) -> Parsed<()> {
+        let seconds = match digits.len() {
+            4 => 0,
+            6 => integer(&digits[4..])?,
+            _ => return Err(Fault::Syntax),
+        };
+        set(&mut self.time, clock_micros(integer(&digits[..2])?, integer(&digits[2..4])?, seconds, fraction)?)
+    }
+
+    /// Takes a number as the year, month or day, going by its length and by which of them are still missing.
+    fn date_part(&mut self, digits: &str) -> Parsed<()> {
+        let (value, long) = (integer(digits)?, digits.len() >= 3);
+        match (self.year, self.month, self.day) {
+            (Some(_), None, None) if digits.len() == 3 && (1..=366).contains(&value) => {
+                set(&mut self.day_of_year, value)
+            }
+            (None, None, None) if long => self.set_year(digits),
+            (None, Some(_), None) if long && self.named_month => self.set_year(digits),
+            (None, Some(_), Some(_)) => self.set_year(digits),
+            (_, None, _) => set(&mut self.month, value),
+            (_, Some(_), _) => set(&mut self.day, value),
+        }
+    }
+
+    fn set_year(&mut self, digits: &str) -> Parsed<()> {
+        self.two_digit_year = digits.len() <= 2;
+        set(&mut self.year, integer(digits)?)
+    }
+
+    /// Applies AM or PM, and checks that the time is within a day.
+    fn settle_time(&mut self) -> Parsed<()> {
+        const NOON: i64 = 12 * MICROS_PER_HOUR;
+        let Some(time) = &mut self.time else { return Ok(()) };
+        if *time > MICROS_PER_DAY || (self.afternoon.is_some() && *time >= NOON + MICROS_PER_HOUR) {
+            return Err(Fault::FieldOverflow);
+        }
+        if let Some(afternoon) = self.afternoon {
+            *time = *time % NOON + if afternoon { NOON } else { 0 };
+        }
+        Ok(())
+    }
+
+    /// The date, in days since 1970-01-01.
+    fn days(&self) -> Parsed<i64> {
+        if let Some(date) = self.date {
+            return if self.has_date_part() { Err(Fault::Syntax) } else { Ok(date) };
+        }
+        let year = match (self.year, self.before_christ == Some(true)) {
+            (Some(year), false) if self.two_digit_year => Some(year + if year < 70 { 2000 } else { 1900 }),
+            (Some(0), _) => return Err(Fault::FieldOverflow),
+            (Some(year), true) => Some(1 - year),
+            (year, _) => year,
+        };
+        let exceeds = |field: Option<i32>, most| field.is_some_and(|value| !(1..=most).contains(&value));
+        if exceeds(self.month, 12) || exceeds(self.day, 31) {
+            return Err(Fault::FieldOrder);
+        }
+        match (year, self.month, self.day, self.day_of_year) {
+            (Some(year), None, None, Some(day)) => Ok(Civil { year, month: 1, day: 1 }.to_days() + i64::from(day) - 1),
+            (Some(year), Some(month), Some(day), None) => {
+                Civil::new(year, month as u32, day as u32).map(Civil::to_days).ok_or(Fault::FieldOverflow)
+            }
+            _ => Err(Fault::Syntax),
+        }
+    }
+}
+
+/// Reads `h`, `hmm` or `h:m[:s]`.
+fn parse_offset(negative: bool, text: &str) -> Parsed<Stated> {
+    let parts: Vec<i64> = text.split(':').map(integer).collect::<Parsed<_>>()?;
+    let (hours, minutes, seconds) = match parts[..] {
+        [packed] if text.len() > 2 => (packed / 100, packed % 100, 0),
+        [hours] => (hours, 0, 0),
+        [hours, minutes] => (hours, minutes, 0),
+        [hours, minutes, seconds] => (hours, minutes, seconds),
+        _ => return Err(Fault::Syntax),
+    };
+    if hours > 15 || minutes > 59 || seconds > 59 {
+        return Err(Fault::Displacement);
+    }
+    let offset = (hours * 3600 + minutes * 60 + seconds) as i32;
+    Ok(Stated::Offset(if negative { -offset } else { offset }))
+}
+
+/// The position of the name that `word` spells in full or by its first three letters.
+fn position(names: &[&str], word: &str) -> Option<usize> {
+    names.iter().position(|name| word.eq_ignore_ascii_case(name) || word.eq_ignore_ascii_case(&name[..3]))
+}
+
+fn month_number(word: &str) -> Option<i32> {
+    position(&MONTH_NAMES, if word == "sept" { "sep" } else { word }).map(|index| index as i32 + 1)
+}
+
+fn is_weekday(word: &str) -> bool {
+    position(&WEEKDAY_NAMES, word).is_some() || matches!(word, "tues" | "weds" | "thur" | "thurs")
+}
+
+fn is_keyword(word: &str) -> bool {
+    matches!(word, "t" | "j" | "jd" | "julian" | "am" | "pm" | "ad" | "bc") || month_number(word).is_some()
+}

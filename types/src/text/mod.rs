@@ -1,0 +1,108 @@
+//! The text form of each type, as PostgreSQL reads and writes it.
+
+mod datetime_input;
+mod datetime_output;
+mod datetime_tokens;
+mod interval_input;
+mod number;
+mod string;
+
+use datetime_input::{Setting, parse_date, parse_time, parse_timestamp};
+pub(crate) use datetime_output::write_offset;
+use datetime_output::{write_date, write_interval, write_time, write_timestamp};
+pub use interval_input::{IntervalUnit, parse_interval};
+pub(crate) use number::{digit_run, parse_f64, split_radix, split_sign};
+use number::{parse_float, parse_integer, write_float, write_integer};
+pub use string::{parse_hex, write_hex};
+
+use crate::datetime::Interval;
+use crate::numeric::{Numeric, write_decimal};
+use crate::{Error, Flat, Result, SqlState, Type, Value, ValueRef, Zone};
+
+/// Reads a value. `zone` is the session's, and words such as `today` go by the system clock.
+pub fn parse(ty: &Type, text: &str, zone: &Zone) -> Result<Value> {
+    parse_in(ty, text, Setting { zone, now: &|| jiff::Timestamp::now().as_microsecond() })
+}
+
+/// As [`parse`], within a transaction that began at the `timestamptz` `now`.
+pub fn parse_at(ty: &Type, text: &str, zone: &Zone, now: i64) -> Result<Value> {
+    parse_in(ty, text, Setting { zone, now: &|| now })
+}
+
+fn parse_in(ty: &Type, text: &str, setting: Setting) -> Result<Value> {
+    Ok(match ty {
+        Type::Bool => Value::Bool(string::parse_bool(text)?),
+        Type::Int2 => Value::I32(parse_integer::<i16>(ty, text)?.into()),
+        Type::Int4 => Value::I32(parse_integer(ty, text)?),
+        Type::Int8 => Value::I64(parse_integer(ty, text)?),
+        Type::Float4 => Value::F64(parse_float::<f32>(ty, text)?.into()),
+        Type::Float8 => Value::F64(parse_f64(text)?),
+        Type::Decimal { precision, scale } => Value::decimal(Numeric::parse(text)?.to_decimal(*precision, *scale)?),
+        Type::Numeric => Numeric::parse(text)?.to_value(),
+        Type::Unknown | Type::Text | Type::Varchar(None) | Type::Char(None) => Value::text(text),
+        Type::Varchar(Some(length)) | Type::Char(Some(length)) => string::parse_limited(ty, *length, text)?,
+        Type::Bytea => Value::Bytes(string::parse_bytea(text)?.into()),
+        Type::Uuid => Value::Bytes(string::parse_uuid(text)?.into()),
+        Type::Date => Value::I32(parse_date(text, setting)?),
+        Type::Time => Value::I64(parse_time(text, setting)?),
+        Type::Timestamp => Value::I64(parse_timestamp(text, false, setting)?),
+        Type::TimestampTz => Value::I64(parse_timestamp(text, true, setting)?),
+        Type::Interval => Value::I128(parse_interval(text, IntervalUnit::Second, IntervalUnit::Second)?.pack()),
+        Type::Json | Type::Jsonb | Type::Array(_) | Type::Record(_) => {
+            return Err(Error::unsupported(format!("input of type {ty}")));
+        }
+    })
+}
+
+/// Appends the text of a row that is not NULL.
+#[inline]
+pub fn write(ty: &Type, values: &Flat, row: usize, zone: &Zone, out: &mut Vec<u8>) {
+    write_value(ty, ValueRef::at(values, row), zone, out);
+}
+
+/// The text of a value, or `NULL`.
+pub fn to_string(ty: &Type, value: &Value, zone: &Zone) -> String {
+    let mut text = Vec::new();
+    write_value(ty, value.into(), zone, &mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// Appends the text of a value, or `NULL`.
+pub fn write_value(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
+    match (value, ty) {
+        (ValueRef::Null, _) => out.extend_from_slice(b"NULL"),
+        (ValueRef::Bool(value), _) => out.push(if value { b't' } else { b'f' }),
+        (ValueRef::I32(date), Type::Date) => write_date(date, out),
+        (ValueRef::I32(value), _) => write_integer(value, out),
+        (ValueRef::I64(unscaled), Type::Decimal { scale, .. }) => write_decimal(unscaled.into(), (*scale).into(), out),
+        (ValueRef::I64(time), Type::Time) => write_time(time, out),
+        (ValueRef::I64(timestamp), Type::Timestamp) => write_timestamp(timestamp, None, out),
+        (ValueRef::I64(timestamp), Type::TimestampTz) => write_timestamp(timestamp, Some(zone), out),
+        (ValueRef::I64(value), _) => write_integer(value, out),
+        (ValueRef::I128(unscaled), Type::Decimal { scale, .. }) => write_decimal(unscaled, (*scale).into(), out),
+        (ValueRef::I128(packed), _) => write_interval(Interval::unpack(packed), out),
+        (ValueRef::F64(value), Type::Float4) => write_float(value as f32, f32::DIGITS, out),
+        (ValueRef::F64(value), _) => write_float(value, f64::DIGITS, out),
+        (ValueRef::Bytes(bytes), Type::Numeric) => Numeric::decode(bytes).write(out),
+        (ValueRef::Bytes(bytes), Type::Bytea) => {
+            out.extend_from_slice(b"\\x");
+            write_hex(bytes, out);
+        }
+        (ValueRef::Bytes(bytes), Type::Uuid) => string::write_uuid(bytes, out),
+        (ValueRef::Bytes(text), _) => out.extend_from_slice(text),
+    }
+}
+
+/// White space as C's `isspace` has it.
+fn is_space(c: char) -> bool {
+    matches!(c, ' ' | '\t'..='\r')
+}
+
+pub(crate) fn trim(text: &str) -> &str {
+    text.trim_matches(is_space)
+}
+
+#[cold]
+pub(crate) fn invalid_syntax(ty: &Type, text: &str) -> Error {
+    Error::new(SqlState::INVALID_TEXT_REPRESENTATION, format!("invalid input syntax for type {ty}: \"{text}\""))
+}

@@ -1,0 +1,123 @@
+//! Integers and floats as text.
+
+use std::str::FromStr;
+
+use num_traits::Float;
+
+use super::{invalid_syntax, trim};
+use crate::{Error, Result, SqlState, Type};
+
+/// Whether `text` begins with a minus, and what follows its sign.
+pub(crate) fn split_sign(text: &str) -> (bool, &str) {
+    (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
+}
+
+/// The base that a prefix such as `0x` gives, and what follows that prefix.
+pub(crate) fn split_radix(text: &str) -> (u32, &str) {
+    let radix = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => 16,
+        [b'0', b'o' | b'O', ..] => 8,
+        [b'0', b'b' | b'B', ..] => 2,
+        _ => return (10, text),
+    };
+    (radix, text[2..].strip_prefix('_').unwrap_or(&text[2..]))
+}
+
+/// Splits off the leading digits, which may have single underscores between them.
+pub(crate) fn digit_run(text: &str, radix: u32) -> (&str, &str) {
+    let bytes = text.as_bytes();
+    let is_digit = |at: usize| bytes.get(at).is_some_and(|&byte| char::from(byte).is_digit(radix));
+    let mut end = 0;
+    while is_digit(end) || (end > 0 && bytes.get(end) == Some(&b'_') && is_digit(end + 1)) {
+        end += 1;
+    }
+    text.split_at(end)
+}
+
+pub(super) fn parse_integer<T: TryFrom<i128>>(ty: &Type, text: &str) -> Result<T> {
+    let (negative, unsigned) = split_sign(trim(text));
+    let (radix, unsigned) = split_radix(unsigned);
+    let (digits, rest) = digit_run(unsigned, radix);
+    if digits.is_empty() || !rest.is_empty() {
+        return Err(invalid_syntax(ty, text));
+    }
+    let mut digits = digits.chars().filter_map(|digit| digit.to_digit(radix));
+    let magnitude = digits.try_fold(0u64, |value, digit| value.checked_mul(radix.into())?.checked_add(digit.into()));
+    let value = magnitude.map(i128::from).map(|magnitude| if negative { -magnitude } else { magnitude });
+    value.and_then(|value| T::try_from(value).ok()).ok_or_else(|| {
+        Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("value \"{text}\" is out of range for type {ty}"))
+    })
+}
+
+pub(crate) fn parse_f64(text: &str) -> Result<f64> {
+    parse_float(&Type::Float8, text)
+}
+
+pub(super) fn parse_float<T: Float + FromStr>(ty: &Type, text: &str) -> Result<T> {
+    let number = trim(text);
+    let value: T = number.parse().map_err(|_| invalid_syntax(ty, text))?;
+    let mut mantissa = number.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+    if (value.is_infinite() || value.is_zero()) && mantissa.any(|byte| matches!(byte, b'1'..=b'9')) {
+        let message = format!("\"{number}\" is out of range for type {ty}");
+        return Err(Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));
+    }
+    Ok(value)
+}
+
+#[inline]
+pub(super) fn write_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// Appends at least `width` digits.
+#[inline]
+pub(super) fn write_padded(value: u32, width: usize, out: &mut Vec<u8>) {
+    if width == 2 && value < 100 {
+        return out.extend_from_slice(&[b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]);
+    }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value);
+    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
+    out.extend_from_slice(digits.as_bytes());
+}
+
+/// Appends the fewest digits that read back as `value`, with an exponent if the value is under 0.0001 or has more than
+/// `plain_digits` before the point.
+pub(super) fn write_float<T: Float + ryu::Float>(value: T, plain_digits: u32, out: &mut Vec<u8>) {
+    if value.is_nan() {
+        return out.extend_from_slice(b"NaN");
+    }
+    if value.is_sign_negative() {
+        out.push(b'-');
+    }
+    if value.is_infinite() || value.is_zero() {
+        return out.extend_from_slice(if value.is_zero() { b"0" } else { b"Infinity" });
+    }
+    let (digits, exponent) = shortest_digits(value.abs());
+    let plain = (-4..plain_digits as i32).contains(&exponent);
+    let decimals = digits.ilog10() as i32 - if plain { exponent } else { 0 };
+    crate::numeric::write_decimal(digits.into(), decimals.max(0) as u32, out);
+    out.resize(out.len() + (-decimals).max(0) as usize, b'0');
+    if !plain {
+        out.extend_from_slice(if exponent < 0 { b"e-" } else { b"e+" });
+        write_padded(exponent.unsigned_abs(), 2, out);
+    }
+}
+
+/// The significant digits of a positive float, and the power of ten of the first.
+fn shortest_digits(value: impl ryu::Float) -> (u64, i32) {
+    let mut buffer = ryu::Buffer::new();
+    split_float(buffer.format_finite(value))
+}
+
+fn split_float(text: &str) -> (u64, i32) {
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
+    let mut digits =
+        mantissa.bytes().filter(u8::is_ascii_digit).fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
+    let exponent = exponent.parse().unwrap_or(0) + digits.ilog10() as i32 - decimals;
+    while digits % 10 == 0 {
+        digits /= 10;
+    }
+    (digits, exponent)
+}
