@@ -5,7 +5,16 @@
 
 use std::borrow::Cow;
 
-use crate::{Flat, Physical, Type, Values};
+use crate::array::Array;
+use crate::datetime::Interval;
+use crate::jsonb::Jsonb;
+use crate::numeric::Numeric;
+use crate::{Flat, Physical, StringsBuilder, Type, ValueRef, Values, record};
+
+/// What comes before each element or field in a key, and after an array's last. NULLs sort after other values.
+const END: u8 = 0;
+const PRESENT: u8 = 1;
+const ABSENT: u8 = 2;
 
 /// Whether values of the type are their own keys. Wide decimals are, once both sides have the same width.
 pub fn is_own_key(ty: &Type) -> bool {
@@ -34,13 +43,83 @@ pub fn physical(ty: &Type) -> Physical {
 
 /// The keys of `values`, with the same NULLs. Keys are never `F64`.
 pub fn keys<'a>(ty: &Type, values: &'a Flat) -> Cow<'a, Flat> {
-    match values.values() {
-        Values::F64(floats) if !is_own_key(ty) => {
-            let ordered: Vec<i64> = floats.iter().copied().map(ordered_float).collect();
-            Cow::Owned(Flat::from(ordered).with_nulls(values.nulls().cloned()))
+    let keys = match values.values() {
+        _ if is_own_key(ty) => return Cow::Borrowed(values),
+        Values::F64(floats) => Flat::from(floats.iter().copied().map(ordered_float).collect::<Vec<_>>()),
+        Values::I128(packed) => {
+            Flat::from(packed.iter().map(|&slot| Interval::unpack(slot).span()).collect::<Vec<_>>())
         }
-        _ => Cow::Borrowed(values),
+        _ => match ty {
+            Type::Numeric => byte_keys(values, |bytes, key| Numeric::decode(bytes).write_key(key)),
+            Type::Char(_) => byte_keys(values, |bytes, key| key.extend_from_slice(unpadded(bytes))),
+            _ => byte_keys(values, |bytes, key| write_key(ty, ValueRef::Bytes(bytes), key)),
+        },
+    };
+    Cow::Owned(keys.with_nulls(values.nulls().cloned()))
+}
+
+fn byte_keys(values: &Flat, write: impl Fn(&[u8], &mut Vec<u8>)) -> Flat {
+    let (mut keys, mut key) = (StringsBuilder::with_capacity(values.len()), Vec::new());
+    let strings = values.strings();
+    for row in 0..values.len() {
+        key.clear();
+        if !values.is_null(row) {
+            write(strings.get(row), &mut key);
+        }
+        keys.push(&key);
     }
+    keys.finish().into()
+}
+
+/// Appends a key that is no prefix of another of its type, so that keys can be joined.
+fn write_key(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
+    match (value, ty) {
+        (ValueRef::Null, _) => {}
+        (ValueRef::Bool(value), _) => out.push(value.into()),
+        (ValueRef::I32(value), _) => out.extend((value ^ i32::MIN).to_be_bytes()),
+        (ValueRef::I64(narrow), Type::Decimal { .. }) => write_key(ty, ValueRef::I128(narrow.into()), out),
+        (ValueRef::I64(value), _) => out.extend((value ^ i64::MIN).to_be_bytes()),
+        (ValueRef::I128(packed), Type::Interval) => {
+            out.extend((Interval::unpack(packed).span() ^ i128::MIN).to_be_bytes())
+        }
+        (ValueRef::I128(value), _) => out.extend((value ^ i128::MIN).to_be_bytes()),
+        (ValueRef::F64(value), _) => write_key(ty, ValueRef::I64(ordered_float(value)), out),
+        (ValueRef::Bytes(bytes), Type::Numeric) => Numeric::decode(bytes).write_key(out),
+        (ValueRef::Bytes(bytes), Type::Char(_)) => write_terminated(unpadded(bytes), out),
+        (ValueRef::Bytes(bytes), Type::Jsonb) => Jsonb::new(bytes).write_key(out),
+        (ValueRef::Bytes(bytes), Type::Array(element)) => write_array_key(element, Array::new(bytes), out),
+        (ValueRef::Bytes(bytes), Type::Record(fields)) => {
+            fields.iter().zip(record::fields(bytes)).for_each(|(field, value)| write_member(&field.ty, value, out));
+        }
+        (ValueRef::Bytes(bytes), _) => write_terminated(bytes, out),
+    }
+}
+
+fn write_member(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
+    out.push(if value.is_null() { ABSENT } else { PRESENT });
+    write_key(ty, value, out);
+}
+
+/// Arrays compare by their elements, and only then by their shapes.
+fn write_array_key(element: &Type, array: Array, out: &mut Vec<u8>) {
+    array.elements().for_each(|value| write_member(element, value, out));
+    out.extend([END, array.dimensions().len() as u8]);
+    let lengths = array.dimensions().map(|dimension| dimension.len as i32);
+    let shape = lengths.chain(array.dimensions().map(|dimension| dimension.lower));
+    shape.for_each(|number| write_key(&Type::Int4, ValueRef::I32(number), out));
+}
+
+/// Appends `bytes` and an end that sorts before any byte: two zeros, where a zero of their own is followed by a one.
+pub(crate) fn write_terminated(bytes: &[u8], out: &mut Vec<u8>) {
+    for &byte in bytes {
+        out.push(byte);
+        out.extend((byte == 0).then_some(1));
+    }
+    out.extend([0, 0]);
+}
+
+fn unpadded(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
 }
 
 /// Maps a float to an integer with PostgreSQL's order: the zeros are equal, and so are the NaNs, above all else.

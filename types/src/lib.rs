@@ -5,13 +5,17 @@
 //! - A [`Value`] or [`Vector`] does not know its SQL type. Whoever holds it does.
 //! - Nothing here does I/O or starts a thread.
 
+pub mod array;
 mod batch;
+pub mod binary;
 pub mod datetime;
 mod error;
+pub mod jsonb;
 pub mod key;
 pub mod numeric;
 mod oid;
 pub mod positions;
+pub mod record;
 mod sql_type;
 mod statistics;
 pub mod text;

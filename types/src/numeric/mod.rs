@@ -2,7 +2,9 @@
 
 mod arithmetic;
 mod bytes;
+mod math;
 mod text;
+mod wire;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

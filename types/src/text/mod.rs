@@ -1,10 +1,12 @@
 //! The text form of each type, as PostgreSQL reads and writes it.
 
+mod array;
 mod datetime_input;
 mod datetime_output;
 mod datetime_tokens;
 mod interval_input;
 mod number;
+mod record;
 mod string;
 
 use datetime_input::{Setting, parse_date, parse_time, parse_timestamp};
@@ -15,7 +17,9 @@ pub(crate) use number::{digit_run, parse_f64, split_radix, split_sign};
 use number::{parse_float, parse_integer, write_float, write_integer};
 pub use string::{parse_hex, write_hex};
 
+use crate::array::Array;
 use crate::datetime::Interval;
+use crate::jsonb::{self, Jsonb};
 use crate::numeric::{Numeric, write_decimal};
 use crate::{Error, Flat, Result, SqlState, Type, Value, ValueRef, Zone};
 
@@ -48,9 +52,10 @@ fn parse_in(ty: &Type, text: &str, setting: Setting) -> Result<Value> {
         Type::Timestamp => Value::I64(parse_timestamp(text, false, setting)?),
         Type::TimestampTz => Value::I64(parse_timestamp(text, true, setting)?),
         Type::Interval => Value::I128(parse_interval(text, IntervalUnit::Second, IntervalUnit::Second)?.pack()),
-        Type::Json | Type::Jsonb | Type::Array(_) | Type::Record(_) => {
-            return Err(Error::unsupported(format!("input of type {ty}")));
-        }
+        Type::Json => jsonb::validate(text).map(|()| Value::text(text))?,
+        Type::Jsonb => Value::Bytes(jsonb::parse(text)?.into()),
+        Type::Array(element) => array::parse(element, text, setting)?,
+        Type::Record(fields) => record::parse(fields, text, setting)?,
     })
 }
 
@@ -89,8 +94,40 @@ pub fn write_value(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
             write_hex(bytes, out);
         }
         (ValueRef::Bytes(bytes), Type::Uuid) => string::write_uuid(bytes, out),
+        (ValueRef::Bytes(bytes), Type::Jsonb) => Jsonb::new(bytes).write(out),
+        (ValueRef::Bytes(bytes), Type::Array(element)) => array::write(element, Array::new(bytes), zone, out),
+        (ValueRef::Bytes(bytes), Type::Record(fields)) => record::write(fields, bytes, zone, out),
         (ValueRef::Bytes(text), _) => out.extend_from_slice(text),
     }
+}
+
+/// Checks that bytes from a client are text: UTF-8 without a zero byte.
+pub fn from_utf8(bytes: &[u8]) -> Result<&str> {
+    let bad = match std::str::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => return Ok(text),
+        Ok(_) => 0,
+        Err(error) => bytes[error.valid_up_to()],
+    };
+    let message = format!("invalid byte sequence for encoding \"UTF8\": 0x{bad:02x}");
+    Err(Error::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message))
+}
+
+/// Puts the element or field at `out[start..]` in quotes if `force` is set or it would not read back without them.
+/// `escape` gives the byte to put before a quote or backslash.
+fn quote_from(start: usize, force: bool, brackets: [u8; 2], escape: fn(u8) -> u8, out: &mut Vec<u8>) {
+    let special = |byte: &u8| b"\"\\,".contains(byte) || brackets.contains(byte) || is_space(char::from(*byte));
+    if !force && start < out.len() && !out[start..].iter().any(special) {
+        return;
+    }
+    let end = out.len();
+    out.push(b'"');
+    for at in start..end {
+        let byte = out[at];
+        out.extend(matches!(byte, b'"' | b'\\').then(|| escape(byte)));
+        out.push(byte);
+    }
+    out.push(b'"');
+    out.drain(start..end);
 }
 
 /// White space as C's `isspace` has it.

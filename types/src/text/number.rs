@@ -1,5 +1,6 @@
 //! Integers and floats as text.
 
+use std::fmt::LowerExp;
 use std::str::FromStr;
 
 use num_traits::Float;
@@ -83,7 +84,7 @@ pub(super) fn write_padded(value: u32, width: usize, out: &mut Vec<u8>) {
 
 /// Appends the fewest digits that read back as `value`, with an exponent if the value is under 0.0001 or has more than
 /// `plain_digits` before the point.
-pub(super) fn write_float<T: Float + ryu::Float>(value: T, plain_digits: u32, out: &mut Vec<u8>) {
+pub(super) fn write_float<T: Float + ryu::Float + LowerExp + FromStr>(value: T, plain_digits: u32, out: &mut Vec<u8>) {
     if value.is_nan() {
         return out.extend_from_slice(b"NaN");
     }
@@ -105,9 +106,24 @@ pub(super) fn write_float<T: Float + ryu::Float>(value: T, plain_digits: u32, ou
 }
 
 /// The significant digits of a positive float, and the power of ten of the first.
-fn shortest_digits(value: impl ryu::Float) -> (u64, i32) {
-    let mut buffer = ryu::Buffer::new();
-    split_float(buffer.format_finite(value))
+fn shortest_digits<T: Float + ryu::Float + LowerExp + FromStr>(value: T) -> (u64, i32) {
+    let shortest = split_float(ryu::Buffer::new().format_finite(value));
+    if !is_halfway(value, shortest) {
+        return shortest;
+    }
+    // PostgreSQL never prints digits that read back only by the rule for ties, which a few large floats have.
+    let longer = (shortest.0.ilog10() as usize + 1..17).map(|decimals| format!("{value:.decimals$e}"));
+    let exact = longer.filter(|text| text.parse().is_ok_and(|read: T| read == value));
+    exact.map(|text| split_float(&text)).find(|&digits| !is_halfway(value, digits)).unwrap_or(shortest)
+}
+
+/// Whether the digits are an integer exactly between `value` and a neighbouring float.
+fn is_halfway(value: impl Float, (digits, exponent): (u64, i32)) -> bool {
+    let (mantissa, twos, _) = value.integer_decode();
+    let Ok(zeros) = u32::try_from(exponent - digits.ilog10() as i32) else { return false };
+    let odd_part = 5u64.checked_pow(zeros).and_then(|fives| fives.checked_mul(digits >> digits.trailing_zeros()));
+    (digits.trailing_zeros() + zeros) as i32 == i32::from(twos) - 1
+        && odd_part.is_some_and(|odd| odd.abs_diff(2 * mantissa) == 1)
 }
 
 fn split_float(text: &str) -> (u64, i32) {
