@@ -1,0 +1,170 @@
+//! From SQL text to statements.
+//!
+//! sqlparser reads queries, behind a pass over the tokens and a dialect that together hold it to PostgreSQL's grammar.
+//! Session statements are simple enough to read straight from the tokens.
+
+mod cursor;
+mod depth;
+mod dialect;
+mod keywords;
+mod primary;
+mod session;
+mod source;
+mod tokens;
+mod type_name;
+
+use std::sync::Arc;
+
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+use tarn_types::{Error, Result, SqlState};
+
+use self::cursor::{Cursor, word};
+pub use self::depth::STACK_SIZE;
+pub(crate) use self::depth::too_complex;
+use self::dialect::TarnDialect;
+pub(crate) use self::keywords::is_reserved;
+pub(crate) use self::source::{Place, Source};
+use crate::{QueryText, Statement};
+
+/// The first words of PostgreSQL's and the lakehouse's other statements.
+const OTHER_STATEMENTS: &str = "alter analyse analyze cache call checkpoint close cluster comment copy create declare \
+    delete describe do drop execute fetch grant import insert listen load lock merge move notify optimize prepare \
+    reassign refresh reindex release restore revoke savepoint security truncate unlisten update vacuum";
+
+/// Parses statements separated by semicolons, leaving out empty ones. A syntax error in any fails them all.
+///
+/// The calling thread needs a stack of [`STACK_SIZE`].
+pub fn parse(sql: &str) -> Result<Vec<Statement>> {
+    let (source, tokens) = tokens::tokenize(sql)?;
+    let source = Arc::new(source);
+    let statements = tokens.split(|token| token.token == Token::SemiColon).filter(|tokens| !tokens.is_empty());
+    statements.map(|tokens| statement(Cursor::new(tokens, &source))).collect()
+}
+
+fn statement(mut cursor: Cursor) -> Result<Statement> {
+    if cursor.eat("explain") {
+        return explain(cursor);
+    }
+    match session::statement(&mut cursor)? {
+        Some(Statement::Unsupported(error)) => Ok(Statement::Unsupported(error)),
+        Some(statement) => cursor.finish().map(|()| statement),
+        None => query_or_other(&cursor),
+    }
+}
+
+fn query_or_other(cursor: &Cursor) -> Result<Statement> {
+    let tokens = cursor.rest();
+    let unsupported = |name: &str| Ok(Statement::Unsupported(Error::unsupported(name.to_uppercase())));
+    match cursor.peek_word() {
+        Some("with") if let Some(name) = modification(tokens) => unsupported(name),
+        Some("select" | "values" | "table" | "with") => query(cursor).map(Statement::Query),
+        Some(first) if OTHER_STATEMENTS.split(' ').any(|name| name == first) => unsupported(&statement_name(tokens)),
+        None if starts_query(tokens) => query(cursor).map(Statement::Query),
+        _ => Err(cursor.error()),
+    }
+}
+
+fn starts_query(tokens: &[TokenWithSpan]) -> bool {
+    let first = tokens.iter().find(|token| token.token != Token::LParen);
+    matches!(first.and_then(|token| word(&token.token)), Some("select" | "values" | "table" | "with"))
+}
+
+/// The INSERT, UPDATE, DELETE or MERGE in or after a WITH clause.
+fn modification(tokens: &[TokenWithSpan]) -> Option<&str> {
+    tokens.windows(3).filter(|window| matches!(window[0].token, Token::LParen | Token::RParen)).find_map(|window| {
+        match (word(&window[1].token)?, word(&window[2].token)?) {
+            (name @ ("insert" | "merge"), "into") | (name @ "delete", "from") => Some(name),
+            (name @ "update", table) if !is_reserved(table) => Some(name),
+            _ => None,
+        }
+    })
+}
+
+/// The verb, with the kind of object if it takes one.
+fn statement_name(tokens: &[TokenWithSpan]) -> String {
+    const QUALIFIERS: [&str; 8] = ["or", "replace", "temp", "temporary", "unlogged", "unique", "global", "local"];
+    let mut words = tokens.iter().map_while(|token| word(&token.token)).filter(|word| !QUALIFIERS.contains(word));
+    match (words.next().unwrap_or_default(), words.next()) {
+        (verb @ ("create" | "alter" | "drop"), Some("materialized")) => format!("{verb} materialized view"),
+        (verb @ ("create" | "alter" | "drop"), Some(object)) => format!("{verb} {object}"),
+        (verb, _) => verb.to_owned(),
+    }
+}
+
+fn query(cursor: &Cursor) -> Result<QueryText> {
+    depth::check(cursor.rest())?;
+    let dialect = TarnDialect::default();
+    let mut parser = Parser::new(&dialect)
+        .with_recursion_limit(depth::PARSER_RECURSION)
+        .with_tokens_with_locations(tokens::rewrite(cursor.rest()));
+    let failed_at = match parser.parse_query() {
+        Ok(ast) if parser.peek_token_ref().token == Token::EOF => {
+            return Ok(QueryText { ast: ast.into(), source: Arc::clone(cursor.source) });
+        }
+        Ok(_) => Place::of(parser.peek_token_ref().span),
+        Err(ParserError::RecursionLimitExceeded) => return Err(too_complex()),
+        Err(error) => Place::in_message(&error.to_string()),
+    };
+    // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
+    Err(cursor.source.syntax_error(failed_at.max(dialect.furthest()).min(cursor.end())))
+}
+
+fn explain(mut cursor: Cursor) -> Result<Statement> {
+    let mut costs = true;
+    let mut refusal = None;
+    for ExplainOption { name, value, position } in explain_options(&mut cursor)? {
+        let invalid = |message| Error::new(SqlState::SYNTAX_ERROR, message);
+        let flag = || match value.as_deref() {
+            None | Some("true" | "on" | "1") => Ok(true),
+            Some("false" | "off" | "0") => Ok(false),
+            Some(_) => Err(invalid(format!("{name} requires a Boolean value"))),
+        };
+        match (name.as_str(), value.as_deref()) {
+            ("costs", _) => costs = flag()?,
+            ("format", Some("text")) => {}
+            ("format", Some(format @ ("json" | "xml" | "yaml"))) => refusal = Some(format!("format {format}")),
+            ("format", format) => {
+                let message = format!("unrecognized value for EXPLAIN option \"format\": \"{}\"", format.unwrap_or(""));
+                return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message).at(position));
+            }
+            ("analyze" | "analyse" | "verbose" | "settings" | "generic_plan" | "buffers", _)
+            | ("serialize" | "wal" | "timing" | "summary" | "memory", _) => {
+                if flag()? {
+                    refusal.get_or_insert(name);
+                }
+            }
+            _ => return Err(invalid(format!("unrecognized EXPLAIN option \"{name}\"")).at(position)),
+        }
+    }
+    Ok(match (query_or_other(&cursor)?, refusal) {
+        (_, Some(option)) => Statement::Unsupported(Error::unsupported(format!("EXPLAIN {}", option.to_uppercase()))),
+        (Statement::Query(query), None) => Statement::Explain { query, costs },
+        (other, None) => other,
+    })
+}
+
+struct ExplainOption {
+    name: String,
+    value: Option<String>,
+    position: usize,
+}
+
+fn explain_options(cursor: &mut Cursor) -> Result<Vec<ExplainOption>> {
+    let mut options = Vec::new();
+    if starts_query(cursor.rest()) || !cursor.eat_token(&Token::LParen) {
+        while matches!(cursor.peek_word(), Some("analyze" | "analyse" | "verbose")) {
+            options.push(ExplainOption { position: cursor.position(), name: cursor.name()?, value: None });
+        }
+        return Ok(options);
+    }
+    loop {
+        let (position, name) = (cursor.position(), cursor.name()?);
+        let bare = matches!(cursor.peek(), Token::Comma | Token::RParen);
+        let value = if bare { None } else { Some(cursor.value()?.to_lowercase()) };
+        options.push(ExplainOption { name, value, position });
+        if !cursor.eat_token(&Token::Comma) {
+            return if cursor.eat_token(&Token::RParen) { Ok(options) } else { Err(cursor.error()) };
+        }
+    }
+}

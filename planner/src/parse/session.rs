@@ -1,0 +1,189 @@
+//! Statements about settings, transactions and prepared statements.
+
+use sqlparser::tokenizer::Token;
+use tarn_types::{Error, Result, SqlState};
+
+use super::cursor::Cursor;
+use super::is_reserved;
+use crate::{Isolation, Statement, TransactionModes};
+
+/// Reads a session statement, or nothing if the statement is of another kind.
+pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Statement>> {
+    let statement = if cursor.eat("set") {
+        set(cursor)?
+    } else if cursor.eat("reset all") {
+        Statement::ResetAll
+    } else if cursor.eat("reset") {
+        Statement::Set { name: setting_name(cursor)?, value: None, local: false }
+    } else if cursor.eat("show all") {
+        Statement::ShowAll
+    } else if cursor.eat("show") {
+        Statement::Show(setting_name(cursor)?)
+    } else if cursor.eat("begin") {
+        skip_noise_word(cursor);
+        Statement::Begin { modes: transaction_modes(cursor)?, start: false }
+    } else if cursor.eat("start transaction") {
+        Statement::Begin { modes: transaction_modes(cursor)?, start: true }
+    } else if cursor.eat("commit") || cursor.eat("end") {
+        end_transaction(cursor, Statement::Commit, "COMMIT")
+    } else if cursor.eat("rollback") || cursor.eat("abort") {
+        end_transaction(cursor, Statement::Rollback, "ROLLBACK")
+    } else if cursor.eat("deallocate") {
+        cursor.eat("prepare");
+        Statement::Deallocate(if cursor.eat("all") { None } else { Some(cursor.name()?) })
+    } else if cursor.eat("discard") {
+        discard(cursor)?
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(statement))
+}
+
+fn unsupported(feature: impl std::fmt::Display) -> Statement {
+    Statement::Unsupported(Error::unsupported(feature))
+}
+
+fn discard(cursor: &mut Cursor) -> Result<Statement> {
+    match cursor.peek_word() {
+        Some(what @ ("plans" | "sequences" | "temp" | "temporary")) => {
+            Ok(unsupported(format!("DISCARD {}", what.to_uppercase())))
+        }
+        _ if cursor.eat("all") => Ok(Statement::DiscardAll),
+        _ => Err(cursor.error()),
+    }
+}
+
+fn setting_name(cursor: &mut Cursor) -> Result<String> {
+    const PHRASES: [(&str, &str); 3] = [
+        ("time zone", "timezone"),
+        ("transaction isolation level", "transaction_isolation"),
+        ("session authorization", "session_authorization"),
+    ];
+    if let Some((_, name)) = PHRASES.iter().find(|(phrase, _)| cursor.eat(phrase)) {
+        return Ok((*name).to_owned());
+    }
+    let mut parts = vec![cursor.name()?];
+    while cursor.eat_token(&Token::Period) {
+        parts.push(cursor.name()?);
+    }
+    Ok(parts.join(".").to_ascii_lowercase())
+}
+
+fn set(cursor: &mut Cursor) -> Result<Statement> {
+    let session = cursor.eat("session characteristics as transaction");
+    let local = !session && cursor.eat("local");
+    if !session && !local {
+        cursor.eat("session");
+    }
+    for (phrase, feature) in [
+        ("authorization", "SESSION AUTHORIZATION"),
+        ("session authorization", "SESSION AUTHORIZATION"),
+        ("role", "ROLE"),
+        ("constraints", "CONSTRAINTS"),
+        ("transaction snapshot", "TRANSACTION SNAPSHOT"),
+    ] {
+        if cursor.eat(phrase) {
+            return Ok(unsupported(format!("SET {feature}")));
+        }
+    }
+    if session || cursor.eat("transaction") {
+        let modes = transaction_modes(cursor)?;
+        let empty = modes == TransactionModes::default();
+        return if empty { Err(cursor.error()) } else { Ok(Statement::SetTransaction { modes, session }) };
+    }
+    let (name, value) = if cursor.eat("time zone interval") {
+        let offset = format!("INTERVAL '{}'", cursor.value()?);
+        cursor.eat("hour to minute");
+        ("timezone".to_owned(), Some(offset))
+    } else if cursor.eat("time zone local") {
+        ("timezone".to_owned(), None)
+    } else {
+        let name = assigned_setting(cursor)?;
+        let value = setting_value(cursor, &name)?;
+        (name, value)
+    };
+    Ok(Statement::Set { name, value, local })
+}
+
+/// Reads up to the value.
+fn assigned_setting(cursor: &mut Cursor) -> Result<String> {
+    const PHRASES: [(&str, &str); 3] =
+        [("time zone", "timezone"), ("schema", "search_path"), ("names", "client_encoding")];
+    if let Some((_, name)) = PHRASES.iter().find(|(phrase, _)| cursor.eat(phrase)) {
+        return Ok((*name).to_owned());
+    }
+    let name = setting_name(cursor)?;
+    if cursor.eat("to") || cursor.eat_token(&Token::Eq) { Ok(name) } else { Err(cursor.error()) }
+}
+
+/// The value as SHOW would give it.
+fn setting_value(cursor: &mut Cursor, name: &str) -> Result<Option<String>> {
+    if cursor.eat("default") {
+        return Ok(None);
+    }
+    let mut items = vec![cursor.value()?];
+    while cursor.eat_token(&Token::Comma) {
+        items.push(cursor.value()?);
+    }
+    if name == "search_path" {
+        items = items.into_iter().map(quote_if_needed).collect();
+    } else if items.len() > 1 && name != "datestyle" {
+        return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("SET {name} takes only one argument")));
+    }
+    Ok(Some(items.join(", ")))
+}
+
+fn quote_if_needed(name: String) -> String {
+    let plain = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        && !is_reserved(&name);
+    if plain { name } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+fn skip_noise_word(cursor: &mut Cursor) {
+    if !cursor.eat("work") {
+        cursor.eat("transaction");
+    }
+}
+
+fn end_transaction(cursor: &mut Cursor, statement: Statement, verb: &str) -> Statement {
+    skip_noise_word(cursor);
+    cursor.eat("and no chain");
+    match ["and chain", "prepared", "to"].into_iter().find(|phrase| cursor.eat(phrase)) {
+        Some("to") => unsupported(format!("{verb} TO SAVEPOINT")),
+        Some(phrase) => unsupported(format!("{verb} {}", phrase.to_uppercase())),
+        None => statement,
+    }
+}
+
+fn transaction_modes(cursor: &mut Cursor) -> Result<TransactionModes> {
+    let mut modes = TransactionModes::default();
+    let mut after_comma = false;
+    loop {
+        if cursor.eat("isolation level") {
+            modes.isolation = Some(isolation(cursor)?);
+        } else if cursor.eat("read only") {
+            modes.read_only = Some(true);
+        } else if cursor.eat("read write") {
+            modes.read_only = Some(false);
+        } else if cursor.eat("deferrable") {
+            modes.deferrable = Some(true);
+        } else if cursor.eat("not deferrable") {
+            modes.deferrable = Some(false);
+        } else {
+            return if after_comma { Err(cursor.error()) } else { Ok(modes) };
+        }
+        after_comma = cursor.eat_token(&Token::Comma);
+    }
+}
+
+fn isolation(cursor: &mut Cursor) -> Result<Isolation> {
+    const LEVELS: [(&str, Isolation); 4] = [
+        ("read uncommitted", Isolation::ReadUncommitted),
+        ("read committed", Isolation::ReadCommitted),
+        ("repeatable read", Isolation::RepeatableRead),
+        ("serializable", Isolation::Serializable),
+    ];
+    let level = LEVELS.into_iter().find(|(phrase, _)| cursor.eat(phrase));
+    level.map(|(_, level)| level).ok_or_else(|| cursor.error())
+}

@@ -1,0 +1,76 @@
+//! Statements as the server sees them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use sqlparser::ast;
+use tarn_types::Error;
+
+use crate::parse::Source;
+
+/// A parsed statement. Cloning shares the syntax tree.
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Query(QueryText),
+    Explain {
+        query: QueryText,
+        costs: bool,
+    },
+    /// SET or RESET. The name is lowercase, and no value means the default.
+    Set {
+        name: String,
+        value: Option<String>,
+        local: bool,
+    },
+    /// SET TRANSACTION, or if `session`, SET SESSION CHARACTERISTICS AS TRANSACTION.
+    SetTransaction {
+        modes: TransactionModes,
+        session: bool,
+    },
+    ResetAll,
+    /// The name is lowercase.
+    Show(String),
+    ShowAll,
+    Begin {
+        modes: TransactionModes,
+        /// Whether it was spelled START TRANSACTION, which has a command tag of its own.
+        start: bool,
+    },
+    Commit,
+    Rollback,
+    /// One prepared statement, or all of them.
+    Deallocate(Option<String>),
+    DiscardAll,
+    /// A statement that Tarn cannot run. The error waits until the statements before it have run.
+    Unsupported(Error),
+}
+
+/// The modes that a statement names. The others stay as they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TransactionModes {
+    pub isolation: Option<Isolation>,
+    pub read_only: Option<bool>,
+    pub deferrable: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    ReadUncommitted,
+    ReadCommitted,
+    RepeatableRead,
+    Serializable,
+}
+
+/// A query that has been parsed and not yet bound.
+#[derive(Clone)]
+pub struct QueryText {
+    pub(crate) ast: Arc<ast::Query>,
+    pub(crate) source: Arc<Source>,
+}
+
+/// Leaves the tree out, since printing it recurses as deeply as the query nests.
+impl fmt::Debug for QueryText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("QueryText").finish_non_exhaustive()
+    }
+}
