@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tarn_expr::{Context, Functions};
 use tarn_types::{Field, Result, Statistics};
 
 /// A table's place in the list of snapshots that a statement has pinned.
@@ -35,4 +36,12 @@ impl std::fmt::Debug for Table {
 pub trait Catalog {
     /// Finds a table, on the search path if no schema is given.
     fn table(&self, schema: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>>;
+}
+
+/// What a statement is planned against.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub catalog: &'a dyn Catalog,
+    pub functions: &'a dyn Functions,
+    pub context: &'a Arc<Context>,
 }

@@ -7,6 +7,10 @@
 
 mod catalog;
 pub mod logical;
+mod parse;
 pub mod physical;
+mod statement;
 
-pub use catalog::{Catalog, Identifier, Table, TableId};
+pub use catalog::{Catalog, Environment, Identifier, Table, TableId};
+pub use parse::{STACK_SIZE, parse};
+pub use statement::{Isolation, QueryText, Statement, TransactionModes};

@@ -72,13 +72,13 @@ fn starts_query(tokens: &[TokenWithSpan]) -> bool {
 
 /// The INSERT, UPDATE, DELETE or MERGE in or after a WITH clause.
 fn modification(tokens: &[TokenWithSpan]) -> Option<&str> {
-    tokens.windows(3).filter(|window| matches!(window[0].token, Token::LParen | Token::RParen)).find_map(|window| {
-        match (word(&window[1].token)?, word(&window[2].token)?) {
+    tokens.windows(3).filter(|window| matches!(window[0].token, Token::LParen | Token::RParen)).find_map(
+        |window| match (word(&window[1].token)?, word(&window[2].token)?) {
             (name @ ("insert" | "merge"), "into") | (name @ "delete", "from") => Some(name),
             (name @ "update", table) if !is_reserved(table) => Some(name),
             _ => None,
-        }
-    })
+        },
+    )
 }
 
 /// The verb, with the kind of object if it takes one.
