@@ -6,11 +6,14 @@
 //! - Estimates only steer: every plan that they can lead to gives the same answer.
 
 mod catalog;
+mod explain;
 pub mod logical;
+mod optimize;
 mod parse;
 pub mod physical;
 mod statement;
 
 pub use catalog::{Catalog, Environment, Identifier, Table, TableId};
+pub use optimize::{Optimized, optimize, pass_names};
 pub use parse::{STACK_SIZE, parse};
 pub use statement::{Isolation, QueryText, Statement, TransactionModes};

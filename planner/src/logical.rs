@@ -10,6 +10,8 @@ use tarn_types::Type;
 
 use crate::Table;
 
+mod traverse;
+
 /// Hands out column ids, and remembers a name for each for EXPLAIN.
 #[derive(Clone, Debug, Default)]
 pub struct Columns {
@@ -128,4 +130,37 @@ pub enum Plan {
         id: SharedId,
         columns: Vec<(Column, ColumnId)>,
     },
+}
+
+/// Constructors that leave out a node with nothing to do, and merge a filter with the one below it.
+impl Plan {
+    pub(crate) fn filter(input: Arc<Self>, conjuncts: Vec<Expr>) -> Arc<Self> {
+        match input.as_ref() {
+            _ if conjuncts.is_empty() => input,
+            Self::Filter { input, conjuncts: first } => {
+                Arc::new(Self::Filter { input: Arc::clone(input), conjuncts: [first.clone(), conjuncts].concat() })
+            }
+            _ => Arc::new(Self::Filter { input, conjuncts }),
+        }
+    }
+
+    pub(crate) fn compute(input: Arc<Self>, exprs: Vec<(Column, Expr)>) -> Arc<Self> {
+        if exprs.is_empty() { input } else { Arc::new(Self::Compute { input, exprs }) }
+    }
+
+    /// A join whose right side does not depend on its left.
+    pub(crate) fn join(kind: JoinKind, left: Arc<Self>, right: Arc<Self>, conjuncts: Vec<Expr>) -> Arc<Self> {
+        Arc::new(Self::Join { kind, left, right, conjuncts, dependent: false })
+    }
+}
+
+impl JoinKind {
+    /// Whether the right side's columns come out of the join.
+    pub(crate) fn yields_right(&self) -> bool {
+        matches!(self, Self::Inner | Self::Left | Self::Full | Self::Single)
+    }
+
+    pub(crate) fn test(&self) -> Option<&Expr> {
+        if let Self::Mark { test, .. } = self { test.as_ref() } else { None }
+    }
 }

@@ -1,0 +1,172 @@
+//! EXPLAIN: a physical plan as an indented tree. A join's probe side comes first, then its build side.
+
+mod sql;
+
+use std::sync::Arc;
+
+use tarn_expr::{Column, ColumnId, Expr, SortKey};
+
+use self::sql::Printer;
+use crate::Table;
+use crate::logical::Columns;
+use crate::physical::{Join, JoinKind, Node, NullKeys, Operator, Scan, Side};
+
+pub(crate) fn explain(root: &Node, columns: &Columns, tables: &[Arc<Table>], costs: bool) -> Vec<String> {
+    let mut nodes = Vec::new();
+    flatten(root, 0, &mut nodes);
+    let printer = Printer::new(columns, nodes.iter().flat_map(|(_, node)| defined(&node.operator)));
+    let describer = Describer { printer, tables };
+    let line = |&(depth, node): &(usize, &Node)| {
+        let rows = if costs { format!("  (rows={:.0})", node.rows) } else { String::new() };
+        format!("{}{}{rows}", "  ".repeat(depth), describer.describe(&node.operator))
+    };
+    nodes.iter().map(line).collect()
+}
+
+fn flatten<'a>(node: &'a Node, depth: usize, nodes: &mut Vec<(usize, &'a Node)>) {
+    nodes.push((depth, node));
+    let inputs: Vec<&Node> = match &node.operator {
+        Operator::Scan(_) | Operator::Values { .. } | Operator::Shared { .. } => Vec::new(),
+        Operator::Filter { input, .. }
+        | Operator::Compute { input, .. }
+        | Operator::Aggregate { input, .. }
+        | Operator::RowNumber { input, .. }
+        | Operator::Sort { input, .. }
+        | Operator::Limit { input, .. } => vec![input],
+        Operator::Join(join) => vec![&join.probe, &join.build],
+        Operator::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
+        Operator::With { definition, body, .. } => vec![definition, body],
+    };
+    inputs.into_iter().for_each(|input| flatten(input, depth + 1, nodes));
+}
+
+/// The columns that an operator defines, each with the column that it merely passes on, if any.
+fn defined(operator: &Operator) -> Vec<(ColumnId, Option<ColumnId>)> {
+    let new = |column: &Column| (column.id, None);
+    let computed = |(column, expr): &(Column, Expr)| (column.id, expr.as_column());
+    match operator {
+        Operator::Scan(scan) => scan.columns.iter().map(|(column, _)| new(column)).collect(),
+        Operator::Shared { columns, .. } => columns.iter().map(|(column, _)| new(column)).collect(),
+        Operator::Values { columns, .. } | Operator::Append { columns, .. } => columns.iter().map(new).collect(),
+        Operator::Compute { exprs, .. } => exprs.iter().map(computed).collect(),
+        Operator::Aggregate { keys, aggregates, .. } => {
+            keys.iter().map(computed).chain(aggregates.iter().map(|(column, _)| new(column))).collect()
+        }
+        Operator::RowNumber { column, .. } => vec![new(column)],
+        Operator::Join(join) => match &join.kind {
+            JoinKind::Mark { column, .. } => vec![new(column)],
+            _ => Vec::new(),
+        },
+        Operator::Filter { .. } | Operator::Sort { .. } | Operator::Limit { .. } | Operator::With { .. } => Vec::new(),
+    }
+}
+
+struct Describer<'a> {
+    printer: Printer,
+    tables: &'a [Arc<Table>],
+}
+
+/// ` label=[a, b]`, or nothing for no items.
+fn list(label: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items: Vec<String> = items.into_iter().collect();
+    if items.is_empty() { String::new() } else { format!(" {label}=[{}]", items.join(", ")) }
+}
+
+impl Describer<'_> {
+    fn describe(&self, operator: &Operator) -> String {
+        match operator {
+            Operator::Scan(scan) => self.scan(scan),
+            Operator::Values { columns, rows } => format!("Values rows={}{}", rows.len(), self.names(columns)),
+            Operator::Filter { conjuncts, .. } => format!("Filter{}", self.exprs("where", conjuncts)),
+            Operator::Compute { exprs, .. } => format!("Compute{}", self.definitions("columns", exprs)),
+            Operator::Join(join) => self.join(join),
+            Operator::Aggregate { keys, aggregates, .. } => {
+                let calls = aggregates.iter().map(|(column, call)| self.define(column, self.printer.aggregate(call)));
+                format!("Aggregate{}{}", self.definitions("by", keys), list("columns", calls))
+            }
+            Operator::RowNumber { partition, order, column, .. } => {
+                let name = self.printer.name(column.id);
+                format!("RowNumber {name}{}{}", self.exprs("partition", partition), self.order(order))
+            }
+            Operator::Sort { keys, limit: None, .. } => format!("Sort{}", self.order(keys)),
+            Operator::Sort { keys, limit: Some(count), .. } => format!("TopN count={count}{}", self.order(keys)),
+            Operator::Limit { count, offset, .. } => {
+                let count = count.map(|count| format!(" count={count}")).unwrap_or_default();
+                format!("Limit{count}{}", if *offset > 0 { format!(" offset={offset}") } else { String::new() })
+            }
+            Operator::Append { columns, .. } => format!("Append{}", self.names(columns)),
+            Operator::With { id, .. } => format!("With s{}", id.0),
+            Operator::Shared { id, columns } => {
+                let read =
+                    columns.iter().map(|(column, source)| self.define(column, self.printer.name(*source).into()));
+                format!("Shared s{}{}", id.0, list("columns", read))
+            }
+        }
+    }
+
+    fn scan(&self, scan: &Scan) -> String {
+        let table = self.tables.iter().find(|table| table.id == scan.table).map_or("?", |table| &table.name);
+        let columns = self.names(scan.columns.iter().map(|(column, _)| column));
+        let received =
+            scan.join_filters.iter().map(|(id, column)| format!("{} IN f{}", self.printer.name(*column), id.0));
+        format!("Scan {table}{columns}{}{}", self.exprs("where", &scan.filters), list("receives", received))
+    }
+
+    fn join(&self, join: &Join) -> String {
+        let keeping =
+            |name: &str, side: &Side| format!("{name} keep={}", if *side == Side::Probe { "probe" } else { "build" });
+        let kind = match &join.kind {
+            JoinKind::Inner => "Join".to_owned(),
+            JoinKind::Outer(side) => keeping("OuterJoin", side),
+            JoinKind::Full => "FullJoin".to_owned(),
+            JoinKind::Semi(side) => keeping("SemiJoin", side),
+            JoinKind::Anti(side) => keeping("AntiJoin", side),
+            JoinKind::Single => "SingleJoin".to_owned(),
+            JoinKind::Mark { side, column, test } => {
+                let name = format!("MarkJoin {}", self.printer.name(column.id));
+                keeping(&name, side) + &self.exprs("test", test.as_slice())
+            }
+        };
+        let keys = join.keys.iter().map(|key| {
+            let operator = match key.nulls {
+                NullKeys::Unequal => "=",
+                NullKeys::Equal => "IS NOT DISTINCT FROM",
+                NullKeys::Unknown => "IN",
+            };
+            format!("{} {operator} {}", self.printer.operand(&key.probe), self.printer.operand(&key.build))
+        });
+        let sent =
+            join.filters.iter().map(|(id, key)| format!("f{} = {}", id.0, self.printer.expr(&join.keys[*key].build)));
+        format!("{kind}{}{}{}", list("on", keys), self.exprs("where", &join.residual), list("sends", sent))
+    }
+
+    fn names<'a>(&self, columns: impl IntoIterator<Item = &'a Column>) -> String {
+        list("columns", columns.into_iter().map(|column| self.printer.name(column.id).to_owned()))
+    }
+
+    fn exprs(&self, label: &str, exprs: &[Expr]) -> String {
+        list(label, exprs.iter().map(|expr| self.printer.expr(expr)))
+    }
+
+    fn definitions(&self, label: &str, exprs: &[(Column, Expr)]) -> String {
+        list(label, exprs.iter().map(|(column, expr)| self.define(column, self.printer.expr(expr))))
+    }
+
+    fn define(&self, column: &Column, value: String) -> String {
+        let name = self.printer.name(column.id);
+        if name == value { value } else { format!("{value} AS {name}") }
+    }
+
+    fn order(&self, keys: &[SortKey]) -> String {
+        let keys = keys.iter().map(|key| {
+            let suffix = match (key.descending, key.nulls_first) {
+                (false, false) => "",
+                (false, true) => " NULLS FIRST",
+                (true, true) => " DESC",
+                (true, false) => " DESC NULLS LAST",
+            };
+            self.printer.expr(&key.expr) + suffix
+        });
+        list("by", keys)
+    }
+}

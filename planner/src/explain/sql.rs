@@ -1,0 +1,122 @@
+//! Expressions as SQL.
+
+use rustc_hash::FxHashMap;
+use tarn_expr::{AggregateCall, ColumnId, Expr, ExprKind, Syntax};
+use tarn_types::{Type, Value, Zone, text};
+
+use crate::logical::Columns;
+
+pub(super) struct Printer {
+    names: FxHashMap<ColumnId, String>,
+}
+
+impl Printer {
+    /// Takes each column of a plan, with the one that it merely passes on. Columns that would share a name are told
+    /// apart as `name`, `name_2` and so on, unless one passes on the other.
+    pub fn new(columns: &Columns, defined: impl Iterator<Item = (ColumnId, Option<ColumnId>)>) -> Self {
+        let mut defined: Vec<_> = defined.collect();
+        let sources: FxHashMap<_, _> = defined.iter().filter_map(|&(id, source)| Some((id, source?))).collect();
+        let origin = |id| {
+            let same_name =
+                |id: &ColumnId| sources.get(id).copied().filter(|it| columns.name(*it) == columns.name(*id));
+            std::iter::successors(Some(id), same_name).last().unwrap_or(id)
+        };
+        defined.sort_unstable();
+        let mut namesakes: FxHashMap<&str, Vec<ColumnId>> = FxHashMap::default();
+        let names = defined.into_iter().map(|(id, _)| {
+            let name = columns.name(id);
+            let known = namesakes.entry(name).or_default();
+            let place = known.iter().position(|it| *it == origin(id)).unwrap_or_else(|| {
+                known.push(origin(id));
+                known.len() - 1
+            });
+            (id, if place == 0 { name.to_owned() } else { format!("{name}_{}", place + 1) })
+        });
+        Self { names: names.collect() }
+    }
+
+    pub fn name(&self, id: ColumnId) -> &str {
+        self.names.get(&id).map_or("?", String::as_str)
+    }
+
+    pub fn expr(&self, expr: &Expr) -> String {
+        let operands =
+            |separator: &str| expr.args.iter().map(|arg| self.operand(arg)).collect::<Vec<_>>().join(separator);
+        match &expr.kind {
+            ExprKind::Column(id) => self.name(*id).to_owned(),
+            ExprKind::Literal(value) => literal(value, &expr.ty),
+            ExprKind::Parameter(index) => format!("${}", index + 1),
+            ExprKind::Call(function) => match function.syntax {
+                Syntax::Function => format!("{}({})", function.name, self.arguments(&expr.args)),
+                Syntax::Cast => format!("{}::{}", self.operand(&expr.args[0]), expr.ty),
+                Syntax::Operator if expr.args.len() == 1 => format!("{}{}", function.name, operands("")),
+                Syntax::Operator => operands(&format!(" {} ", spelling(function.name))),
+            },
+            ExprKind::Compare(op) => operands(&format!(" {} ", op.symbol())),
+            ExprKind::And => operands(" AND "),
+            ExprKind::Or => operands(" OR "),
+            ExprKind::Not => format!("NOT {}", operands("")),
+            ExprKind::IsNull => format!("{} IS NULL", operands("")),
+            ExprKind::InList(values) => {
+                let values: Vec<_> = values.iter().map(|value| literal(value, &expr.args[0].ty)).collect();
+                format!("{} IN ({})", operands(""), values.join(", "))
+            }
+            ExprKind::Case => {
+                let branches = expr.args.chunks(2).map(|branch| match branch {
+                    [condition, result] => format!("WHEN {} THEN {} ", self.expr(condition), self.expr(result)),
+                    _ => format!("ELSE {} ", self.expr(&branch[0])),
+                });
+                format!("CASE {}END", branches.collect::<String>())
+            }
+            ExprKind::Coalesce => format!("COALESCE({})", self.arguments(&expr.args)),
+        }
+    }
+
+    /// The expression, in parentheses if it has an operator of its own.
+    pub fn operand(&self, expr: &Expr) -> String {
+        let is_closed = match expr.kind {
+            ExprKind::Call(function) => function.syntax != Syntax::Operator,
+            ExprKind::Case | ExprKind::Coalesce => true,
+            _ => expr.args.is_empty(),
+        };
+        if is_closed { self.expr(expr) } else { format!("({})", self.expr(expr)) }
+    }
+
+    pub fn aggregate(&self, call: &AggregateCall) -> String {
+        let distinct = if call.distinct { "DISTINCT " } else { "" };
+        let arguments = if call.args.is_empty() { "*".to_owned() } else { self.arguments(&call.args) };
+        let filter = call.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", self.expr(filter)));
+        format!("{}({distinct}{arguments}){}", call.function.name, filter.unwrap_or_default())
+    }
+
+    fn arguments(&self, args: &[Expr]) -> String {
+        args.iter().map(|arg| self.expr(arg)).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn spelling(operator: &str) -> &str {
+    match operator {
+        "~~" => "LIKE",
+        "!~~" => "NOT LIKE",
+        "~~*" => "ILIKE",
+        "!~~*" => "NOT ILIKE",
+        _ => operator,
+    }
+}
+
+fn literal(value: &Value, ty: &Type) -> String {
+    let text = match value {
+        Value::Null => return "NULL".to_owned(),
+        Value::Bool(value) => return value.to_string(),
+        _ => text::to_string(ty, value, &Zone::default()),
+    };
+    let is_number = matches!(
+        ty,
+        Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Decimal { .. } | Type::Numeric
+    );
+    if is_number && text.ends_with(|last: char| last.is_ascii_digit()) {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', "''"))
+    }
+}

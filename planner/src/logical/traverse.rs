@@ -1,0 +1,145 @@
+//! Visiting and rebuilding plans, so that a rewrite spells out only the nodes that it cares about.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use tarn_expr::{Column, ColumnId, Expr};
+
+use super::{JoinKind, Plan};
+
+impl Plan {
+    pub(crate) fn inputs(&self) -> Vec<&Arc<Self>> {
+        match self {
+            Self::Scan { .. } | Self::Values { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Filter { input, .. }
+            | Self::Compute { input, .. }
+            | Self::Aggregate { input, .. }
+            | Self::RowNumber { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. } => vec![input],
+            Self::Join { left, right, .. } => vec![left, right],
+            Self::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
+            Self::With { definition, body, .. } => vec![definition, body],
+        }
+    }
+
+    /// This node over other inputs, which `replace` is asked for in the order of [`Self::inputs`].
+    pub(crate) fn map_inputs(&self, mut replace: impl FnMut(&Arc<Self>) -> Arc<Self>) -> Arc<Self> {
+        let mut node = self.clone();
+        let inputs = match &mut node {
+            Self::Scan { .. } | Self::Values { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Filter { input, .. }
+            | Self::Compute { input, .. }
+            | Self::Aggregate { input, .. }
+            | Self::RowNumber { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. } => vec![input],
+            Self::Join { left, right, .. } => vec![left, right],
+            Self::Append { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
+            Self::With { definition, body, .. } => vec![definition, body],
+        };
+        for input in inputs {
+            *input = replace(input);
+        }
+        Arc::new(node)
+    }
+
+    /// The node's own expressions.
+    pub(crate) fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Scan { filters: conjuncts, .. } | Self::Filter { conjuncts, .. } => conjuncts.iter().collect(),
+            Self::Values { rows, .. } => rows.iter().flatten().collect(),
+            Self::Compute { exprs, .. } => exprs.iter().map(|(_, expr)| expr).collect(),
+            Self::Join { kind, conjuncts, .. } => conjuncts.iter().chain(kind.test()).collect(),
+            Self::Aggregate { keys, aggregates, .. } => {
+                keys.iter().map(|(_, key)| key).chain(aggregates.iter().flat_map(|(_, call)| call.exprs())).collect()
+            }
+            Self::RowNumber { partition, order, .. } => {
+                partition.iter().chain(order.iter().map(|key| &key.expr)).collect()
+            }
+            Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
+            Self::Limit { .. } | Self::Append { .. } | Self::With { .. } | Self::Shared { .. } => Vec::new(),
+        }
+    }
+
+    /// This node with each of its own expressions replaced.
+    pub(crate) fn map_exprs(&self, mut replace: impl FnMut(&Expr) -> Expr) -> Self {
+        let mut node = self.clone();
+        let exprs: Vec<&mut Expr> = match &mut node {
+            Self::Scan { filters: conjuncts, .. } | Self::Filter { conjuncts, .. } => conjuncts.iter_mut().collect(),
+            Self::Values { rows, .. } => rows.iter_mut().flatten().collect(),
+            Self::Compute { exprs, .. } => exprs.iter_mut().map(|(_, expr)| expr).collect(),
+            Self::Join { kind: JoinKind::Mark { test, .. }, conjuncts, .. } => {
+                conjuncts.iter_mut().chain(test).collect()
+            }
+            Self::Join { conjuncts, .. } => conjuncts.iter_mut().collect(),
+            Self::Aggregate { keys, aggregates, .. } => {
+                let arguments =
+                    aggregates.iter_mut().flat_map(|(_, call)| call.args.iter_mut().chain(&mut call.filter));
+                keys.iter_mut().map(|(_, key)| key).chain(arguments).collect()
+            }
+            Self::RowNumber { partition, order, .. } => {
+                partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).collect()
+            }
+            Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
+            Self::Limit { .. } | Self::Append { .. } | Self::With { .. } | Self::Shared { .. } => Vec::new(),
+        };
+        for expr in exprs {
+            *expr = replace(expr);
+        }
+        node
+    }
+
+    /// The node and all below it, parents first.
+    pub(crate) fn walk(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.inputs().into_iter().rev().map(Arc::as_ref));
+            Some(next)
+        })
+    }
+
+    /// The columns that the node itself defines.
+    pub(crate) fn defined(&self) -> Vec<&Column> {
+        fn firsts<T>(pairs: &[(Column, T)]) -> impl Iterator<Item = &Column> {
+            pairs.iter().map(|(column, _)| column)
+        }
+        match self {
+            Self::Scan { columns, .. } => firsts(columns).collect(),
+            Self::Shared { columns, .. } => firsts(columns).collect(),
+            Self::Values { columns, .. } | Self::Append { columns, .. } => columns.iter().collect(),
+            Self::Compute { exprs, .. } => firsts(exprs).collect(),
+            Self::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
+            Self::Join { kind: JoinKind::Mark { column, .. }, .. } | Self::RowNumber { column, .. } => vec![column],
+            Self::Filter { .. } | Self::Join { .. } | Self::Sort { .. } | Self::Limit { .. } | Self::With { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
+    /// The columns that the node itself reads, repeats included.
+    pub(crate) fn referenced(&self) -> Vec<ColumnId> {
+        match self {
+            Self::Append { inputs, .. } => inputs.iter().flat_map(|(_, fed)| fed).map(|column| column.id).collect(),
+            Self::Shared { columns, .. } => columns.iter().map(|(_, source)| *source).collect(),
+            _ => self.exprs().into_iter().flat_map(Expr::columns).collect(),
+        }
+    }
+
+    /// The columns that come out.
+    pub(crate) fn columns(&self) -> Vec<&Column> {
+        let mut columns = match self {
+            Self::Aggregate { .. } | Self::Append { .. } => Vec::new(),
+            Self::Join { kind, left, .. } if !kind.yields_right() => left.columns(),
+            Self::With { body, .. } => body.columns(),
+            _ => self.inputs().into_iter().flat_map(|input| input.columns()).collect(),
+        };
+        columns.extend(self.defined());
+        columns
+    }
+
+    pub(crate) fn column_ids(&self) -> FxHashSet<ColumnId> {
+        self.columns().into_iter().map(|column| column.id).collect()
+    }
+}

@@ -1,0 +1,249 @@
+//! Decorrelation of any subquery, after Neumann and Kemper, "Unnesting Arbitrary Queries" (BTW 2015).
+//!
+//! The *domain* is the set of distinct values that the outer columns take. The subquery is rewritten to give its rows
+//! for the whole domain at once, each *tagged* with the values that it belongs to, and the join matches on the tags.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tarn_expr::{Column, ColumnId, CompareOp, Expr, ExprKind, SortKey};
+use tarn_types::{Type, Value};
+
+use super::{Subquery, is_correlated, with_defaults};
+use crate::logical::{JoinKind, Plan, SharedId};
+use crate::optimize::scalar::{ColumnSet, Substitution, substitute};
+use crate::optimize::{Optimizer, bottom_up};
+
+/// Computes the left side once, and reads it both for the join and for the domain.
+pub(super) fn unnest(optimizer: &mut Optimizer, subquery: Subquery, outer: &ColumnSet) -> Arc<Plan> {
+    let Subquery { kind, left, right, conjuncts } = subquery;
+    let read: ColumnSet = right.walk().flat_map(Plan::referenced).collect();
+
+    // The rest of the plan knows the left side's columns by their ids, so those go to the reader.
+    let originals: Vec<Column> = left.columns().into_iter().cloned().collect();
+    let sources: Vec<Column> = originals.iter().map(|column| optimizer.copy_column(column)).collect();
+    let pairs = || originals.iter().cloned().zip(sources.iter().cloned());
+    let definition = rename(&left, &pairs().map(|(original, source)| (original.id, source)).collect());
+    let id = optimizer.new_shared_id();
+    let reader =
+        Arc::new(Plan::Shared { id, columns: pairs().map(|(original, source)| (original, source.id)).collect() });
+
+    let (correlated, sources) = pairs().filter(|(original, _)| read.contains(&original.id)).unzip();
+    let mut domain = Domain { optimizer, id, outer, correlated, sources };
+    let tagged = domain.tag(&right);
+    let conjuncts = [same_tags(&domain.correlated, &tagged.tags), conjuncts].concat();
+    Arc::new(Plan::With { id, definition, body: Plan::join(kind, reader, tagged.plan, conjuncts) })
+}
+
+struct Domain<'a, 'b> {
+    optimizer: &'a mut Optimizer<'b>,
+    /// The left side.
+    id: SharedId,
+    outer: &'a ColumnSet,
+    /// The outer columns that the subquery reads.
+    correlated: Vec<Column>,
+    /// The same columns, as the left side's definition knows them.
+    sources: Vec<Column>,
+}
+
+/// A plan's rows for every value of the domain.
+struct Tagged {
+    plan: Arc<Plan>,
+    /// The columns that stand for [`Domain::correlated`].
+    tags: Vec<Column>,
+}
+
+impl Domain<'_, '_> {
+    fn tag(&mut self, plan: &Arc<Plan>) -> Tagged {
+        if !is_correlated(plan, self.outer) {
+            let Tagged { plan: domain, tags } = self.read();
+            return Tagged { plan: Plan::join(JoinKind::Inner, Arc::clone(plan), domain, Vec::new()), tags };
+        }
+        match plan.as_ref() {
+            Plan::Scan { table, columns, filters } => {
+                let scan = Plan::Scan { table: Arc::clone(table), columns: columns.clone(), filters: Vec::new() };
+                self.tag(&Plan::filter(Arc::new(scan), filters.clone()))
+            }
+            Plan::Values { columns, rows } => self.values(columns, rows),
+            Plan::Filter { input, .. }
+            | Plan::Compute { input, .. }
+            | Plan::Sort { input, .. }
+            | Plan::RowNumber { input, .. }
+            | Plan::Aggregate { input, .. } => self.unary(plan, input),
+            Plan::Limit { input, count, offset } => self.limit(input, *count, *offset),
+            Plan::Join { kind: JoinKind::Full, left, right, conjuncts, .. } => self.full_join(left, right, conjuncts),
+            Plan::Join { kind, left, right, conjuncts, dependent } => {
+                let swaps = *kind == JoinKind::Inner && !dependent && !is_correlated(left, self.outer);
+                let (left, right) = if swaps { (right, left) } else { (left, right) };
+                self.join(kind, left, right, conjuncts, *dependent)
+            }
+            Plan::Append { columns, inputs } => self.append(columns, inputs),
+            Plan::With { id, definition, body } => self.with(*id, definition, body),
+            Plan::Shared { .. } => unreachable!("a reader refers only to its definition"),
+        }
+    }
+
+    /// The domain itself.
+    fn read(&mut self) -> Tagged {
+        let (read, tags) = (self.new_tags(), self.new_tags());
+        let keys = tags.iter().cloned().zip(read.iter().map(Expr::column)).collect();
+        let columns = read.into_iter().zip(self.sources.iter().map(|source| source.id)).collect();
+        let input = Arc::new(Plan::Shared { id: self.id, columns });
+        Tagged { plan: Arc::new(Plan::Aggregate { input, keys, aggregates: Vec::new() }), tags }
+    }
+
+    fn new_tags(&mut self) -> Vec<Column> {
+        self.correlated.iter().map(|column| self.optimizer.copy_column(column)).collect()
+    }
+
+    fn substitution(&self, tags: &[Column]) -> Substitution {
+        self.correlated.iter().map(|column| column.id).zip(tags.iter().map(Expr::column)).collect()
+    }
+
+    /// A union of one-row plans, each of which computes its values.
+    fn values(&mut self, columns: &[Column], rows: &[Vec<Expr>]) -> Tagged {
+        let inputs = rows.iter().map(|row| {
+            let computed: Vec<Column> = columns.iter().map(|column| self.optimizer.copy_column(column)).collect();
+            let unit = Arc::new(Plan::Values { columns: Vec::new(), rows: vec![Vec::new()] });
+            (Plan::compute(unit, computed.iter().cloned().zip(row.iter().cloned()).collect()), computed)
+        });
+        let inputs: Vec<_> = inputs.collect();
+        self.append(columns, &inputs)
+    }
+
+    /// Reads the tags in place of the outer columns, and keeps rows with different tags apart.
+    fn unary(&mut self, plan: &Plan, input: &Arc<Plan>) -> Tagged {
+        let Tagged { plan: input, mut tags } = self.tag(input);
+        let substitution = self.substitution(&tags);
+        let mut node = plan.map_exprs(|expr| substitute(expr, &substitution));
+        let mut defaults = None;
+        match &mut node {
+            Plan::RowNumber { partition, .. } => partition.extend(tags.iter().map(Expr::column)),
+            Plan::Aggregate { keys, aggregates, .. } => {
+                if keys.is_empty() {
+                    let (renamed, restored) = with_defaults(self.optimizer, aggregates);
+                    (*aggregates, defaults) = (renamed, Some(restored));
+                }
+                let below = std::mem::replace(&mut tags, self.new_tags());
+                keys.extend(tags.iter().cloned().zip(below.iter().map(Expr::column)));
+            }
+            _ => {}
+        }
+        let plan = node.map_inputs(|_| Arc::clone(&input));
+        let Some(defaults) = defaults else { return Tagged { plan, tags } };
+        let domain = self.read();
+        let padded = Plan::join(JoinKind::Left, domain.plan, plan, same_tags(&domain.tags, &tags));
+        Tagged { plan: Plan::compute(padded, defaults), tags: domain.tags }
+    }
+
+    /// Numbers the rows of each tag, and filters on the number.
+    fn limit(&mut self, input: &Arc<Plan>, count: Option<u64>, offset: u64) -> Tagged {
+        let column = self.optimizer.columns.add("row_number", Type::Int8);
+        let bound = |op, rows: u64| {
+            let rows = Expr::literal(Value::I64(rows.try_into().unwrap_or(i64::MAX)), Type::Int8);
+            Expr::compare(op, Expr::column(&column), rows)
+        };
+        let first = (offset > 0).then(|| bound(CompareOp::Greater, offset));
+        let last = count.map(|count| bound(CompareOp::LessEq, offset.saturating_add(count)));
+        let order = order_of(input).to_vec();
+        let input = if let Plan::Sort { input, .. } = input.as_ref() { input } else { input };
+        let numbered = Plan::RowNumber { input: Arc::clone(input), partition: Vec::new(), order, column };
+        self.tag(&Plan::filter(Arc::new(numbered), first.into_iter().chain(last).collect()))
+    }
+
+    /// Tags the left side. A right side that is correlated now depends on those tags, and is unnested in its turn.
+    fn join(&mut self, kind: &JoinKind, left: &Arc<Plan>, right: &Arc<Plan>, on: &[Expr], dependent: bool) -> Tagged {
+        let Tagged { plan: left, tags } = self.tag(left);
+        let substitution = self.substitution(&tags);
+        let retag = |node: &Plan| Arc::new(node.map_exprs(|expr| substitute(expr, &substitution)));
+        let dependent = dependent || is_correlated(right, self.outer);
+        let right = bottom_up(right, &mut |node| Some(retag(node)));
+        Tagged { plan: retag(&Plan::Join { kind: kind.clone(), left, right, conjuncts: on.to_vec(), dependent }), tags }
+    }
+
+    fn full_join(&mut self, left: &Arc<Plan>, right: &Arc<Plan>, on: &[Expr]) -> Tagged {
+        let (left, right) = (self.tag(left), self.tag(right));
+        let substitution = self.substitution(&left.tags);
+        let mut conjuncts = same_tags(&left.tags, &right.tags);
+        conjuncts.extend(on.iter().map(|conjunct| substitute(conjunct, &substitution)));
+        let either = left.tags.iter().zip(&right.tags).map(|(left, right)| {
+            Expr::new(ExprKind::Coalesce, [Expr::column(left), Expr::column(right)], left.ty.clone())
+        });
+        let tags = self.new_tags();
+        let exprs = tags.iter().cloned().zip(either).collect();
+        Tagged { plan: Plan::compute(Plan::join(JoinKind::Full, left.plan, right.plan, conjuncts), exprs), tags }
+    }
+
+    fn append(&mut self, columns: &[Column], inputs: &[(Arc<Plan>, Vec<Column>)]) -> Tagged {
+        let inputs = inputs.iter().map(|(input, fed)| {
+            let Tagged { plan, tags } = self.tag(input);
+            (plan, [fed.as_slice(), &tags].concat())
+        });
+        let inputs = inputs.collect();
+        let tags = self.new_tags();
+        Tagged { plan: Arc::new(Plan::Append { columns: [columns, &tags].concat(), inputs }), tags }
+    }
+
+    /// A correlated definition is tagged, and each of its readers keeps the rows for the current outer values.
+    fn with(&mut self, id: SharedId, definition: &Arc<Plan>, body: &Arc<Plan>) -> Tagged {
+        let (mut definition, mut body) = (Arc::clone(definition), Arc::clone(body));
+        if is_correlated(&definition, self.outer) {
+            let tagged = self.tag(&definition);
+            definition = tagged.plan;
+            body = bottom_up(&body, &mut |node| match node {
+                Plan::Shared { id: read, columns } if *read == id => {
+                    let tags = self.new_tags();
+                    let mut columns = columns.clone();
+                    columns.extend(tags.iter().cloned().zip(tagged.tags.iter().map(|tag| tag.id)));
+                    Some(Plan::filter(Arc::new(Plan::Shared { id, columns }), same_tags(&self.correlated, &tags)))
+                }
+                _ => None,
+            });
+        }
+        let Tagged { plan: body, tags } = self.tag(&body);
+        Tagged { plan: Arc::new(Plan::With { id, definition, body }), tags }
+    }
+}
+
+/// A NULL is a value of the domain like any other.
+fn same_tags(a: &[Column], b: &[Column]) -> Vec<Expr> {
+    a.iter().zip(b).map(|(a, b)| Expr::compare(CompareOp::NotDistinct, Expr::column(a), Expr::column(b))).collect()
+}
+
+/// The order in which a plan's rows come out.
+fn order_of(plan: &Plan) -> &[SortKey] {
+    match plan {
+        Plan::Sort { keys, .. } => keys,
+        Plan::Filter { input, .. }
+        | Plan::Compute { input, .. }
+        | Plan::Limit { input, .. }
+        | Plan::With { body: input, .. } => order_of(input),
+        _ => &[],
+    }
+}
+
+/// Gives some columns other ids, where they are defined and wherever they are read.
+fn rename(plan: &Plan, renamed: &FxHashMap<ColumnId, Column>) -> Arc<Plan> {
+    let substitution: Substitution = renamed.iter().map(|(id, column)| (*id, Expr::column(column))).collect();
+    bottom_up(plan, &mut |node| {
+        fn firsts<T>(pairs: &mut [(Column, T)]) -> impl Iterator<Item = &mut Column> {
+            pairs.iter_mut().map(|(column, _)| column)
+        }
+        let mut node = node.map_exprs(|expr| substitute(expr, &substitution));
+        let defined: Vec<&mut Column> = match &mut node {
+            Plan::Scan { columns, .. } => firsts(columns).collect(),
+            Plan::Shared { columns, .. } => firsts(columns).collect(),
+            Plan::Values { columns, .. } | Plan::Append { columns, .. } => columns.iter_mut().collect(),
+            Plan::Compute { exprs, .. } => firsts(exprs).collect(),
+            Plan::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
+            Plan::Join { kind: JoinKind::Mark { column, .. }, .. } | Plan::RowNumber { column, .. } => vec![column],
+            _ => Vec::new(),
+        };
+        for column in defined {
+            if let Some(new) = renamed.get(&column.id) {
+                column.id = new.id;
+            }
+        }
+        Some(Arc::new(node))
+    })
+}

@@ -1,0 +1,154 @@
+//! How many rows a plan gives, and what its columns look like.
+//!
+//! Conjuncts are taken as independent, except where a table's sample can be asked.
+
+mod join;
+mod scan;
+mod selectivity;
+
+use rustc_hash::FxHashMap;
+use tarn_expr::{Column, ColumnId, Expr};
+use tarn_types::{Type, Value};
+
+pub(super) use join::{Key, shared_domain};
+
+#[derive(Clone, Debug)]
+pub(super) struct Estimate {
+    pub rows: f64,
+    columns: FxHashMap<ColumnId, Distribution>,
+}
+
+/// The values of one column.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Distribution {
+    /// How many values the column's are drawn from. A filter on another column leaves this alone, which makes a join's
+    /// selectivity the same wherever the join is placed.
+    pub domain: f64,
+    /// How many of those are still present.
+    pub distinct: f64,
+    /// Whether the counts go back to a sketch. If not, they are upper bounds.
+    pub is_measured: bool,
+    pub null_share: f64,
+    pub range: Option<(f64, f64)>,
+    pub source: Option<Source>,
+    /// Whether a join filter on the column would reach a scan.
+    pub is_filterable: bool,
+}
+
+/// The scan that a column comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Source {
+    /// Tells two scans of one table apart.
+    first_column: ColumnId,
+    rows: f64,
+}
+
+impl Distribution {
+    fn at_most(values: f64) -> Self {
+        let values = values.max(1.0);
+        Self {
+            domain: values,
+            distinct: values,
+            is_measured: false,
+            null_share: 0.0,
+            range: None,
+            source: None,
+            is_filterable: false,
+        }
+    }
+
+    /// How many values remain when a random `share` of `rows` rows does.
+    pub fn distinct_after(&self, rows: f64, share: f64) -> f64 {
+        let repeats = (rows / self.distinct).max(1.0);
+        (self.distinct * (1.0 - (1.0 - share.min(1.0)).powf(repeats))).max(1.0)
+    }
+}
+
+impl Estimate {
+    /// Rows of which nothing else is known.
+    pub fn of_rows(rows: f64) -> Self {
+        Self { rows: rows.max(1.0), columns: FxHashMap::default() }
+    }
+
+    pub fn distribution(&self, expr: &Expr) -> Distribution {
+        if let Some(id) = expr.as_column() {
+            return self.column(id);
+        }
+        let combinations: f64 = expr.columns().map(|id| self.column(id).distinct).product();
+        let most = if expr.ty == Type::Bool { 2.0 } else { self.rows };
+        Distribution::at_most(if expr.is_volatile() { most } else { combinations.min(most) })
+    }
+
+    fn column(&self, id: ColumnId) -> Distribution {
+        self.columns.get(&id).copied().unwrap_or_else(|| Distribution::at_most(self.rows))
+    }
+
+    /// Keeps a `share` of the rows, at random.
+    pub fn sampled(mut self, share: f64) -> Self {
+        for column in self.columns.values_mut() {
+            column.distinct = column.distinct_after(self.rows, share);
+        }
+        self.rows = (self.rows * share).max(1.0);
+        self
+    }
+
+    /// For a node that join filters cannot pass.
+    pub fn sealed(mut self) -> Self {
+        self.columns.values_mut().for_each(|column| column.is_filterable = false);
+        self
+    }
+
+    pub fn computed(mut self, exprs: &[(Column, Expr)]) -> Self {
+        for (column, expr) in exprs {
+            self.columns.insert(column.id, self.distribution(expr));
+        }
+        self
+    }
+
+    /// The same rows, with each column under a new id.
+    pub fn renamed(&self, columns: impl Iterator<Item = (ColumnId, ColumnId)>) -> Self {
+        Self { rows: self.rows, columns: columns.map(|(new, old)| (new, self.column(old))).collect() }
+    }
+
+    pub fn grouped(&self, keys: &[(Column, Expr)]) -> Self {
+        let keys: Vec<_> = keys.iter().map(|(column, key)| (column.id, self.distribution(key))).collect();
+        let mut combinations = 1.0;
+        let mut seen = Vec::new();
+        for (_, key) in &keys {
+            match key.source {
+                None => combinations *= key.distinct,
+                Some(source) if seen.contains(&source) => {}
+                // The keys from one table have no more combinations than it has rows.
+                Some(source) => {
+                    let siblings = keys.iter().filter(|(_, other)| other.source == key.source);
+                    combinations *= siblings.map(|(_, other)| other.distinct).product::<f64>().min(source.rows);
+                    seen.push(source);
+                }
+            }
+        }
+        Self { rows: combinations.min(self.rows).max(1.0), columns: keys.into_iter().collect() }
+    }
+
+    /// The rows of both, which have the same columns and are taken to draw on the same values.
+    pub fn appended(mut self, other: Self) -> Self {
+        self.rows += other.rows;
+        for (id, column) in &mut self.columns {
+            let other = other.column(*id);
+            column.domain = column.domain.max(other.domain);
+            column.distinct = (column.distinct + other.distinct).min(column.domain);
+            column.range = column.range.zip(other.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+            column.is_filterable |= other.is_filterable;
+            column.source = None;
+        }
+        self
+    }
+}
+
+/// A value's place on the number line, if it has one.
+fn position(value: &Value, ty: &Type) -> Option<f64> {
+    match value {
+        _ if *ty == Type::Interval => None,
+        Value::F64(value) => value.is_finite().then_some(*value),
+        _ => value.as_integer().map(|value| value as f64),
+    }
+}
