@@ -119,7 +119,7 @@ pub enum Plan {
         columns: Vec<Column>,
         inputs: Vec<(Arc<Plan>, Vec<Column>)>,
     },
-    /// `body`, in which [`Plan::Shared`] reads the rows of `definition`.
+    /// `body`, in which [`Plan::Shared`] reads the rows of `definition`. Never within a dependent join's right side.
     With {
         id: SharedId,
         definition: Arc<Plan>,

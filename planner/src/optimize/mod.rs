@@ -18,7 +18,6 @@ use crate::{Environment, Table, explain, physical};
 
 /// The logical rewrites, in order. Some run again once others have made new work for them.
 const PASSES: &[Pass] = &[
-    rules::inline_with::PASS,
     rules::fold_constants::PASS,
     rules::unwrap_casts::PASS,
     rules::simplify_booleans::PASS,

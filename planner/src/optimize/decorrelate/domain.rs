@@ -78,8 +78,7 @@ impl Domain<'_, '_> {
                 self.join(kind, left, right, conjuncts, *dependent)
             }
             Plan::Append { columns, inputs } => self.append(columns, inputs),
-            Plan::With { id, definition, body } => self.with(*id, definition, body),
-            Plan::Shared { .. } => unreachable!("a reader refers only to its definition"),
+            Plan::With { .. } | Plan::Shared { .. } => unreachable!("subplans are defined outside all subqueries"),
         }
     }
 
@@ -182,26 +181,6 @@ impl Domain<'_, '_> {
         let inputs = inputs.collect();
         let tags = self.new_tags();
         Tagged { plan: Arc::new(Plan::Append { columns: [columns, &tags].concat(), inputs }), tags }
-    }
-
-    /// A correlated definition is tagged, and each of its readers keeps the rows for the current outer values.
-    fn with(&mut self, id: SharedId, definition: &Arc<Plan>, body: &Arc<Plan>) -> Tagged {
-        let (mut definition, mut body) = (Arc::clone(definition), Arc::clone(body));
-        if is_correlated(&definition, self.outer) {
-            let tagged = self.tag(&definition);
-            definition = tagged.plan;
-            body = bottom_up(&body, &mut |node| match node {
-                Plan::Shared { id: read, columns } if *read == id => {
-                    let tags = self.new_tags();
-                    let mut columns = columns.clone();
-                    columns.extend(tags.iter().cloned().zip(tagged.tags.iter().map(|tag| tag.id)));
-                    Some(Plan::filter(Arc::new(Plan::Shared { id, columns }), same_tags(&self.correlated, &tags)))
-                }
-                _ => None,
-            });
-        }
-        let Tagged { plan: body, tags } = self.tag(&body);
-        Tagged { plan: Arc::new(Plan::With { id, definition, body }), tags }
     }
 }
 

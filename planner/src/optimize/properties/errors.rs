@@ -49,14 +49,9 @@ fn is_widening(from: &Type, to: &Type) -> bool {
     }
 }
 
-/// Sums and products of exact numbers get a type with room for the result, unless that needs too many digits.
+/// A `numeric` has room for 131,072 digits, which is taken to be enough for any sum or product.
 fn cannot_overflow(name: &str, call: &Expr) -> bool {
-    matches!(name, "+" | "-" | "*")
-        && match call.ty {
-            Type::Decimal { precision, .. } => precision < Type::MAX_PRECISION,
-            Type::Numeric => true,
-            _ => false,
-        }
+    matches!(name, "+" | "-" | "*") && call.ty == Type::Numeric
 }
 
 /// Some functions accept any subject, and fail only for a bad pattern, length or field. If those are literals, one

@@ -2,7 +2,6 @@
 
 pub(super) mod eager_aggregation;
 pub(super) mod fold_constants;
-pub(super) mod inline_with;
 pub(super) mod mark_to_semi;
 pub(super) mod outer_to_inner;
 pub(super) mod prune_columns;
