@@ -139,6 +139,11 @@ impl Zone {
         &self.name
     }
 
+    /// The offset, if it never changes.
+    pub fn fixed_offset(&self) -> Option<i32> {
+        if let Rule::Fixed { offset, .. } = self.rule { Some(offset) } else { None }
+    }
+
     /// The offset in force at a finite `timestamptz`.
     #[inline]
     pub fn offset_at(&self, utc: i64) -> i32 {

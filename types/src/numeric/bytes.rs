@@ -105,8 +105,12 @@ impl Numeric {
 
 #[inline]
 fn read_signed(bytes: &[u8]) -> i128 {
-    let sign = bytes.last().map_or(0, |&last| i128::from(last as i8 >> 7));
-    bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i128::from(byte))
+    // Two overlapping loads cover any length from one word to two, with no loop and no call to copy.
+    if let (Some(&low), Some(&high)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return i128::from(i64::from_le_bytes(high)) << (8 * (bytes.len() - 8)) | i128::from(u64::from_le_bytes(low));
+    }
+    let sign = bytes.last().map_or(0, |&last| i64::from(last as i8 >> 7));
+    bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte)).into()
 }
 
 #[inline]

@@ -11,6 +11,9 @@ const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEG_INFINITY: u16 = 0xF000;
 
+/// The scale that PostgreSQL sends with an infinity. Readers ignore it.
+const INFINITY_SCALE: u32 = 32;
+
 impl Numeric {
     /// Appends the binary form.
     pub(crate) fn send(&self, out: &mut Vec<u8>) {
@@ -20,7 +23,9 @@ impl Numeric {
                 send_digits(itoa::Buffer::new().format(unscaled.unsigned_abs()), sign, *scale, out);
             }
             Repr::Big { unscaled, scale } => send_digits(&unscaled.magnitude().to_string(), sign, *scale, out),
-            Repr::Infinity { negative } => send_digits("", if *negative { NEG_INFINITY } else { INFINITY }, 0, out),
+            Repr::Infinity { negative } => {
+                send_digits("", if *negative { NEG_INFINITY } else { INFINITY }, INFINITY_SCALE, out)
+            }
             Repr::NaN => send_digits("", NAN, 0, out),
         }
     }

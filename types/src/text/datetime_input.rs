@@ -146,6 +146,10 @@ impl Fields {
             "am" | "pm" => set(&mut self.afternoon, word == "pm"),
             "ad" | "bc" => set(&mut self.before_christ, word == "bc"),
             "at" | "on" => Ok(()),
+            "dst" => {
+                let Some(Stated::Zone(zone)) = self.zone.take() else { return Err(Fault::Syntax) };
+                set(&mut self.zone, Stated::Offset(zone.fixed_offset().ok_or(Fault::Syntax)? + 3600))
+            }
             "allballs" => self.instant(None, 0, 0),
             "epoch" if !self.time_only => self.instant(Some(0), 0, 0),
             "now" => {
