@@ -1,1 +1,28 @@
-//! Every SQL function, operator and cast.
+//! Every SQL function, operator and cast, and PostgreSQL's rules for choosing among them.
+//!
+//! A function is one declaration, in the file of its family: see [`tarn_macros`]. It registers itself.
+//!
+//! Invariants:
+//! - `numeric` is one type to overload resolution. A function sees it as [`tarn_types::Type::Numeric`], unless it
+//!   specializes on [`tarn_types::Type::Decimal`], which it may do only if it knows PostgreSQL's scale for the result.
+//! - No kernel panics on any bit pattern of a fixed-width slot, since it may be given the slots of NULLs.
+
+#![allow(unexpected_cfgs, reason = "`inventory::submit!` names a target that older compilers do not know")]
+
+mod aggregate;
+mod cast;
+mod conditional;
+mod datetime;
+mod declare;
+mod math;
+mod reference;
+mod resolve;
+mod system;
+mod text;
+
+pub use reference::{examples, reference};
+
+/// All the functions.
+pub fn registry() -> &'static dyn tarn_expr::Functions {
+    resolve::Registry::get()
+}

@@ -20,13 +20,17 @@ const REDUCTIONS: u32 = 20;
 
 impl Numeric {
     pub fn sqrt(&self) -> Result<Self> {
+        self.sqrt_at(choose_scale(self.leading_group().0 * 2 + 1, &[self]))
+    }
+
+    /// The square root, rounded to `scale`.
+    pub fn sqrt_at(&self, scale: u32) -> Result<Self> {
         if self.is_negative() {
             return Err(invalid_power("cannot take square root of a negative number"));
         }
         if !self.is_finite() {
             return Ok(self.clone());
         }
-        let scale = choose_scale(self.leading_group().0 * 2 + 1, &[self]);
         Self::big(self.fixed(2 * (scale + 1)).sqrt(), scale + 1).round(scale as i32)
     }
 

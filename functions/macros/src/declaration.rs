@@ -1,0 +1,158 @@
+//! The arguments of an attribute, and the registry entry that they become.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Ident, ItemFn, LitStr, Meta, Path, Result, Token, parenthesized};
+
+const FLAGS: [&str; 7] = ["immutable", "stable", "volatile", "implicit", "assignment", "can_fail", "takes_nulls"];
+
+pub struct Signature {
+    name: String,
+    /// The marker type of each parameter.
+    pub params: Vec<TokenStream>,
+    /// Whether the last parameter repeats.
+    pub variadic: bool,
+    pub returns: TokenStream,
+    pub span: Span,
+}
+
+impl Signature {
+    fn parse(literal: &LitStr) -> Result<Self> {
+        let (text, span) = (literal.value(), literal.span());
+        let parts = text.split_once('(').and_then(|(name, rest)| Some((name, rest.split_once(") -> ")?)));
+        let (name, (params, returns)) = parts.ok_or_else(|| Error::new(span, "expected `name(type, …) -> type`"))?;
+        Ok(Self {
+            name: name.to_owned(),
+            params: params.split_terminator(", ").map(|ty| marker(ty.trim_start_matches("variadic "), span)).collect(),
+            variadic: params.contains("variadic "),
+            returns: marker(returns, span),
+            span,
+        })
+    }
+
+    fn syntax(&self) -> TokenStream {
+        match self.name.as_str() {
+            "cast" => quote!(Cast),
+            name if name.starts_with(char::is_alphabetic) => quote!(Function),
+            _ => quote!(Operator),
+        }
+    }
+}
+
+/// The type in `declare::sql` that stands for a SQL type.
+fn marker(name: &str, span: Span) -> TokenStream {
+    let capitalized: String = name.chars().take(1).flat_map(char::to_uppercase).chain(name.chars().skip(1)).collect();
+    let ident = format_ident!("{capitalized}", span = span);
+    quote!(crate::declare::sql::#ident)
+}
+
+#[derive(Default)]
+pub struct Declaration {
+    signatures: Vec<Signature>,
+    flags: Vec<Ident>,
+    specialize: Option<Path>,
+    examples: Vec<TokenStream>,
+}
+
+impl Parse for Declaration {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let mut declaration = Self::default();
+        while !input.is_empty() {
+            declaration.parse_argument(input)?;
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok(declaration)
+    }
+}
+
+impl Declaration {
+    fn parse_argument(&mut self, input: ParseStream) -> Result<()> {
+        if input.peek(LitStr) {
+            self.signatures.push(Signature::parse(&input.parse()?)?);
+            return Ok(());
+        }
+        let word: Ident = input.parse()?;
+        if word == "example" {
+            let pair;
+            parenthesized!(pair in input);
+            self.examples.push(pair.parse()?);
+        } else if word == "specialize" {
+            input.parse::<Token![=]>()?;
+            self.specialize = Some(input.parse()?);
+        } else if FLAGS.iter().any(|flag| word == flag) {
+            self.flags.push(word);
+        } else {
+            return Err(Error::new(word.span(), "unknown option"));
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.flags.iter().any(|word| word == flag)
+    }
+
+    /// The variant named after whichever of `variants` is among the flags, or else after the first.
+    fn choice(&self, variants: [&str; 3]) -> Ident {
+        let chosen = variants.iter().find(|variant| self.has(&variant.to_lowercase()));
+        format_ident!("{}", chosen.unwrap_or(&variants[0]))
+    }
+
+    fn specialize(&self) -> TokenStream {
+        self.specialize.as_ref().map_or(quote!(None), |path| quote!(Some(#path)))
+    }
+
+    pub fn scalar(&self, signature: &Signature, kernel: &TokenStream, strict: bool, can_fail: bool) -> TokenStream {
+        let (name, syntax, specialize) = (&signature.name, signature.syntax(), self.specialize());
+        let volatility = self.choice(["Immutable", "Stable", "Volatile"]);
+        let function = quote!(tarn_expr::ScalarFunction {
+            name: #name,
+            syntax: tarn_expr::Syntax::#syntax,
+            volatility: tarn_expr::Volatility::#volatility,
+            strict: #strict,
+            can_fail: #can_fail,
+            kernel: #kernel,
+        });
+        if name == "cast" {
+            let coercion = self.choice(["Explicit", "Assignment", "Implicit"]);
+            return quote!(Cast { function: #function, coercion: tarn_expr::Coercion::#coercion });
+        }
+        quote!(Scalar { function: #function, specialize: #specialize })
+    }
+
+    pub fn aggregate(&self, signature: &Signature, maker: &Ident) -> TokenStream {
+        let (name, specialize) = (&signature.name, self.specialize());
+        quote!(Aggregate {
+            function: tarn_expr::AggregateFunction { name: #name, accumulator: |call, _| Ok(#maker(call)) },
+            specialize: #specialize,
+        })
+    }
+
+    /// Submits the declaration to the registry, with the variant of `Body` that `body` gives for each signature.
+    pub fn register(&self, item: &ItemFn, body: impl Fn(&Signature) -> Result<TokenStream>) -> Result<TokenStream> {
+        let overloads = self.signatures.iter().map(|signature| {
+            let Signature { params, variadic, returns, .. } = signature;
+            let body = body(signature)?;
+            Ok(quote!(crate::declare::Overload {
+                params: &[#(#params::FORMAL),*],
+                variadic: #variadic,
+                returns: #returns::FORMAL,
+                body: crate::declare::Body::#body,
+            }))
+        });
+        let overloads = overloads.collect::<Result<Vec<_>>>()?;
+        let doc = item.attrs.iter().filter_map(|attribute| match &attribute.meta {
+            Meta::NameValue(line) if line.path.is_ident("doc") => Some(line.value.to_token_stream()),
+            _ => None,
+        });
+        let examples = &self.examples;
+        Ok(quote!(inventory::submit!(crate::declare::Declaration {
+            overloads: &[#(#overloads),*],
+            module: module_path!(),
+            doc: concat!(#(#doc),*),
+            examples: &[#((#examples)),*],
+        });))
+    }
+}

@@ -1,0 +1,7 @@
+//! Date and time functions and operators.
+
+mod arithmetic;
+mod construct;
+mod extract;
+mod field;
+mod truncate;

@@ -1,0 +1,49 @@
+//! Types as resolution sees them: without modifiers, and in categories.
+
+use tarn_types::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Category {
+    Array,
+    Boolean,
+    DateTime,
+    Number,
+    Pseudo,
+    String,
+    Timespan,
+    Other,
+    Unknown,
+}
+
+impl Category {
+    pub fn of(ty: &Type) -> Self {
+        match ty {
+            Type::Unknown => Self::Unknown,
+            Type::Bool => Self::Boolean,
+            Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 => Self::Number,
+            Type::Decimal { .. } | Type::Numeric => Self::Number,
+            Type::Text | Type::Varchar(_) | Type::Char(_) => Self::String,
+            Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => Self::DateTime,
+            Type::Interval => Self::Timespan,
+            Type::Bytea | Type::Uuid | Type::Json | Type::Jsonb => Self::Other,
+            Type::Array(_) => Self::Array,
+            Type::Record(_) => Self::Pseudo,
+        }
+    }
+}
+
+/// Whether the type wins ties within its category.
+pub fn is_preferred(ty: &Type) -> bool {
+    matches!(ty, Type::Bool | Type::Float8 | Type::Text | Type::TimestampTz | Type::Interval)
+}
+
+/// The type without its modifiers.
+pub fn base(ty: &Type) -> Type {
+    match ty {
+        Type::Decimal { .. } => Type::Numeric,
+        Type::Varchar(_) => Type::Varchar(None),
+        Type::Char(_) => Type::Char(None),
+        Type::Array(element) => Type::Array(base(element).into()),
+        other => other.clone(),
+    }
+}

@@ -1,0 +1,119 @@
+//! PostgreSQL's type resolution, as in chapter 10 of its manual.
+
+mod category;
+mod coerce;
+mod common;
+mod compare;
+mod overload;
+mod polymorphic;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use tarn_expr::{AggregateCall, Coercion, CompareOp, Context, Expr, FunctionKind, Functions};
+use tarn_types::{Error, Result, SqlState, Type};
+
+use crate::declare::{Body, Declaration, Overload, call};
+use crate::math::Digits;
+pub use coerce::{as_decimal, cast};
+use overload::{Match, Notation};
+
+pub struct Registry {
+    by_name: HashMap<&'static str, Vec<&'static Overload>>,
+}
+
+impl Registry {
+    pub fn get() -> &'static Self {
+        static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            for overload in inventory::iter::<Declaration>.into_iter().flat_map(|declaration| declaration.overloads) {
+                by_name.entry(overload.name()).or_default().push(overload);
+            }
+            Registry { by_name }
+        });
+        &REGISTRY
+    }
+
+    fn overloads(&self, name: &str) -> &[&'static Overload] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Functions for Registry {
+    fn kind(&self, name: &str) -> Option<FunctionKind> {
+        match self.overloads(name).first()?.body {
+            Body::Scalar { .. } => Some(FunctionKind::Scalar),
+            Body::Aggregate { .. } => Some(FunctionKind::Aggregate),
+            Body::Cast { .. } => None,
+        }
+    }
+
+    fn scalar(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
+        bind_scalar(overload::choose(name, Notation::Function, &args)?, args, context)
+    }
+
+    fn operator(&self, symbol: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
+        bind_scalar(overload::choose(symbol, Notation::Operator, &args)?, args, context)
+    }
+
+    fn compare(&self, op: CompareOp, left: Expr, right: Expr, context: &Context) -> Result<Expr> {
+        compare::bind(op, left, right, context)
+    }
+
+    fn aggregate(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<AggregateCall> {
+        let Match { overload, params, returns } = overload::choose(name, Notation::Function, &args)?;
+        let Body::Aggregate { function, specialize } = &overload.body else {
+            return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("{name} is not an aggregate function")));
+        };
+        if let (Some(result_type), [argument], Type::Numeric) = (specialize, &args[..], &returns)
+            && Digits::of(&argument.ty).is_some()
+        {
+            let ty = result_type(&argument.ty);
+            return Ok(AggregateCall::new(function, args, ty));
+        }
+        Ok(AggregateCall::new(function, coerce_all(args, &params, context)?, returns))
+    }
+
+    fn cast(&self, expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Result<Expr> {
+        // A written `::numeric` asks for no particular form, so it gets the faster one.
+        if (coercion, to) == (Coercion::Explicit, &Type::Numeric)
+            && let Some(decimal) = as_decimal(&expr, context)?
+        {
+            return Ok(decimal);
+        }
+        cast(expr, to, coercion, context)
+    }
+
+    fn common_type(&self, construct: &str, exprs: &[Expr]) -> Result<Type> {
+        common::common_type(construct, &exprs.iter().map(common::Branch::of).collect::<Vec<_>>())
+    }
+}
+
+fn bind_scalar(Match { overload, params, returns }: Match, args: Vec<Expr>, context: &Context) -> Result<Expr> {
+    let Body::Scalar { function, specialize } = &overload.body else {
+        return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("{} is not a scalar function", overload.name())));
+    };
+    if let Some(specialize) = specialize {
+        let preferring_decimals = args.iter().zip(&params).map(|(arg, param)| {
+            let decimal = if *param == Type::Numeric { as_decimal(arg, context)? } else { None };
+            decimal.map_or_else(|| coerce_argument(arg.clone(), param, context), Ok)
+        });
+        let tentative = call(function, preferring_decimals.collect::<Result<Vec<_>>>()?, returns.clone());
+        if let Some(specialized) = specialize(&tentative, context)? {
+            return Ok(specialized);
+        }
+    }
+    Ok(call(function, coerce_all(args, &params, context)?, returns))
+}
+
+fn coerce_all(args: Vec<Expr>, params: &[Type], context: &Context) -> Result<Vec<Expr>> {
+    args.into_iter().zip(params).map(|(arg, param)| coerce_argument(arg, param, context)).collect()
+}
+
+fn coerce_argument(arg: Expr, param: &Type, context: &Context) -> Result<Expr> {
+    match (&arg.ty, param) {
+        // No kernel can tell these apart, and an uncast column is one that a scan can filter on.
+        (Type::Varchar(_), Type::Text) | (Type::Char(_), Type::Char(None)) => Ok(arg),
+        _ => cast(arg, param, Coercion::Implicit, context),
+    }
+}

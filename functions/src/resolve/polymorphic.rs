@@ -1,0 +1,62 @@
+//! Gives polymorphic parameters and results their actual types.
+
+use tarn_expr::Expr;
+use tarn_types::{Error, Result, SqlState, Type};
+
+use super::common::{Branch, common_base, common_type};
+use super::overload::Match;
+use crate::declare::{Formal, Overload, Shape};
+
+/// The element type that an argument implies, or `None` if it has the wrong shape.
+fn element(shape: Shape, ty: &Type) -> Option<&Type> {
+    match (shape, ty) {
+        (Shape::Array, Type::Array(element)) => Some(element),
+        (_, Type::Unknown) => Some(ty),
+        (Shape::Array, _) | (Shape::NonArray, Type::Array(_)) => None,
+        _ => Some(ty),
+    }
+}
+
+/// Whether arguments of these base types agree on the element type of each family.
+pub fn is_consistent(overload: &Overload, types: &[Type]) -> bool {
+    let (mut same, mut compatible) = (Vec::new(), Vec::new());
+    for (position, ty) in types.iter().enumerate().filter(|(_, ty)| **ty != Type::Unknown) {
+        let (family, shape) = match *overload.param(position) {
+            Formal::Same(shape) => (&mut same, shape),
+            Formal::Compatible(shape) => (&mut compatible, shape),
+            Formal::Exact(_) | Formal::Any => continue,
+        };
+        let Some(element) = element(shape, ty) else { return false };
+        family.push(element);
+    }
+    same.iter().all(|ty| *ty == same[0]) && common_base(overload.name(), compatible).is_ok()
+}
+
+pub fn instantiate(overload: &'static Overload, args: &[Expr]) -> Result<Match> {
+    let (mut same, mut compatible) = (Vec::new(), Vec::new());
+    for (position, arg) in args.iter().enumerate() {
+        let (family, shape) = match *overload.param(position) {
+            Formal::Same(shape) if arg.ty != Type::Unknown => (&mut same, shape),
+            Formal::Compatible(shape) => (&mut compatible, shape),
+            _ => continue,
+        };
+        family.extend(element(shape, &arg.ty).map(|ty| Branch { ty, is_null: Branch::of(arg).is_null }));
+    }
+    let actual = |formal: &Formal, given: &Type| {
+        let (family, shape) = match *formal {
+            Formal::Exact(ref ty) => return Ok(ty.clone()),
+            Formal::Any => return Ok(if *given == Type::Unknown { Type::Text } else { given.clone() }),
+            Formal::Same(_) if same.is_empty() => return Err(indeterminate()),
+            Formal::Same(shape) => (&same, shape),
+            Formal::Compatible(shape) => (&compatible, shape),
+        };
+        let element = common_type(overload.name(), family)?;
+        Ok(if shape == Shape::Array { Type::Array(element.into()) } else { element })
+    };
+    let params = args.iter().enumerate().map(|(position, arg)| actual(overload.param(position), &arg.ty));
+    Ok(Match { overload, params: params.collect::<Result<_>>()?, returns: actual(&overload.returns, &Type::Unknown)? })
+}
+
+fn indeterminate() -> Error {
+    Error::new(SqlState::DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown")
+}

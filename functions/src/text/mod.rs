@@ -1,0 +1,18 @@
+//! String functions and operators, in the C collation.
+
+mod concat;
+mod like;
+mod search;
+mod substring;
+mod transform;
+
+/// The byte offset of character number `chars`, or the length if there are not that many.
+#[inline]
+pub fn offset_of(text: &str, chars: usize, ascii: bool) -> usize {
+    if ascii { chars.min(text.len()) } else { text.char_indices().nth(chars).map_or(text.len(), |(offset, _)| offset) }
+}
+
+#[inline]
+fn char_count(text: &str, ascii: bool) -> usize {
+    if ascii { text.len() } else { text.chars().count() }
+}
