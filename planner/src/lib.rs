@@ -5,6 +5,7 @@
 //! - It does no I/O of its own and starts no thread. Tables and statistics arrive through [`Catalog`].
 //! - Estimates only steer: every plan that they can lead to gives the same answer.
 
+mod bind;
 mod catalog;
 mod explain;
 pub mod logical;
@@ -13,6 +14,7 @@ mod parse;
 pub mod physical;
 mod statement;
 
+pub use bind::{Description, bind, describe};
 pub use catalog::{Catalog, Environment, Identifier, Table, TableId};
 pub use optimize::{Optimized, optimize, pass_names};
 pub use parse::{STACK_SIZE, parse};

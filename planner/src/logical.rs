@@ -24,6 +24,11 @@ impl Columns {
         Column { id: ColumnId(self.names.len() as u32 - 1), ty }
     }
 
+    /// The id that the next column will get. Ids only grow.
+    pub fn next_id(&self) -> ColumnId {
+        ColumnId(self.names.len() as u32)
+    }
+
     pub fn name(&self, id: ColumnId) -> &str {
         &self.names[id.0 as usize]
     }

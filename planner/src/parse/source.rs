@@ -9,7 +9,7 @@ use tarn_types::{Error, SqlState};
 ///
 /// Tokens carry this in their span, in place of a line and column. sqlparser keeps no span for operators and most
 /// keywords, but their places can be counted from a neighbour's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Place(pub usize);
 
 impl Place {

@@ -1,0 +1,148 @@
+//! Comparisons and tests, of single values and of rows.
+
+use sqlparser::ast;
+use tarn_expr::{Coercion, CompareOp, Expr, ExprKind, evaluate_constant};
+use tarn_types::{Error, Result, SqlState, Type, Value};
+
+use super::Binder;
+use super::place::{Located, unnested};
+
+fn is_row(ast: &ast::Expr) -> bool {
+    matches!(unnested(ast), ast::Expr::Tuple(_))
+}
+
+fn is_constant(expr: &Expr) -> bool {
+    !expr.walk().any(|part| matches!(part.kind, ExprKind::Column(_) | ExprKind::Parameter(_))) && !expr.is_volatile()
+}
+
+impl<'a> Binder<'a> {
+    /// The fields of a row constructor. Any other expression is a row of one.
+    pub(super) fn fields(&mut self, ast: &'a ast::Expr) -> Result<Vec<Expr>> {
+        match unnested(ast) {
+            ast::Expr::Tuple(fields) => fields.iter().map(|field| self.expr(field)).collect(),
+            _ => Ok(vec![self.expr(ast)?]),
+        }
+    }
+
+    /// The fields that `left` is compared with, which for a row may come from a subquery.
+    fn fields_against(&mut self, left: &ast::Expr, right: &'a ast::Expr) -> Result<Vec<Expr>> {
+        match unnested(right) {
+            ast::Expr::Subquery(query) if is_row(left) => self.row_subquery(query),
+            _ if is_row(left) != is_row(right) => Err(self.unsupported("comparing a row with a single value", right)),
+            _ => self.fields(right),
+        }
+    }
+
+    pub(super) fn comparison(&mut self, op: CompareOp, left: &'a ast::Expr, right: &'a ast::Expr) -> Result<Expr> {
+        let fields = (self.fields(left)?, self.fields_against(left, right)?);
+        let words = op.symbol().split(' ').count();
+        self.compare_rows(op, fields.0, fields.1).map_err(|e| self.blame(e, &[left, right], &right.place().back(words)))
+    }
+
+    pub(super) fn compare_rows(&mut self, op: CompareOp, left: Vec<Expr>, right: Vec<Expr>) -> Result<Expr> {
+        if left.len() != right.len() {
+            return Err(Error::new(SqlState::SYNTAX_ERROR, "unequal number of entries in row expressions"));
+        }
+        let mut pairs: Vec<_> = left.into_iter().zip(right).collect();
+        let Some((last_left, last_right)) = pairs.pop() else {
+            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length"));
+        };
+        let is_order = matches!(op, CompareOp::Less | CompareOp::LessEq | CompareOp::Greater | CompareOp::GreaterEq);
+        let mut terms = Vec::new();
+        for (mut left, mut right) in pairs {
+            if is_order {
+                // The first pair that is not known to be equal decides.
+                (left, right) = (self.repeatable(left)?, self.repeatable(right)?);
+                let equal = self.compare(CompareOp::Eq, left.clone(), right.clone())?;
+                terms.push(Expr::compare(CompareOp::Distinct, equal, Expr::boolean(true)));
+            }
+            terms.push(self.compare(op, left, right)?);
+        }
+        terms.push(self.compare(op, last_left, last_right)?);
+        Ok(match op {
+            _ if is_order && terms.len() > 1 => Expr::new(ExprKind::Case, terms, Type::Bool),
+            CompareOp::NotEq | CompareOp::Distinct => Expr::or(terms),
+            _ => Expr::and(terms),
+        })
+    }
+
+    /// IS NULL, or IS NOT NULL. A row passes only if all its fields do.
+    pub(super) fn null_test(&mut self, ast: &'a ast::Expr, is_null: bool) -> Result<Expr> {
+        let mut tests = Vec::new();
+        for field in self.fields(ast)? {
+            // The test gives a parameter no type.
+            let field = if matches!(field.kind, ExprKind::Parameter(_)) { field } else { self.with_known_type(field)? };
+            tests.push(if is_null { field.null_test() } else { field.null_test().negated() });
+        }
+        Ok(Expr::and(tests))
+    }
+
+    /// Whether a condition is true, false or, without a `value`, unknown.
+    pub(super) fn truth_test(&mut self, construct: &str, ast: &'a ast::Expr, value: Option<bool>) -> Result<Expr> {
+        let expr = self.condition(construct, ast)?;
+        Ok(match value {
+            Some(value) => Expr::compare(CompareOp::NotDistinct, expr, Expr::boolean(value)),
+            None => expr.null_test(),
+        })
+    }
+
+    pub(super) fn all_repeatable(&mut self, fields: Vec<Expr>) -> Result<Vec<Expr>> {
+        fields.into_iter().map(|field| self.repeatable(field)).collect()
+    }
+
+    pub(super) fn between(&mut self, ast: &'a ast::Expr, low: &'a ast::Expr, high: &'a ast::Expr) -> Result<Expr> {
+        let place = low.place().back(1);
+        let (symmetric, low) = match low {
+            ast::Expr::Prefixed { prefix, value } if prefix.value == "symmetric" => (true, &**value),
+            _ => (false, low),
+        };
+        let value = self.fields(ast).and_then(|fields| self.all_repeatable(fields))?;
+        let mut bounds = [self.fields_against(ast, low)?, self.fields_against(ast, high)?];
+        if symmetric {
+            let [low, high] = bounds;
+            bounds = [self.all_repeatable(low)?, self.all_repeatable(high)?];
+        }
+        let mut within = |from: usize, to: usize| {
+            let sides = [(CompareOp::GreaterEq, from), (CompareOp::LessEq, to)];
+            let terms = sides.map(|(op, bound)| self.compare_rows(op, value.clone(), bounds[bound].clone()));
+            terms.into_iter().collect::<Result<Vec<_>>>().map(Expr::and)
+        };
+        let ranges = if symmetric { vec![within(0, 1), within(1, 0)] } else { vec![within(0, 1)] };
+        let ranges = ranges.into_iter().collect::<Result<Vec<_>>>();
+        ranges.map(Expr::or).map_err(|error| self.blame(error, &[ast, low, high], &place))
+    }
+
+    pub(super) fn in_list(&mut self, ast: &'a ast::Expr, list: &'a [ast::Expr]) -> Result<Expr> {
+        let value = self.fields(ast)?;
+        let items = list.iter().map(|item| self.fields_against(ast, item)).collect::<Result<Vec<_>>>()?;
+        if !is_row(ast)
+            && items.len() > 1
+            && let Some(test) = self.constant_list(&value[0], items.iter().flatten())
+        {
+            return Ok(test);
+        }
+        let value = self.all_repeatable(value)?;
+        let place = list[0].place().back(2);
+        let equalities = items.into_iter().zip(list).map(|(item, written)| {
+            self.compare_rows(CompareOp::Eq, value.clone(), item).map_err(|e| self.blame(e, &[ast, written], &place))
+        });
+        equalities.collect::<Result<Vec<_>>>().map(Expr::or)
+    }
+
+    /// The test against a set of values, if all items are constants with a common type. Otherwise they are compared one
+    /// by one, which also raises any error where it belongs.
+    fn constant_list<'e>(&mut self, value: &Expr, items: impl Iterator<Item = &'e Expr>) -> Option<Expr> {
+        let all: Vec<_> = std::iter::once(value.clone()).chain(items.cloned()).collect();
+        if !all[1..].iter().all(is_constant) {
+            return None;
+        }
+        let ty = self.environment.functions.common_type("IN", &all).ok().filter(|ty| *ty != Type::Json)?;
+        let evaluate = |item: &Expr| -> Option<Value> {
+            let item = self.cast(item.clone(), &ty, Coercion::Implicit).ok()?;
+            item.as_literal().cloned().or_else(|| evaluate_constant(&item, self.environment.context).ok())
+        };
+        let values = all[1..].iter().map(evaluate).collect::<Option<_>>()?;
+        let value = self.cast(value.clone(), &ty, Coercion::Implicit).ok()?;
+        Some(Expr::new(ExprKind::InList(values), [value], Type::Bool))
+    }
+}

@@ -1,0 +1,198 @@
+//! Scalar expressions: the dispatch on their syntax, and operators.
+
+use sqlparser::ast::{self, BinaryOperator, CastKind, InTarget, UnaryOperator};
+use tarn_expr::{Coercion, CompareOp, Expr};
+use tarn_types::{Result, SqlState, Type};
+
+use super::literal::signed_number;
+use super::place::{Located, unnested};
+use super::{Binder, names};
+
+impl<'a> Binder<'a> {
+    pub(super) fn expr(&mut self, ast: &'a ast::Expr) -> Result<Expr> {
+        self.descend(|binder| binder.dispatch(ast))
+    }
+
+    pub(super) fn exprs(&mut self, asts: &[&'a ast::Expr]) -> Result<Vec<Expr>> {
+        asts.iter().map(|ast| self.expr(ast)).collect()
+    }
+
+    /// Binds the boolean argument of a `construct`.
+    pub(super) fn condition(&mut self, construct: &str, ast: &'a ast::Expr) -> Result<Expr> {
+        let expr = self.expr(ast)?;
+        self.argument_of(construct, expr, &Type::Bool, Coercion::Assignment, ast)
+    }
+
+    fn dispatch(&mut self, ast: &'a ast::Expr) -> Result<Expr> {
+        use ast::Expr as Ast;
+        match ast {
+            Ast::Identifier(name) => self.column(&[], name),
+            Ast::CompoundIdentifier(parts) if let [table @ .., name] = &parts[..] => self.column(table, name),
+            Ast::Value(value) => self.constant(value),
+            Ast::Nested(inner) => self.expr(inner),
+            Ast::UnaryOp { op: UnaryOperator::Not, expr } => self.condition("NOT", expr).map(Expr::negated),
+            Ast::UnaryOp { op, expr } => match signed_number(ast) {
+                Some(number) => self.number(&number),
+                None => self.written_operator(&op.to_string(), &[expr], ast),
+            },
+            Ast::Prefixed { prefix, value } => self.written_operator(&prefix.value, &[value], ast),
+            Ast::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.connective(op, ast),
+            Ast::BinaryOp { left, op, right } => self.binary(left, op, right),
+            Ast::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, format: None } => {
+                self.explicit_cast(expr, data_type)
+            }
+            Ast::Function(function) => self.call(function),
+            Ast::AtTimeZone { timestamp, time_zone } => self.written_call("timezone", &[time_zone, timestamp], ast),
+            Ast::Collate { expr, collation } => self.collate(expr, collation),
+            Ast::Case { operand, conditions, else_result, case_token: _, end_token: _ } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
+            Ast::Subquery(query) => self.scalar_subquery(query),
+            _ => self.predicate(ast),
+        }
+    }
+
+    fn predicate(&mut self, ast: &'a ast::Expr) -> Result<Expr> {
+        use ast::Expr as Ast;
+        let (expr, negated) = match ast {
+            Ast::IsNull(expr) => (self.null_test(expr, true), false),
+            Ast::IsNotNull(expr) => (self.null_test(expr, false), false),
+            Ast::IsTrue(expr) => (self.truth_test("IS TRUE", expr, Some(true)), false),
+            Ast::IsNotTrue(expr) => (self.truth_test("IS NOT TRUE", expr, Some(true)), true),
+            Ast::IsFalse(expr) => (self.truth_test("IS FALSE", expr, Some(false)), false),
+            Ast::IsNotFalse(expr) => (self.truth_test("IS NOT FALSE", expr, Some(false)), true),
+            Ast::IsUnknown(expr) => (self.truth_test("IS UNKNOWN", expr, None), false),
+            Ast::IsNotUnknown(expr) => (self.truth_test("IS NOT UNKNOWN", expr, None), true),
+            Ast::IsDistinctFrom(left, right) => (self.comparison(CompareOp::Distinct, left, right), false),
+            Ast::IsNotDistinctFrom(left, right) => (self.comparison(CompareOp::NotDistinct, left, right), false),
+            Ast::Between { expr, negated, low, high } => (self.between(expr, low, high), *negated),
+            Ast::In { expr, target: InTarget::List(list), negated, global: false } => {
+                (self.in_list(expr, list), *negated)
+            }
+            Ast::In { expr, target: InTarget::Subquery(query), negated, global: false } => {
+                (self.any(expr, CompareOp::Eq, query, query.place().back(2 + usize::from(*negated))), *negated)
+            }
+            Ast::AnyOp { left, compare_op, right, is_some: _ } => {
+                (self.quantified(left, compare_op, right, false), false)
+            }
+            Ast::AllOp { left, compare_op, right } => (self.quantified(left, compare_op, right, true), false),
+            Ast::Exists { subquery, negated } => (self.exists(subquery), *negated),
+            Ast::Like { negated, any: false, expr, pattern, escape_char } => {
+                (self.like("~~", *negated, expr, pattern, escape_char.as_deref()), false)
+            }
+            Ast::ILike { negated, any: false, expr, pattern, escape_char } => {
+                (self.like("~~*", *negated, expr, pattern, escape_char.as_deref()), false)
+            }
+            _ => return Err(self.unsupported(feature_name(ast), ast)),
+        };
+        expr.map(|expr| if negated { expr.negated() } else { expr })
+    }
+
+    /// Binds a chain of ANDs or of ORs in a loop, since generated SQL has thousands of them.
+    fn connective(&mut self, connective: &BinaryOperator, chain: &'a ast::Expr) -> Result<Expr> {
+        let name = connective.to_string();
+        let (mut pending, mut terms) = (vec![chain], Vec::new());
+        while let Some(ast) = pending.pop() {
+            match ast {
+                ast::Expr::BinaryOp { left, op, right } if op == connective => pending.extend([&**right, &**left]),
+                term => terms.push(self.condition(&name, term)?),
+            }
+        }
+        Ok(if *connective == BinaryOperator::And { Expr::and(terms) } else { Expr::or(terms) })
+    }
+
+    fn binary(&mut self, left: &'a ast::Expr, op: &BinaryOperator, right: &'a ast::Expr) -> Result<Expr> {
+        let place = right.place().back(1);
+        self.refuse(&[(*op == BinaryOperator::Overlaps, "OVERLAPS")], &place)?;
+        let symbol = symbol(op);
+        match comparison_op(&symbol) {
+            Some(op) => self.comparison(op, left, right),
+            None => self.written_operator(&symbol, &[left, right], &place),
+        }
+    }
+
+    fn written_operator(&mut self, symbol: &str, asts: &[&'a ast::Expr], place: &impl Located) -> Result<Expr> {
+        let args = self.exprs(asts)?;
+        self.operator(symbol, args).map_err(|error| self.blame(error, asts, place))
+    }
+
+    /// `left op ANY (right)`, or ALL, which holds where no row gives the opposite.
+    fn quantified(
+        &mut self,
+        left: &'a ast::Expr,
+        op: &BinaryOperator,
+        right: &'a ast::Expr,
+        all: bool,
+    ) -> Result<Expr> {
+        let (Some(op), ast::Expr::Subquery(query)) = (comparison_op(&symbol(op)), unnested(right)) else {
+            return Err(self.unsupported("ANY or ALL over an array", right));
+        };
+        let any = self.any(left, if all { op.negate() } else { op }, query, right.place().back(2))?;
+        Ok(if all { any.negated() } else { any })
+    }
+
+    fn like(
+        &mut self,
+        symbol: &str,
+        negated: bool,
+        text: &'a ast::Expr,
+        pattern: &'a ast::Expr,
+        escape: Option<&'a ast::Expr>,
+    ) -> Result<Expr> {
+        let place = pattern.place().back(1 + usize::from(negated));
+        let text = self.expr(text)?;
+        let pattern = match escape {
+            Some(escape) => self.written_call("like_escape", &[pattern, escape], &place)?,
+            None => self.expr(pattern)?,
+        };
+        let symbol = if negated { format!("!{symbol}") } else { symbol.to_owned() };
+        self.operator(&symbol, vec![text, pattern]).map_err(|error| self.point(error, &place))
+    }
+
+    /// Every string already compares by its bytes, so the collations that say so change nothing.
+    fn collate(&mut self, ast: &'a ast::Expr, collation: &ast::ObjectName) -> Result<Expr> {
+        let expr = self.expr(ast)?;
+        if !matches!(names::built_in(collation), Some("C" | "POSIX" | "default" | "ucs_basic")) {
+            return Err(self.unsupported(format!("collation {collation}"), collation));
+        }
+        if !matches!(expr.ty, Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_)) {
+            let message = format!("collations are not supported by type {}", expr.ty);
+            return Err(self.error(SqlState::DATATYPE_MISMATCH, message, &collation.place().back(1)));
+        }
+        Ok(expr)
+    }
+}
+
+/// The operator's symbol, also when it is written as `OPERATOR(pg_catalog.+)`.
+fn symbol(op: &BinaryOperator) -> String {
+    match op {
+        BinaryOperator::PGCustomBinaryOperator(parts) => match &parts[..] {
+            [schema, symbol] if schema == "pg_catalog" => symbol.clone(),
+            _ => parts.join("."),
+        },
+        other => other.to_string(),
+    }
+}
+
+fn comparison_op(symbol: &str) -> Option<CompareOp> {
+    use CompareOp::{Eq, Greater, GreaterEq, Less, LessEq, NotEq};
+    [Eq, NotEq, Less, LessEq, Greater, GreaterEq].into_iter().find(|op| op.symbol() == symbol)
+}
+
+fn feature_name(ast: &ast::Expr) -> &'static str {
+    use ast::Expr as Ast;
+    match ast {
+        Ast::Array(_) => "an ARRAY constructor",
+        Ast::Tuple(_) => "a row value outside a comparison",
+        Ast::QualifiedWildcard(..) | Ast::Wildcard(_) => "a whole-row reference",
+        Ast::CompoundFieldAccess { .. } => "a subscript or field selection",
+        Ast::Rollup(_) => "ROLLUP",
+        Ast::Cube(_) => "CUBE",
+        Ast::GroupingSets(_) => "GROUPING SETS",
+        Ast::SimilarTo { .. } => "SIMILAR TO",
+        Ast::Like { .. } | Ast::ILike { .. } => "LIKE ANY",
+        Ast::IsJson { .. } => "IS JSON",
+        Ast::IsNormalized { .. } => "IS NORMALIZED",
+        _ => "this kind of expression",
+    }
+}

@@ -1,0 +1,143 @@
+//! The items of a FROM clause.
+
+use std::sync::Arc;
+
+use sqlparser::ast::{self, ObjectName, TableAlias, TableFactor};
+use tarn_expr::Column;
+use tarn_types::{Error, Result, SqlState};
+
+use super::names::{self, identifier};
+use super::place::Located;
+use super::scope::Namespace;
+use super::{Binder, Table, one_row};
+use crate::logical::Plan;
+
+/// One or more FROM items, joined.
+pub(super) struct Relation {
+    pub plan: Arc<Plan>,
+    pub namespace: Namespace,
+}
+
+impl<'a> Binder<'a> {
+    /// Binds a FROM clause, and brings its names into scope.
+    pub(super) fn from(&mut self, items: &'a [ast::TableWithJoins]) -> Result<Arc<Plan>> {
+        let Some((first, others)) = items.split_first() else { return Ok(one_row()) };
+        let mut relation = self.joined(first)?;
+        for item in others {
+            relation = self.cross_join(relation, item)?;
+        }
+        self.level().namespace = relation.namespace;
+        Ok(relation.plan)
+    }
+
+    pub(super) fn table_factor(&mut self, factor: &'a TableFactor) -> Result<Relation> {
+        match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_directives,
+                // No table has children, so ONLY changes nothing.
+                inheritance: _,
+            } => {
+                let hinted = !with_hints.is_empty() || !partitions.is_empty() || !index_directives.is_empty();
+                let clauses = [
+                    (args.is_some() || *with_ordinality, "a function in FROM"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (version.is_some(), "time travel"),
+                    (hinted || json_path.is_some(), "a table hint"),
+                ];
+                self.refuse(&clauses, name)?;
+                self.named_table(name, alias.as_ref())
+            }
+            TableFactor::Derived { lateral, subquery, alias, sample } => {
+                self.refuse(&[(sample.is_some(), "TABLESAMPLE")], subquery)?;
+                self.level().hidden = !lateral;
+                let table = self.table_of(subquery)?;
+                self.level().hidden = false;
+                self.aliased(table, None, alias.as_ref())
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let relation = self.descend(|binder| binder.joined(table_with_joins))?;
+                if alias.is_none() {
+                    return Ok(relation);
+                }
+                let columns = relation.namespace.columns.into_iter().map(|named| (named.name, named.column)).collect();
+                self.aliased(Table { plan: relation.plan, columns }, None, alias.as_ref())
+            }
+            TableFactor::Function { name, .. } => Err(self.unsupported("a function in FROM", name)),
+            _ => Err(Error::unsupported("this kind of FROM item")),
+        }
+    }
+
+    fn named_table(&mut self, name: &ObjectName, alias: Option<&TableAlias>) -> Result<Relation> {
+        let parts = names::parts(name);
+        self.check_name(parts[0])?;
+        let (schema, table) = self.table_name(&parts)?;
+        if schema.is_none()
+            && let Some(cte) = self.cte(table)?
+        {
+            return self.aliased(cte, Some(&table.value), alias);
+        }
+        let found = self.environment.catalog.table(schema.map(identifier).as_ref(), &identifier(table));
+        let Some(table) = found.map_err(|error| self.point(error, name))? else {
+            let message = format!("relation \"{}\" does not exist", names::dotted(&parts));
+            return Err(self.error(SqlState::UNDEFINED_TABLE, message, name));
+        };
+        let named =
+            table.fields.iter().map(|field| (field.name.clone(), self.columns.add(&field.name, field.ty.clone())));
+        let columns: Vec<_> = named.collect();
+        let scanned = columns.iter().enumerate().map(|(position, (_, column))| (column.clone(), position)).collect();
+        let plan = Arc::new(Plan::Scan { table: Arc::clone(&table), columns: scanned, filters: Vec::new() });
+        let mut relation = self.aliased(Table { plan, columns }, Some(&table.name), alias)?;
+        if alias.is_none() {
+            relation.namespace.tables[0].schema = Some(table.schema.clone());
+        }
+        Ok(relation)
+    }
+
+    /// Names a table by its alias if it has one, and otherwise by its `own` name.
+    fn aliased(&self, mut table: Table, own: Option<&str>, alias: Option<&TableAlias>) -> Result<Relation> {
+        let Some(alias) = alias else {
+            return Ok(Relation { plan: table.plan, namespace: Namespace::new(own, table.columns) });
+        };
+        self.rename_columns("table", alias, &mut table.columns)?;
+        let mut namespace = Namespace::new(Some(&alias.name.value), table.columns);
+        namespace.tables[0].hidden_name = own.map(str::to_owned);
+        Ok(Relation { plan: table.plan, namespace })
+    }
+
+    /// Applies an alias's column list to the leading columns of a `kind` of table.
+    pub(super) fn rename_columns(
+        &self,
+        kind: &str,
+        alias: &TableAlias,
+        columns: &mut [(String, Column)],
+    ) -> Result<()> {
+        let TableAlias { explicit: _, name, columns: renamed, at } = alias;
+        self.check_name(name)?;
+        if let Some(at) = at {
+            return Err(self.source.syntax_error(at.place().back(1)));
+        }
+        if renamed.len() > columns.len() {
+            let (name, available, specified) = (&name.value, columns.len(), renamed.len());
+            let message =
+                format!("{kind} \"{name}\" has {available} columns available but {specified} columns specified");
+            return Err(Error::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
+        for ((own, _), ast::TableAliasColumnDef { name, data_type }) in columns.iter_mut().zip(renamed) {
+            self.check_name(name)?;
+            if let Some(data_type) = data_type {
+                return Err(self.source.syntax_error(data_type.place()));
+            }
+            own.clone_from(&name.value);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! From a parsed query to a logical plan, by PostgreSQL's rules for names and types.
+//!
+//! Expressions hold no plans. Each subquery becomes a dependent join onto the rows that its expression is evaluated
+//! for, and the expression reads a column of that join. Every clause of the syntax tree is either bound or refused.
+
+mod call;
+mod comparison;
+mod conditional;
+mod cte;
+mod expr;
+mod from;
+mod grouping;
+mod join;
+mod literal;
+mod names;
+mod order;
+mod parameters;
+mod place;
+mod query;
+mod scope;
+mod select;
+mod set_operation;
+mod subquery;
+mod type_name;
+mod typing;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tarn_expr::{Column, ColumnId, Expr};
+use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+
+use self::cte::Ctes;
+use self::parameters::Parameters;
+use self::place::Located;
+use self::scope::Level;
+use crate::logical::{Columns, Plan, Query};
+use crate::parse::{Place, Source, too_complex};
+use crate::{Environment, QueryText};
+
+/// The parser bounds the depth of the text, but inlined CTEs nest further.
+const MAX_DEPTH: usize = 1100;
+/// Each join and CTE deepens the plan, however flat the text is.
+const MAX_JOINS: usize = 2000;
+
+/// What a client is told about a prepared statement.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Description {
+    pub parameters: Vec<Type>,
+    pub fields: Vec<Field>,
+}
+
+/// Finds the types of a query's parameters and result. A parameter that is not declared, or is declared as
+/// [`Type::Unknown`], takes its type from its first use.
+pub fn describe(query: &QueryText, environment: &Environment, declared: &[Type]) -> Result<Description> {
+    let mut binder = Binder::new(query, environment, Parameters::describing(declared), FxHashSet::default());
+    let Table { columns, .. } = binder.table_of(&query.ast)?;
+    let fields = columns.into_iter().map(|(name, column)| Field::new(name, column.ty)).collect();
+    Ok(Description { parameters: binder.parameters.into_types()?, fields })
+}
+
+/// Binds a query, with its parameters as literals. The calling thread needs a stack of [`crate::STACK_SIZE`].
+pub fn bind(query: &QueryText, environment: &Environment, parameters: &[(Type, Value)]) -> Result<Query> {
+    let mut binder = Binder::new(query, environment, Parameters::Given(parameters), FxHashSet::default());
+    let mut result = binder.table_of(&query.ast)?;
+    // Only now is it known how often each CTE is read.
+    let inlined = binder.ctes.not_worth_sharing();
+    if !inlined.is_empty() {
+        binder = Binder::new(query, environment, Parameters::Given(parameters), inlined);
+        result = binder.table_of(&query.ast)?;
+    }
+    Ok(Query { plan: binder.ctes.define(result.plan), output: result.columns, columns: binder.columns })
+}
+
+/// The result of a query whose consumer may still give types to its quoted literals, as UNION does.
+struct Rows {
+    plan: Arc<Plan>,
+    outputs: Vec<(String, Expr)>,
+}
+
+/// The result of a query, as named columns.
+struct Table {
+    plan: Arc<Plan>,
+    columns: Vec<(String, Column)>,
+}
+
+impl From<Table> for Rows {
+    fn from(Table { plan, columns }: Table) -> Self {
+        Self { plan, outputs: columns.into_iter().map(|(name, column)| (name, Expr::column(&column))).collect() }
+    }
+}
+
+struct Binder<'a> {
+    environment: Environment<'a>,
+    source: &'a Source,
+    columns: Columns,
+    parameters: Parameters<'a>,
+    /// The query being bound, last, and those around it.
+    levels: Vec<Level>,
+    ctes: Ctes<'a>,
+    /// The name of the column of each scalar subquery bound so far.
+    subquery_names: FxHashMap<Place, String>,
+    /// Columns with lower ids belong to queries around the one being bound.
+    first_own_column: ColumnId,
+    volatile_calls: usize,
+    depth: usize,
+    joins: usize,
+}
+
+impl<'a> Binder<'a> {
+    fn new(
+        query: &'a QueryText,
+        environment: &Environment<'a>,
+        parameters: Parameters<'a>,
+        inlined: FxHashSet<Place>,
+    ) -> Self {
+        Self {
+            environment: *environment,
+            source: &query.source,
+            columns: Columns::default(),
+            parameters,
+            levels: Vec::new(),
+            ctes: Ctes::new(inlined),
+            subquery_names: FxHashMap::default(),
+            first_own_column: ColumnId(0),
+            volatile_calls: 0,
+            depth: 0,
+            joins: 0,
+        }
+    }
+
+    /// Points an error at a node, unless it already points somewhere or the node's place is not known.
+    fn point(&self, error: Error, node: &impl Located) -> Error {
+        match node.place() {
+            Place::END => error,
+            place => error.at(self.source.offset(place)),
+        }
+    }
+
+    fn error(&self, state: SqlState, message: impl Into<String>, node: &impl Located) -> Error {
+        self.point(Error::new(state, message), node)
+    }
+
+    fn unsupported(&self, feature: impl Display, node: &impl Located) -> Error {
+        self.point(Error::unsupported(feature), node)
+    }
+
+    /// Refuses the first of these clauses that is present.
+    fn refuse(&self, clauses: &[(bool, &str)], node: &impl Located) -> Result<()> {
+        clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(self.unsupported(name, node)))
+    }
+
+    /// Takes a recursive step.
+    fn descend<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            return Err(too_complex());
+        }
+        self.depth += 1;
+        let result = step(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn count_join(&mut self) -> Result<()> {
+        self.joins += 1;
+        if self.joins > MAX_JOINS { Err(too_complex()) } else { Ok(()) }
+    }
+
+    /// Gives a column for each expression, computing those that are not columns of the input already.
+    fn compute(&mut self, input: Arc<Plan>, outputs: Vec<(String, Expr)>) -> Table {
+        let mut exprs = Vec::new();
+        let mut columns = Vec::with_capacity(outputs.len());
+        for (name, expr) in outputs {
+            let column = match expr.as_column() {
+                Some(id) if id >= self.first_own_column => Column { id, ty: expr.ty },
+                _ => {
+                    let column = self.columns.add(&name, expr.ty.clone());
+                    exprs.push((column.clone(), expr));
+                    column
+                }
+            };
+            columns.push((name, column));
+        }
+        Table { plan: if exprs.is_empty() { input } else { Arc::new(Plan::Compute { input, exprs }) }, columns }
+    }
+}
+
+fn filter(input: Arc<Plan>, condition: &Expr) -> Arc<Plan> {
+    Arc::new(Plan::Filter { input, conjuncts: condition.conjuncts().to_vec() })
+}
+
+/// What a query without FROM reads.
+fn one_row() -> Arc<Plan> {
+    Arc::new(Plan::Values { columns: Vec::new(), rows: vec![Vec::new()] })
+}

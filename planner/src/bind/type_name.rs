@@ -1,0 +1,152 @@
+//! Type names, and casts to them.
+
+use sqlparser::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
+use tarn_expr::{Coercion, Expr};
+use tarn_types::{Error, Result, SqlState, Type};
+
+use super::literal::quoted;
+use super::place::{Located, unnested};
+use super::{Binder, names};
+
+/// PostgreSQL's built-in types that Tarn lacks.
+const OTHER_TYPES: &str = "bit box char cid cidr circle datemultirange daterange inet int2vector int4multirange \
+    int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money name nummultirange numrange oid \
+    oidvector path pg_lsn point polygon record regclass regcollation regconfig regdictionary regnamespace regoper \
+    regoperator regproc regprocedure regrole regtype tid timetz tsmultirange tsquery tsrange tstzmultirange tstzrange \
+    tsvector varbit void xid xid8 xml";
+
+const MAX_LENGTH: i64 = 10 << 20;
+const MAX_NUMERIC_PRECISION: i64 = 1000;
+/// Times are kept in microseconds.
+const FULL_PRECISION: i64 = 6;
+
+/// The type with this name in PostgreSQL's catalog.
+pub(super) fn named_type(name: &str) -> Option<Type> {
+    Some(match name {
+        "bool" => Type::Bool,
+        "int2" => Type::Int2,
+        "int4" => Type::Int4,
+        "int8" => Type::Int8,
+        "float4" => Type::Float4,
+        "float8" => Type::Float8,
+        "numeric" => Type::Numeric,
+        "text" => Type::Text,
+        "varchar" => Type::Varchar(None),
+        "bpchar" => Type::Char(None),
+        "bytea" => Type::Bytea,
+        "date" => Type::Date,
+        "time" => Type::Time,
+        "timestamp" => Type::Timestamp,
+        "timestamptz" => Type::TimestampTz,
+        "interval" => Type::Interval,
+        "uuid" => Type::Uuid,
+        "json" => Type::Json,
+        "jsonb" => Type::Jsonb,
+        _ => return None,
+    })
+}
+
+fn resolve(data_type: &DataType) -> Result<Type> {
+    let (name, modifiers) = match data_type {
+        DataType::Custom(name, modifiers) => (name, modifiers),
+        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) if interval_fields(element).is_empty() => {
+            return Ok(Type::Array(resolve(element)?.into()));
+        }
+        other => return Err(Error::unsupported(format!("type {other}"))),
+    };
+    let built_in = names::built_in(name).unwrap_or_default();
+    let Some(ty) = named_type(built_in) else {
+        if OTHER_TYPES.split(' ').any(|other| other == built_in) {
+            return Err(Error::unsupported(format!("type {built_in}")));
+        }
+        let message = format!("type \"{}\" does not exist", names::dotted(&names::parts(name)));
+        return Err(Error::new(SqlState::UNDEFINED_OBJECT, message));
+    };
+    let numbers = modifiers.iter().filter_map(|modifier| match modifier {
+        TypeModifier::Number(number, _) => Some(number.parse().unwrap_or(i64::MAX)),
+        _ => None,
+    });
+    modified(ty, built_in, &numbers.collect::<Vec<_>>())
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+}
+
+fn modified(ty: Type, name: &str, modifiers: &[i64]) -> Result<Type> {
+    match (&ty, modifiers) {
+        (_, []) => Ok(ty),
+        (Type::Numeric, &[precision]) => decimal(precision, 0),
+        (Type::Numeric, &[precision, scale]) => decimal(precision, scale),
+        (Type::Varchar(_), &[length]) => checked_length("varchar", length).map(Type::Varchar),
+        (Type::Char(_), &[length]) => checked_length("char", length).map(Type::Char),
+        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, &[precision]) => match precision {
+            FULL_PRECISION.. => Ok(ty),
+            _ => Err(Error::unsupported(format!("type {name}({precision})"))),
+        },
+        (Type::Numeric | Type::Varchar(_) | Type::Char(_), _) => Err(invalid("invalid type modifier".to_owned())),
+        _ => Err(Error::new(SqlState::SYNTAX_ERROR, format!("type modifier is not allowed for type \"{name}\""))),
+    }
+}
+
+fn decimal(precision: i64, scale: i64) -> Result<Type> {
+    if !(1..=MAX_NUMERIC_PRECISION).contains(&precision) {
+        return Err(invalid(format!("NUMERIC precision {precision} must be between 1 and {MAX_NUMERIC_PRECISION}")));
+    }
+    if precision > Type::MAX_PRECISION.into() || !(0..=precision).contains(&scale) {
+        return Err(Error::unsupported(format!("type numeric({precision},{scale})"))
+            .hint("Use a precision of at most 38 and a scale within it, or numeric with neither."));
+    }
+    Ok(Type::Decimal { precision: precision as u8, scale: scale as u8 })
+}
+
+fn checked_length(name: &str, length: i64) -> Result<Option<u32>> {
+    match length {
+        ..1 => Err(invalid(format!("length for type {name} must be at least 1"))),
+        1..=MAX_LENGTH => Ok(Some(length as u32)),
+        _ => Err(invalid(format!("length for type {name} cannot exceed {MAX_LENGTH}"))),
+    }
+}
+
+/// The one or two fields of a type such as `interval day to hour`.
+fn interval_fields(data_type: &DataType) -> Vec<&str> {
+    let DataType::Custom(_, modifiers) = data_type else { return Vec::new() };
+    let fields = modifiers.iter().filter_map(|modifier| match modifier {
+        TypeModifier::Identifier(field) => Some(field.value.as_str()),
+        _ => None,
+    });
+    fields.collect()
+}
+
+/// Spells out what the fields of an interval literal's type say about its last part.
+fn with_units(text: &str, fields: &[&str]) -> String {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let is_number = |word: &str| word.trim_start_matches(['+', '-']).bytes().all(|b| b.is_ascii_digit() || b == b'.');
+    match (&words[..], fields) {
+        ([days, hours], [.., "hour"]) if is_number(days) && is_number(hours) => format!("{days} day {hours} hour"),
+        ([.., last], [.., unit]) if is_number(last) => format!("{text} {unit}"),
+        ([before @ .., last], ["minute", "second"]) if last.matches(':').count() == 1 => {
+            let (sign, clock) = last.split_at(usize::from(last.starts_with(['+', '-'])));
+            format!("{} {sign}0:{clock}", before.join(" "))
+        }
+        _ => text.to_owned(),
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn explicit_cast(&mut self, operand: &'a ast::Expr, data_type: &DataType) -> Result<Expr> {
+        let ty = resolve(data_type).map_err(|error| self.point(error, data_type))?;
+        let fields = interval_fields(data_type);
+        let mut expr = self.expr(operand)?;
+        let literal = expr.as_literal().filter(|_| expr.ty == Type::Unknown).and_then(|value| value.as_str());
+        let place = if literal.is_some() { unnested(operand).place() } else { data_type.place().back(1) };
+        if let Some(text) = literal.filter(|_| !fields.is_empty()) {
+            expr = quoted(&with_units(text, &fields));
+        }
+        let cast = self.cast(expr, &ty, Coercion::Explicit).map_err(|error| self.point(error, &place))?;
+        match fields.last() {
+            None | Some(&"second") => Ok(cast),
+            Some(last) => self.scalar("date_trunc", vec![quoted(last), cast]),
+        }
+    }
+}
