@@ -16,7 +16,7 @@ pub enum Statement {
         query: QueryText,
         costs: bool,
     },
-    /// SET or RESET. The name is lowercase, and no value means the default.
+    /// SET. The name is lowercase, and no value means the default.
     Set {
         name: String,
         value: Option<String>,
@@ -27,6 +27,8 @@ pub enum Statement {
         modes: TransactionModes,
         session: bool,
     },
+    /// As SET to the default, with a command tag of its own.
+    Reset(String),
     ResetAll,
     /// The name is lowercase.
     Show(String),

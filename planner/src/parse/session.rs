@@ -14,7 +14,7 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Statement>> {
     } else if cursor.eat("reset all") {
         Statement::ResetAll
     } else if cursor.eat("reset") {
-        Statement::Set { name: setting_name(cursor)?, value: None, local: false }
+        Statement::Reset(setting_name(cursor)?)
     } else if cursor.eat("show all") {
         Statement::ShowAll
     } else if cursor.eat("show") {
