@@ -17,6 +17,8 @@ mod scan;
 mod snapshot;
 mod statistics;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use lake::{CacheConfig, Lake, LakeConfig, TableName, TablePath};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};

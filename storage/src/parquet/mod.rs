@@ -5,6 +5,7 @@
 mod column;
 mod conversion;
 mod footer;
+mod json;
 mod nested;
 mod scalars;
 mod variant;
@@ -27,5 +28,9 @@ fn corrupt(file: &Url, cause: &str) -> Error {
 }
 
 fn decoding<T>(file: &Url, decode: impl FnOnce() -> Result<T, Fault>) -> Result<T> {
-    guard(|| decode().map_err(|fault| corrupt(file, &fault.to_string())), |panic| corrupt(file, panic))
+    let explain = |fault: Fault| match fault.downcast_ref::<Error>() {
+        Some(error) => Error::new(error.state, format!("cannot read file \"{}\": {}", show(file), error.message)),
+        None => corrupt(file, &fault.to_string()),
+    };
+    guard(|| decode().map_err(explain), |panic| corrupt(file, panic))
 }

@@ -34,7 +34,7 @@ pub(crate) fn guard<T>(decode: impl FnOnce() -> Result<T>, on_panic: impl FnOnce
 pub(super) fn explain(url: &Url, error: &(dyn StdError + 'static), secrets: &[String]) -> Error {
     let chain: Vec<_> = std::iter::successors(Some(error), |&error| error.source()).collect();
     let root_cause = chain.last().map(ToString::to_string).unwrap_or_default();
-    let text = error.to_string();
+    let text = format!("{error}: {root_cause}");
     let name = show(url);
     // Only the code and message of a store's reply are kept: the rest may quote the request's signature.
     let reply = element(&text, "Code").map(|code| match element(&text, "Message") {
@@ -52,7 +52,7 @@ pub(super) fn explain(url: &Url, error: &(dyn StdError + 'static), secrets: &[St
     } else if says(&["401 Unauthorized", "403 Forbidden"]) {
         Error::new(SqlState::INSUFFICIENT_PRIVILEGE, format!("access to \"{name}\" was denied: {cause}"))
             .hint("Check the server's credentials for the object store, and what they may read.")
-    } else if says(&["416 Range Not Satisfiable", "Wanted range starting at"]) {
+    } else if says(&["416 Range Not Satisfiable", "Wanted range starting at", "Out of range of file"]) {
         truncated(url)
     } else if cause.contains("URL scheme is not allowed") {
         Error::new(SqlState::IO_ERROR, format!("cannot read \"{name}\": the store's endpoint does not use HTTPS"))

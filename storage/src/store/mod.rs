@@ -6,6 +6,7 @@ mod remote;
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use delta_kernel::Engine;
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use delta_kernel_default_engine::executor::TaskExecutor;
 use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore};
@@ -74,7 +75,9 @@ impl Store {
     pub async fn read(&self, file: &Url, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let path = self.path(file)?;
         let _permit = self.reads.acquire().await;
-        let parts = self.objects.get_ranges(&path, ranges).await.map_err(|error| self.error(file, &error))?;
+        // Cutting a short reply into the ranges that shared its request can panic.
+        let parts = AssertUnwindSafe(self.objects.get_ranges(&path, ranges)).catch_unwind().await;
+        let parts = parts.map_err(|_| failure::truncated(file))?.map_err(|error| self.error(file, &error))?;
         if parts.iter().zip(ranges).any(|(part, range)| (part.len() as u64) < range.end - range.start) {
             return Err(failure::truncated(file));
         }
