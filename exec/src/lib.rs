@@ -1,1 +1,31 @@
-//! The vectorized engine: scheduler, operators and memory.
+//! The engine: from a physical plan to batches.
+//!
+//! A query is a tree of futures on Tarn's own worker threads. [`run`] walks the plan and starts a pipeline for each
+//! source. A pipeline pushes numbered morsels through operators into a sink, on as many workers as it can use.
+//!
+//! Invariants:
+//! - A worker never blocks. A task that waits for storage, a client or another task is suspended.
+//! - Dropping a future cancels everything below it, and gives back its memory.
+//! - Rows keep the order of their morsels, so a sorted or scanned order survives parallelism.
+//! - Packing and direct indexing use only bounds that the engine measured itself.
+
+mod aggregate;
+mod collect;
+mod compact;
+mod engine;
+mod join;
+mod keys;
+mod limit;
+mod memory;
+mod ordered;
+mod pipeline;
+mod project;
+mod query;
+mod radix;
+mod run;
+mod scan;
+mod scheduler;
+mod sort;
+
+pub use engine::{Engine, Request, Results};
+pub use query::ADAPTIVE_STEPS;

@@ -13,6 +13,6 @@ mod function;
 
 pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, SortKey};
 pub use context::Context;
-pub use eval::{Evaluator, Predicate, evaluate_constant};
+pub use eval::{Evaluator, Predicate, evaluate_constant, not_distinct, true_rows};
 pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
 pub use function::{Coercion, FunctionKind, Functions, Kernel, ScalarFunction, Syntax, Volatility};

@@ -22,6 +22,48 @@ pub struct Node {
     pub rows: f64,
 }
 
+impl Node {
+    /// The nodes right below this one.
+    pub fn inputs(&self) -> Vec<&Self> {
+        match &self.operator {
+            Operator::Scan(_) | Operator::Values { .. } | Operator::Shared { .. } => Vec::new(),
+            Operator::Filter { input, .. }
+            | Operator::Compute { input, .. }
+            | Operator::Aggregate { input, .. }
+            | Operator::RowNumber { input, .. }
+            | Operator::Sort { input, .. }
+            | Operator::Limit { input, .. } => vec![input],
+            Operator::Join(join) => vec![&join.probe, &join.build],
+            Operator::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
+            Operator::With { definition, body, .. } => vec![definition, body],
+        }
+    }
+
+    /// The columns that come out of this node.
+    pub fn columns(&self) -> Vec<&Column> {
+        fn defined<T>(definitions: &[(Column, T)]) -> Vec<&Column> {
+            definitions.iter().map(|(column, _)| column).collect()
+        }
+        match &self.operator {
+            Operator::Scan(scan) => defined(&scan.columns),
+            Operator::Shared { columns, .. } => defined(columns),
+            Operator::Values { columns, .. } | Operator::Append { columns, .. } => columns.iter().collect(),
+            Operator::Aggregate { keys, aggregates, .. } => [defined(keys), defined(aggregates)].concat(),
+            Operator::Compute { input, exprs } => [input.columns(), defined(exprs)].concat(),
+            Operator::RowNumber { input, column, .. } => [input.columns(), vec![column]].concat(),
+            Operator::Filter { input, .. }
+            | Operator::Sort { input, .. }
+            | Operator::Limit { input, .. }
+            | Operator::With { body: input, .. } => input.columns(),
+            Operator::Join(join) => match &join.kind {
+                JoinKind::Semi(side) | JoinKind::Anti(side) => join.side(*side).columns(),
+                JoinKind::Mark { side, column, .. } => [join.side(*side).columns(), vec![column]].concat(),
+                _ => [join.probe.columns(), join.build.columns()].concat(),
+            },
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Operator {
     Scan(Scan),
@@ -108,6 +150,12 @@ pub struct Join {
     pub residual: Vec<Expr>,
     /// The filters to make, each from the build side's values of the key with this index.
     pub filters: Vec<(FilterId, usize)>,
+}
+
+impl Join {
+    pub fn side(&self, side: Side) -> &Node {
+        if side == Side::Probe { &self.probe } else { &self.build }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -50,6 +50,17 @@ impl Batch {
         Self::new(self.columns.iter().map(|column| column.slice(offset, len)).collect(), len)
     }
 
+    /// The rows of one or more batches without position lists, one after another.
+    pub fn concat(batches: &[Self]) -> Self {
+        let column = |index| Vector::concat(&batches.iter().map(|batch| &batch.columns[index]).collect::<Vec<_>>());
+        Self::new((0..batches[0].columns.len()).map(column).collect(), batches.iter().map(|batch| batch.len).sum())
+    }
+
+    /// A batch without a position list, of any length, in slices of at most [`BATCH_ROWS`].
+    pub fn into_slices(self) -> impl Iterator<Item = Self> {
+        (0..self.len).step_by(BATCH_ROWS).map(move |offset| self.slice(offset, BATCH_ROWS.min(self.len - offset)))
+    }
+
     /// About how much memory the batch's own rows take.
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(Vector::bytes).sum()

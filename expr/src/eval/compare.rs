@@ -52,16 +52,22 @@ pub(super) fn ordering(op: CompareOp) -> Box<dyn Kernel> {
 /// `IS [NOT] DISTINCT FROM`.
 pub(super) fn distinctness(op: CompareOp) -> Box<dyn Kernel> {
     let invert = op == CompareOp::Distinct;
-    Box::new(move |args: &[Flat], _| {
-        let (left, right) = (&args[0], &args[1]);
-        let mut flags = test(Test::Equal, left, right, invert);
-        if let Some(nulls) = NullBuffer::union(left.nulls(), right.nulls()) {
-            for row in (!nulls.inner()).set_indices() {
-                flags[row] = u8::from((left.is_null(row) == right.is_null(row)) != invert);
-            }
+    Box::new(move |args: &[Flat], _| Ok(same(&args[0], &args[1], invert).into()))
+}
+
+/// A 1 for each row in which two columns of keys are equal or both NULL, and a 0 for the others.
+pub fn not_distinct(left: &Flat, right: &Flat) -> Vec<u8> {
+    same(left, right, false)
+}
+
+fn same(left: &Flat, right: &Flat, invert: bool) -> Vec<u8> {
+    let mut flags = test(Test::Equal, left, right, invert);
+    if let Some(nulls) = NullBuffer::union(left.nulls(), right.nulls()) {
+        for row in (!nulls.inner()).set_indices() {
+            flags[row] = u8::from((left.is_null(row) == right.is_null(row)) != invert);
         }
-        Ok(flags.into())
-    })
+    }
+    flags
 }
 
 /// `IN`, for a list of `values` of type `ty`.

@@ -6,7 +6,7 @@ use tarn_types::{Flat, Result, Vector, positions};
 use super::{Rows, Step};
 
 /// The rows of a boolean vector that are true, and so neither false nor NULL.
-pub(super) fn true_rows(vector: &Vector) -> Vec<u32> {
+pub fn true_rows(vector: &Vector) -> Vec<u32> {
     let flat = vector.flat();
     let mut mask = positions::pack(flat.slots());
     if let Some(nulls) = flat.nulls() {

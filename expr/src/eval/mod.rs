@@ -18,7 +18,9 @@ use std::sync::Arc;
 use tarn_types::{Batch, Flat, Physical, Result, Value, Vector, gather, positions};
 
 use crate::{ColumnId, Context, Expr};
+pub use compare::not_distinct;
 use compile::Compiler;
+pub use logic::true_rows;
 
 /// The rows of some columns that a step is asked for. There is at least one.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Vectors: one column of a batch, in Arrow's layouts.
 
 mod builder;
+mod concat;
 mod flat;
 mod strings;
 

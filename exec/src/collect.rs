@@ -1,0 +1,85 @@
+//! A sink that keeps every row, for build sides, sorts and shared subplans.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tarn_expr::Expr;
+use tarn_planner::physical::Node;
+use tarn_types::{Batch, Error, Flat, Result, SqlState, Vector};
+
+use crate::memory::Reservation;
+use crate::pipeline::{Downstream, Sink, Writer};
+use crate::query::Query;
+use crate::run::run_exprs;
+
+/// Batches without position lists, in order.
+pub struct Rows {
+    /// What each column holds.
+    pub exprs: Vec<Expr>,
+    pub batches: Vec<Batch>,
+    pub memory: Reservation,
+}
+
+/// All the rows of an input as one batch, whose rows can be named by a `u32`.
+pub struct Columns {
+    pub batch: Batch,
+    pub memory: Reservation,
+}
+
+impl Columns {
+    pub fn batch(&self) -> Batch {
+        self.batch.clone()
+    }
+}
+
+struct Collect(Mutex<(Vec<(u64, Batch)>, Reservation)>);
+
+/// Runs `input` to its end, and keeps the values of `exprs`.
+pub async fn rows(query: &Arc<Query>, input: &Node, exprs: Vec<Expr>, purpose: &'static str) -> Result<Rows> {
+    let sink = Arc::new(Collect(Mutex::new((Vec::new(), query.pool.reservation(purpose)))));
+    run_exprs(query, input, exprs.clone(), &Downstream::new(sink.clone())).await?;
+    let (mut batches, memory) = std::mem::replace(&mut *sink.0.lock(), (Vec::new(), query.pool.reservation(purpose)));
+    batches.sort_by_key(|(morsel, _)| *morsel);
+    Ok(Rows { exprs, batches: batches.into_iter().map(|(_, batch)| batch).collect(), memory })
+}
+
+/// As [`rows`], joined into one batch.
+pub async fn columns(query: &Arc<Query>, input: &Node, exprs: Vec<Expr>, purpose: &'static str) -> Result<Columns> {
+    let Rows { exprs, batches, memory } = rows(query, input, exprs, purpose).await?;
+    let empty: Vec<Vector> = exprs.iter().map(|expr| Flat::null(expr.ty.narrowest(), 0).into()).collect();
+    let len: usize = batches.iter().map(|batch| batch.len).sum();
+    if len >= u32::MAX as usize {
+        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, format!("{purpose} cannot hold {len} rows")));
+    }
+    if batches.is_empty() {
+        return Ok(Columns { batch: Batch::new(empty, 0), memory });
+    }
+    // Until the batches are dropped, their slots exist twice.
+    let mut copy = query.pool.reservation(purpose);
+    copy.grow(len * empty.len() * size_of::<u64>())?;
+    let concat =
+        move |index: usize| Vector::concat(&batches.iter().map(|batch| &batch.columns[index]).collect::<Vec<_>>());
+    let columns = query.scheduler.map(empty.len(), len, concat).await?;
+    Ok(Columns { batch: Batch::new(columns, len), memory })
+}
+
+impl Sink for Collect {
+    fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(self))
+    }
+}
+
+impl Writer for Arc<Collect> {
+    fn write(&mut self, morsel: u64, batch: Batch) -> Result<()> {
+        let batch = batch.compact();
+        let bytes = batch.bytes();
+        let (batches, memory) = &mut *self.0.lock();
+        memory.grow(bytes)?;
+        batches.push((morsel, batch));
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! The engine's public face: start a query, and read its batches.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures::FutureExt;
+use tarn_expr::Context;
+use tarn_planner::physical;
+use tarn_storage::TableReader;
+use tarn_types::{Batch, Result};
+
+use crate::memory::Pool;
+use crate::ordered::Ordered;
+use crate::pipeline::Downstream;
+use crate::query::Query;
+use crate::run::run;
+use crate::scheduler::{Scheduler, Task};
+
+/// The workers and the memory pool that all queries share.
+pub struct Engine {
+    scheduler: Arc<Scheduler>,
+    pool: Arc<Pool>,
+}
+
+/// All that the engine needs to run a query.
+pub struct Request {
+    pub plan: physical::Query,
+    /// The pinned snapshots, by [`tarn_planner::TableId`].
+    pub tables: Vec<TableReader>,
+    pub context: Arc<Context>,
+    /// Names of [`crate::ADAPTIVE_STEPS`] to switch off. Other names are ignored.
+    pub disabled: Vec<String>,
+}
+
+impl Engine {
+    pub fn new(threads: usize, memory_limit: usize) -> Self {
+        Self { scheduler: Scheduler::start(threads.max(1)), pool: Pool::new(memory_limit) }
+    }
+
+    /// The bytes that running queries hold.
+    pub fn reserved_memory(&self) -> usize {
+        self.pool.reserved()
+    }
+
+    pub fn start(&self, request: Request) -> Results {
+        let Request { plan, tables, context, disabled } = request;
+        let query = Query::new(Arc::clone(&self.scheduler), Arc::clone(&self.pool), tables, context, &disabled);
+        let output = Ordered::new();
+        let downstream = Downstream::new(output.clone());
+        let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });
+        Results { output, task: Some(task) }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.scheduler.close();
+    }
+}
+
+/// The output of a running query. The query runs only a little ahead of the reader, and dropping this cancels it.
+pub struct Results {
+    output: Arc<Ordered>,
+    /// Present until the query has ended.
+    task: Option<Task<()>>,
+}
+
+impl Results {
+    /// The next batch, which has no position list. Dropping the future loses nothing.
+    pub async fn next(&mut self) -> Result<Option<Batch>> {
+        std::future::poll_fn(|context| {
+            if let Some(task) = &mut self.task
+                && let Poll::Ready(outcome) = task.poll_unpin(context)
+            {
+                self.task = None;
+                self.output.close();
+                outcome?;
+            }
+            self.output.poll_next(context).map(Ok)
+        })
+        .await
+    }
+}

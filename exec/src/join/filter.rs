@@ -1,0 +1,130 @@
+//! What a build side tells the probe side's scans: its keys' range, and an exact bitmap or a Bloom filter of them.
+
+use std::sync::Arc;
+
+use tarn_types::{Bounds, Flat, Result, Type, Value, Vector, key};
+
+use crate::keys::{Hasher, Integer, KeyForm, integer_range, match_integers};
+use crate::memory::Reservation;
+
+enum Set {
+    /// A bit for each integer from `min` on, then at least one that is clear, for all the others.
+    Bitmap { min: i64, words: Vec<u64> },
+    /// Each key sets four bits of one word.
+    Bloom { words: Vec<u64> },
+}
+
+pub struct JoinFilter {
+    form: KeyForm,
+    range: Option<(i64, i64)>,
+    set: Set,
+    _memory: Reservation,
+}
+
+fn bloom_bits(hash: u64) -> u64 {
+    1 << (hash >> 8 & 63) | 1 << (hash >> 14 & 63) | 1 << (hash >> 20 & 63) | 1 << (hash >> 26 & 63)
+}
+
+fn bloom_word(hash: u64, words: usize) -> usize {
+    (((hash >> 32) * words as u64) >> 32) as usize
+}
+
+impl JoinFilter {
+    pub fn new(form: KeyForm, keys: &Vector, mut memory: Reservation) -> Result<Self> {
+        let rows = keys.len() as u64;
+        // A bitmap is exact, needs no hashing and can rule out whole blocks, so it may be far larger than a Bloom filter.
+        let most_bits = (rows * 64).max((rows << 18).min(1 << 27));
+        let flat = keys.flat();
+        let range = integer_range(&flat);
+        let set = match range {
+            Some((min, max)) if max.abs_diff(min) < most_bits => {
+                let len = (max.abs_diff(min) as usize + 1) / 64 + 1;
+                memory.grow(len * 8)?;
+                let mut words = vec![0; len];
+                let valid = flat.valid_rows().map(|rows| flat.take(&rows));
+                match_integers!(valid.as_ref().unwrap_or(&flat), slots => set_bits(&mut words, slots, min), _ => ());
+                Set::Bitmap { min, words }
+            }
+            _ => {
+                let len = keys.len() / 4 + 1;
+                memory.grow(len * 8)?;
+                let mut words = vec![0; len];
+                for hash in Hasher::new(std::slice::from_ref(&form), 0).hash(std::slice::from_ref(keys), keys.len()) {
+                    words[bloom_word(hash, len)] |= bloom_bits(hash);
+                }
+                Set::Bloom { words }
+            }
+        };
+        Ok(Self { range: range.filter(|_| key::is_own_key(&form.ty)), form, set, _memory: memory })
+    }
+
+    /// Whether a column of this type can be tested. A decimal wider than the keys cannot.
+    pub fn applies_to(&self, ty: &Type) -> bool {
+        key::physical(ty) == self.form.physical
+    }
+
+    /// False only if no value within `bounds` is a key.
+    pub fn may_pass(&self, bounds: &Bounds) -> bool {
+        /// The widest stretch of the bitmap that is searched for a key.
+        const LONGEST_SEARCH: usize = 1 << 12;
+        let Some((min, max)) = self.range else { return bounds.may_have_values };
+        let bound = |value: &Option<Value>| {
+            value.as_ref().and_then(Value::as_integer).and_then(|value| i64::try_from(value).ok())
+        };
+        let (low, high) =
+            (bound(&bounds.min).map_or(min, |low| low.max(min)), bound(&bounds.max).map_or(max, |high| high.min(max)));
+        if low > high || !bounds.may_have_values {
+            return false;
+        }
+        let Set::Bitmap { words, .. } = &self.set else { return true };
+        let words = &words[low.abs_diff(min) as usize / 64..=high.abs_diff(min) as usize / 64];
+        words.len() > LONGEST_SEARCH || words.iter().any(|&word| word != 0)
+    }
+
+    pub fn probe(self: &Arc<Self>) -> FilterProbe {
+        FilterProbe { hasher: Hasher::new(std::slice::from_ref(&self.form), 0), filter: Arc::clone(self) }
+    }
+}
+
+fn set_bits<T: Integer>(words: &mut [u64], keys: &[T], min: i64) {
+    for offset in keys.iter().map(|&key| key.into().abs_diff(min)) {
+        words[(offset / 64) as usize] |= 1 << (offset % 64);
+    }
+}
+
+/// One task's use of a [`JoinFilter`].
+pub struct FilterProbe {
+    filter: Arc<JoinFilter>,
+    hasher: Hasher,
+}
+
+impl FilterProbe {
+    /// The rows that may be among the keys. A NULL may pass or not, since the join drops it either way.
+    pub fn passing_rows(&mut self, values: &Vector) -> Vec<u32> {
+        let keys = self.filter.form.keys(values.clone());
+        let flags: Vec<u8> = match &self.filter.set {
+            Set::Bitmap { min, words } => test_bits(words, &keys.flat(), *min),
+            Set::Bloom { words } => {
+                let hashes = self.hasher.hash(&[keys], values.len());
+                hashes
+                    .into_iter()
+                    .map(|hash| u8::from(bloom_bits(hash) & !words[bloom_word(hash, words.len())] == 0))
+                    .collect()
+            }
+        };
+        tarn_types::positions::from_flags(&flags)
+    }
+}
+
+fn test_bits(words: &[u64], keys: &Flat, min: i64) -> Vec<u8> {
+    fn test<T: Integer>(words: &[u64], keys: &[T], min: i64) -> Vec<u8> {
+        let Some(last) = (words.len() as u64 * 64).checked_sub(1) else { return Vec::new() };
+        let test = |&key: &T| {
+            let offset = last.min(key.into().wrapping_sub(min) as u64);
+            // SAFETY: `offset` is at most `last`, the number of the last bit in `words`.
+            (unsafe { words.get_unchecked((offset / 64) as usize) } >> (offset % 64) & 1) as u8
+        };
+        keys.iter().map(test).collect()
+    }
+    match_integers!(keys, slots => test(words, slots, min), _ => vec![1; keys.len()])
+}

@@ -1,0 +1,192 @@
+//! Keys of joins and groups: their form, their range and their hashes.
+
+use tarn_types::{Flat, Physical, Strings, Type, Values, Vector, gather, key};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// Runs `$body` with `$slots` bound to the slots of a flat vector of integers of up to 64 bits, or else gives `$other`.
+macro_rules! match_integers {
+    ($flat:expr, $slots:ident => $body:expr, _ => $other:expr) => {
+        match $flat.values() {
+            tarn_types::Values::Bool($slots) => $body,
+            tarn_types::Values::I32($slots) => $body,
+            tarn_types::Values::I64($slots) => $body,
+            _ => $other,
+        }
+    };
+}
+pub(crate) use match_integers;
+
+/// An integer slot of up to 64 bits.
+pub trait Integer: Copy + Ord + Into<i64> {}
+
+impl<T: Copy + Ord + Into<i64>> Integer for T {}
+
+/// How one key column is made from its values, so that equal values have equal bytes.
+#[derive(Clone)]
+pub struct KeyForm {
+    pub ty: Type,
+    pub physical: Physical,
+}
+
+impl KeyForm {
+    pub fn new(ty: &Type) -> Self {
+        Self { ty: ty.clone(), physical: key::physical(ty) }
+    }
+
+    /// The form for the two sides of an equality, which may be decimals of different widths.
+    pub fn common(a: &Type, b: &Type) -> Self {
+        Self::new(if b.physical() == Physical::I128 { b } else { a })
+    }
+
+    pub fn keys(&self, values: Vector) -> Vector {
+        if !key::is_own_key(&self.ty) {
+            key::keys(&self.ty, &values.flat()).into_owned().into()
+        } else if values.base().physical() != self.physical {
+            values.flat().widen().into()
+        } else {
+            values
+        }
+    }
+}
+
+/// The least and greatest value of a vector of integers of up to 64 bits, unless it has only NULLs.
+pub fn integer_range(flat: &Flat) -> Option<(i64, i64)> {
+    fn range<T: Integer>(mut values: impl Iterator<Item = T>) -> Option<(i64, i64)> {
+        let first = values.next()?;
+        let (min, max) = values.fold((first, first), |(min, max), value| (min.min(value), max.max(value)));
+        Some((min.into(), max.into()))
+    }
+    match_integers!(flat,
+        slots => match flat.nulls() {
+            Some(nulls) => range(nulls.valid_indices().map(|row| slots[row])),
+            None => range(slots.iter().copied()),
+        },
+        _ => None
+    )
+}
+
+pub const MULTIPLIERS: [u64; 2] = [0x9e37_79b9_7f4a_7c15, 0xd6e8_feb8_6659_fd93];
+
+/// Scrambles a word, most thoroughly in its high bits. No two words give the same result.
+#[inline]
+pub fn mix(word: u64) -> u64 {
+    let word = word.wrapping_mul(MULTIPLIERS[0]);
+    (word ^ word >> 32).wrapping_mul(MULTIPLIERS[1])
+}
+
+/// Asks the CPU to start loading `items[index]`, which may be out of range.
+#[inline]
+pub fn prefetch<T>(items: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is only a hint, and touches no memory whatever its address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (items, index);
+}
+
+/// Hashes rows of keys, remembering the work done for each column's dictionary.
+#[derive(Clone)]
+pub struct Hasher {
+    seed: u64,
+    /// Whether the columns fit one word together.
+    packs: bool,
+    memos: Vec<Memo>,
+}
+
+#[derive(Clone, Default)]
+struct Memo {
+    dictionary_id: u64,
+    rows_seen: usize,
+    words: Vec<u64>,
+}
+
+fn bits(physical: Physical) -> u32 {
+    match physical {
+        Physical::Bool => 1,
+        Physical::I32 => 32,
+        Physical::I64 | Physical::F64 => 64,
+        Physical::I128 | Physical::Bytes => 128,
+    }
+}
+
+impl Hasher {
+    pub fn new(forms: &[KeyForm], seed: u64) -> Self {
+        let packs = forms.iter().map(|form| bits(form.physical)).sum::<u32>() <= 64;
+        Self { seed: mix(seed), packs, memos: vec![Memo::default(); forms.len()] }
+    }
+
+    /// Whether rows without NULLs that have equal hashes are sure to be equal.
+    pub fn is_exact(&self) -> bool {
+        self.packs
+    }
+
+    pub fn hash(&mut self, keys: &[Vector], len: usize) -> Vec<u64> {
+        let mut hashes: Option<Vec<u64>> = None;
+        for (key, memo) in keys.iter().zip(&mut self.memos) {
+            let words = memo.words(key, self.seed);
+            let Some(hashes) = &mut hashes else {
+                hashes = Some(words);
+                continue;
+            };
+            let (pairs, width) = (hashes.iter_mut().zip(words), bits(key.base().physical()));
+            if self.packs {
+                pairs.for_each(|(hash, word)| *hash = *hash << width ^ word);
+            } else {
+                pairs.for_each(|(hash, word)| *hash = mix(*hash ^ self.seed) ^ word);
+            }
+        }
+        let mut hashes = hashes.unwrap_or_else(|| vec![0; len]);
+        hashes.iter_mut().for_each(|hash| *hash = mix(*hash));
+        hashes
+    }
+}
+
+impl Memo {
+    fn words(&mut self, key: &Vector, seed: u64) -> Vec<u64> {
+        match key {
+            Vector::Flat(flat) => words(flat, seed),
+            Vector::Constant { value, len } => vec![words(value, seed)[0]; *len],
+            Vector::Dictionary { codes, dictionary } => {
+                if self.dictionary_id != dictionary.id() {
+                    *self = Self { dictionary_id: dictionary.id(), ..Self::default() };
+                }
+                self.rows_seen += codes.len();
+                if self.words.is_empty() && self.rows_seen >= dictionary.values().len() {
+                    self.words = words(dictionary.values(), seed);
+                }
+                if self.words.is_empty() { words(&key.flat(), seed) } else { gather(&self.words, codes) }
+            }
+        }
+    }
+}
+
+/// A word for each row: the value itself if it fits, or else its hash.
+fn words(flat: &Flat, seed: u64) -> Vec<u64> {
+    const NULL: u64 = 0x5bd1_e995_7b7f_4a21;
+    let mut words: Vec<u64> = match flat.values() {
+        Values::Bool(slots) => slots.iter().map(|&value| value.into()).collect(),
+        Values::I32(slots) => slots.iter().map(|&value| (value as u32).into()).collect(),
+        Values::I64(slots) => slots.iter().map(|&value| value as u64).collect(),
+        Values::F64(slots) => slots.iter().map(|value| value.to_bits()).collect(),
+        Values::I128(slots) => slots.iter().map(|&value| fold(value as u128, seed)).collect(),
+        Values::Bytes(strings) => (0..strings.len()).map(|row| hash_string(strings, row, seed)).collect(),
+    };
+    if let Some(nulls) = flat.nulls() {
+        (!nulls.inner()).set_indices().for_each(|row| words[row] = NULL ^ seed);
+    }
+    words
+}
+
+#[inline]
+fn fold(wide: u128, seed: u64) -> u64 {
+    mix((wide >> 64) as u64 ^ seed) ^ wide as u64
+}
+
+#[inline]
+fn hash_string(strings: &Strings, row: usize, seed: u64) -> u64 {
+    let view = strings.view(row);
+    if view.is_inline() { fold(view.0, seed) } else { xxh3_64_with_seed(strings.get(row), seed) }
+}

@@ -1,0 +1,128 @@
+//! A sink that streams batches to one reader in morsel order, and suspends the tasks that get too far ahead.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use parking_lot::Mutex;
+use tarn_types::{Batch, Result};
+
+use crate::pipeline::{Sink, Writer};
+
+/// How many batches may wait, of the morsel being read and of all morsels together.
+const AHEAD_IN_MORSEL: usize = 8;
+const AHEAD_IN_ALL: usize = 64;
+
+#[derive(Default)]
+struct Morsel {
+    batches: VecDeque<Batch>,
+    ended: bool,
+}
+
+#[derive(Default)]
+struct State {
+    /// The morsel being read.
+    current: u64,
+    morsels: BTreeMap<u64, Morsel>,
+    waiting_batches: usize,
+    closed: bool,
+    reader: Option<Waker>,
+    writers: Vec<Waker>,
+}
+
+impl State {
+    fn wake_reader(&mut self) {
+        self.reader.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// Moves past the morsels that have ended and been read.
+    fn advance(&mut self) {
+        while self.morsels.get(&self.current).is_some_and(|morsel| morsel.ended && morsel.batches.is_empty()) {
+            self.morsels.remove(&self.current);
+            self.current += 1;
+        }
+    }
+
+    fn readable(&self) -> usize {
+        self.morsels.get(&self.current).map_or(0, |morsel| morsel.batches.len())
+    }
+}
+
+#[derive(Default)]
+pub struct Ordered(Mutex<State>);
+
+impl Ordered {
+    pub fn new() -> Arc<Self> {
+        Arc::default()
+    }
+
+    /// Says that no more batches will be written.
+    pub fn close(&self) {
+        let mut state = self.0.lock();
+        state.closed = true;
+        state.wake_reader();
+    }
+
+    pub fn poll_next(&self, context: &mut Context) -> Poll<Option<Batch>> {
+        let state = &mut *self.0.lock();
+        let batch = state.morsels.get_mut(&state.current).and_then(|morsel| morsel.batches.pop_front());
+        state.waiting_batches -= usize::from(batch.is_some());
+        state.advance();
+        if state.readable() <= AHEAD_IN_MORSEL / 2 {
+            state.writers.drain(..).for_each(Waker::wake);
+        }
+        if batch.is_none() && !state.closed {
+            state.reader = Some(context.waker().clone());
+            return Poll::Pending;
+        }
+        Poll::Ready(batch)
+    }
+}
+
+impl Sink for Ordered {
+    fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(self))
+    }
+}
+
+impl Writer for Arc<Ordered> {
+    fn write(&mut self, morsel: u64, batch: Batch) -> Result<()> {
+        let batch = batch.compact();
+        let mut state = self.0.lock();
+        state.morsels.entry(morsel).or_default().batches.push_back(batch);
+        state.waiting_batches += 1;
+        if morsel == state.current {
+            state.wake_reader();
+        }
+        Ok(())
+    }
+
+    fn poll_ready(&mut self, morsel: u64, context: &mut Context) -> Poll<()> {
+        let mut state = self.0.lock();
+        // The current morsel's task waits only for the reader, so later morsels can never hold it up.
+        let has_room = if morsel == state.current {
+            state.readable() < AHEAD_IN_MORSEL
+        } else {
+            state.waiting_batches < AHEAD_IN_ALL
+        };
+        if has_room {
+            return Poll::Ready(());
+        }
+        state.writers.push(context.waker().clone());
+        Poll::Pending
+    }
+
+    fn end_morsel(&mut self, morsel: u64) -> Result<()> {
+        let mut state = self.0.lock();
+        state.morsels.entry(morsel).or_default().ended = true;
+        state.advance();
+        if state.readable() > 0 {
+            state.wake_reader();
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}

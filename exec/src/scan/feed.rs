@@ -1,0 +1,143 @@
+//! Hands out a table's morsels in order, while the footers and row groups that come next are being fetched.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use tarn_storage::{Fetch, RowGroup, Split, TableReader};
+use tarn_types::{BATCH_ROWS, Result};
+
+use super::filters::Filters;
+use crate::query::Query;
+use crate::scheduler::Task;
+
+const BLOCKS_PER_MORSEL: usize = 32;
+/// Limits on reading ahead: enough to hide an object store's latency.
+const FOOTERS_AHEAD: usize = 32;
+const ROW_GROUPS_AHEAD: usize = 16;
+const BYTES_AHEAD: usize = 128 << 20;
+
+pub struct Morsel {
+    pub number: u64,
+    pub row_group: Arc<RowGroup>,
+    /// The rows in the whole row group.
+    pub rows: usize,
+    pub blocks: Range<usize>,
+}
+
+struct Fetching {
+    split: Split,
+    bytes: usize,
+    fetch: Fetch<RowGroup>,
+}
+
+struct Decoding {
+    rows: usize,
+    task: Task<RowGroup>,
+}
+
+/// Each queue feeds the next: files, footers, splits, fetching, decoding, morsels.
+pub struct Feed {
+    query: Arc<Query>,
+    table: TableReader,
+    filters: Arc<Filters>,
+    files: Range<usize>,
+    footers: VecDeque<Fetch<Vec<Split>>>,
+    splits: VecDeque<Split>,
+    fetching: VecDeque<Fetching>,
+    decoding: VecDeque<Decoding>,
+    morsels: VecDeque<Morsel>,
+    /// Reading ahead widens with this, so that a scan that LIMIT cuts short fetches little.
+    row_groups_begun: usize,
+    next_number: u64,
+}
+
+impl Feed {
+    pub fn new(query: Arc<Query>, table: TableReader, filters: Arc<Filters>) -> Self {
+        Self {
+            query,
+            files: 0..table.file_count(),
+            table,
+            filters,
+            footers: VecDeque::new(),
+            splits: VecDeque::new(),
+            fetching: VecDeque::new(),
+            decoding: VecDeque::new(),
+            morsels: VecDeque::new(),
+            row_groups_begun: 0,
+            next_number: 0,
+        }
+    }
+
+    /// How many morsels there are, counting no further than `most`.
+    pub async fn morsels_up_to(&mut self, most: usize) -> Result<usize> {
+        self.find_splits(most).await?;
+        let morsels = self.splits.iter().map(|split| split.rows().div_ceil(BLOCKS_PER_MORSEL * BATCH_ROWS));
+        Ok(morsels.sum::<usize>().min(most))
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Morsel>> {
+        while self.morsels.is_empty() {
+            self.start_decoding().await?;
+            let Some(Decoding { rows, task }) = self.decoding.pop_front() else { return Ok(None) };
+            let row_group = Arc::new(task.await?);
+            let blocks = rows.div_ceil(BATCH_ROWS);
+            for first in (0..blocks).step_by(BLOCKS_PER_MORSEL) {
+                let blocks = first..blocks.min(first + BLOCKS_PER_MORSEL);
+                self.morsels.push_back(Morsel {
+                    number: self.next_number,
+                    row_group: Arc::clone(&row_group),
+                    rows,
+                    blocks,
+                });
+                self.next_number += 1;
+            }
+        }
+        Ok(self.morsels.pop_front())
+    }
+
+    /// Gives every worker a row group to decode, so that none waits while another decodes the one that is needed next.
+    async fn start_decoding(&mut self) -> Result<()> {
+        while self.decoding.len() <= self.query.scheduler.threads() {
+            self.start_fetching().await?;
+            let Some(Fetching { split, fetch, .. }) = self.fetching.pop_front() else { break };
+            let columns = self.filters.table_columns.len();
+            let task = self.query.scheduler.spawn(async move {
+                let row_group = fetch.await?;
+                (0..columns).try_for_each(|slot| row_group.chunk(slot).map(drop))?;
+                Ok(row_group)
+            });
+            self.decoding.push_back(Decoding { rows: split.rows(), task });
+            self.row_groups_begun += 1;
+        }
+        Ok(())
+    }
+
+    async fn start_fetching(&mut self) -> Result<()> {
+        let most = ROW_GROUPS_AHEAD.min(self.row_groups_begun + 1);
+        while self.fetching.len() < most && self.fetching.iter().map(|ahead| ahead.bytes).sum::<usize>() < BYTES_AHEAD {
+            self.find_splits(1).await?;
+            let Some(split) = self.splits.pop_front() else { break };
+            let columns = &self.filters.table_columns;
+            let (bytes, fetch) = (split.stored_bytes(columns), self.table.row_group(&split, columns));
+            self.fetching.push_back(Fetching { split, bytes, fetch });
+        }
+        Ok(())
+    }
+
+    /// Reads footers until `count` splits are known that the filters cannot rule out, or there are no more.
+    async fn find_splits(&mut self, count: usize) -> Result<()> {
+        let (filters, table) = (&self.filters, &self.table);
+        while self.splits.len() < count {
+            let may_pass =
+                |&file: &usize| filters.may_pass(&|slot| table.file_bounds(file, filters.table_columns[slot]));
+            let files = self.files.by_ref().filter(may_pass).take(FOOTERS_AHEAD - self.footers.len());
+            self.footers.extend(files.map(|file| table.splits(file)));
+            let Some(footer) = self.footers.pop_front() else { break };
+            let may_pass =
+                |split: &Split| split.rows() > 0 && filters.may_pass(&|slot| split.bounds(filters.table_columns[slot]));
+            self.splits.extend(footer.await?.into_iter().filter(may_pass));
+        }
+        Ok(())
+    }
+}
