@@ -38,8 +38,11 @@ impl<'a> Binder<'a> {
             Ast::Prefixed { prefix, value } => self.written_operator(&prefix.value, &[value], ast),
             Ast::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.connective(op, ast),
             Ast::BinaryOp { left, op, right } => self.binary(left, op, right),
-            Ast::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, format: None } => {
-                self.explicit_cast(expr, data_type)
+            Ast::Cast { kind: CastKind::Cast, expr, data_type, format: None } => {
+                self.explicit_cast(expr, data_type).map_err(|error| self.point(error, ast))
+            }
+            Ast::Cast { kind: CastKind::DoubleColon, expr, data_type, format: None } => {
+                self.explicit_cast(expr, data_type).map_err(|error| self.point(error, &data_type.place().back(1)))
             }
             Ast::Function(function) => self.call(function),
             Ast::AtTimeZone { timestamp, time_zone } => self.written_call("timezone", &[time_zone, timestamp], ast),

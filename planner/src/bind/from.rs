@@ -129,7 +129,7 @@ impl<'a> Binder<'a> {
             let (name, available, specified) = (&name.value, columns.len(), renamed.len());
             let message =
                 format!("{kind} \"{name}\" has {available} columns available but {specified} columns specified");
-            return Err(Error::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+            return Err(self.error(SqlState::INVALID_COLUMN_REFERENCE, message, &alias.name));
         }
         for ((own, _), ast::TableAliasColumnDef { name, data_type }) in columns.iter_mut().zip(renamed) {
             self.check_name(name)?;

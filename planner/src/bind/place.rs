@@ -104,6 +104,19 @@ impl Located for Expr {
     }
 }
 
+/// Where a query gives its output column with this index, or failing that, where it begins.
+pub(super) fn output_place(query: &SetExpr, index: usize) -> Place {
+    use ast::SelectItem::{ExprWithAlias, UnnamedExpr};
+    match query {
+        SetExpr::Select(select)
+            if let Some(UnnamedExpr(expr) | ExprWithAlias { expr, .. }) = select.projection.get(index) =>
+        {
+            expr.place()
+        }
+        _ => query.place(),
+    }
+}
+
 /// The expression inside any parentheses, which PostgreSQL's own tree does not keep.
 pub(super) fn unnested(mut expr: &Expr) -> &Expr {
     while let Expr::Nested(inner) = expr {

@@ -157,6 +157,9 @@ impl Binder<'_> {
     }
 
     fn find_column(&self, qualifier: &[Ident], name: &Ident) -> Result<(usize, &NamedColumn)> {
+        if name.quote_style == Some('\'') {
+            return Err(self.source.syntax_error(name.place()));
+        }
         let start = qualifier.first().unwrap_or(name);
         let searches: Vec<_> = if qualifier.is_empty() {
             self.searches().map(|(matching, depth, namespace)| (matching, depth, &namespace.columns)).collect()

@@ -6,6 +6,7 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 use tarn_expr::{Column, CompareOp, Expr};
 use tarn_types::{Error, Result, SqlState};
 
+use super::place::output_place;
 use super::scope::Clause;
 use super::subquery::{Attachment, attach};
 use super::{Binder, Rows, Table, one_row};
@@ -38,11 +39,11 @@ impl<'a> Binder<'a> {
         let name = op.to_string();
         if left.outputs.len() != right.outputs.len() {
             let message = format!("each {name} query must have the same number of columns");
-            return Err(self.error(SqlState::SYNTAX_ERROR, message, right_ast));
+            return Err(self.error(SqlState::SYNTAX_ERROR, message, &output_place(right_ast, 0)));
         }
-        for ((_, left), (_, right)) in left.outputs.iter_mut().zip(&mut right.outputs) {
+        for (index, ((_, left), (_, right))) in left.outputs.iter_mut().zip(&mut right.outputs).enumerate() {
             let unified = self.unify(&name, vec![left.clone(), right.clone()]);
-            let (ty, unified) = unified.map_err(|error| self.point(error, right_ast))?;
+            let (ty, unified) = unified.map_err(|error| self.point(error, &output_place(right_ast, index)))?;
             if op != SetOperator::Union || !all {
                 self.require_operator("equality", &ty, right_ast)?;
             }

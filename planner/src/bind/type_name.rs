@@ -7,6 +7,7 @@ use tarn_types::{Error, Result, SqlState, Type};
 use super::literal::quoted;
 use super::place::{Located, unnested};
 use super::{Binder, names};
+use crate::parse::Place;
 
 /// PostgreSQL's built-in types that Tarn lacks.
 const OTHER_TYPES: &str = "bit box char cid cidr circle datemultirange daterange inet int2vector int4multirange \
@@ -139,7 +140,7 @@ impl<'a> Binder<'a> {
         let fields = interval_fields(data_type);
         let mut expr = self.expr(operand)?;
         let literal = expr.as_literal().filter(|_| expr.ty == Type::Unknown).and_then(|value| value.as_str());
-        let place = if literal.is_some() { unnested(operand).place() } else { data_type.place().back(1) };
+        let place = if literal.is_some() { unnested(operand).place() } else { Place::END };
         if let Some(text) = literal.filter(|_| !fields.is_empty()) {
             expr = quoted(&with_units(text, &fields));
         }

@@ -12,8 +12,8 @@ use super::cursor::word;
 /// Dropping a statement takes less than 1 MiB.
 pub const STACK_SIZE: usize = 64 << 20;
 
-/// Above anything that passes [`check`], where the parser takes several steps for each bracket.
-pub(super) const PARSER_RECURSION: usize = 4 * LIMIT / LEVEL;
+/// The parser's own limit, above anything that passes [`check`].
+pub(super) const PARSER_RECURSION: usize = 2 * LIMIT / LEVEL;
 
 /// The limit, in links.
 const LIMIT: usize = 10_000;
@@ -21,6 +21,8 @@ const LIMIT: usize = 10_000;
 const LINK: usize = 1;
 /// A level that every later step recurses on.
 const LEVEL: usize = 10;
+/// A level that the parser recurses on too, with far larger frames.
+const BRACKET: usize = 30;
 
 pub(crate) fn too_complex() -> Error {
     Error::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex")
@@ -30,7 +32,7 @@ pub(crate) fn too_complex() -> Error {
 /// An upper bound on the depth of what stands between a pair of brackets.
 #[derive(Default)]
 struct Group {
-    /// Set operations, which stand above everything else.
+    /// Set operations and joins, which stand above everything else.
     set_operations: usize,
     /// The deepest list item that has ended.
     deepest_item: usize,
@@ -113,6 +115,6 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
 }
 
 fn close(mut outer: Group, inner: Group) -> Group {
-    outer.deepest_bracket = outer.deepest_bracket.max(inner.depth() + LEVEL);
+    outer.deepest_bracket = outer.deepest_bracket.max(inner.depth() + BRACKET);
     outer
 }

@@ -39,6 +39,7 @@ fn expect(parser: &mut Parser, phrase: &str) -> Parsed<()> {
 pub(super) fn parse(parser: &mut Parser) -> Option<Parsed> {
     let token = parser.peek_token();
     Some(match token.token {
+        _ if at_subquery(parser) => parser.parse_query().map(Expr::Subquery),
         Token::Plus => unary(parser, UnaryOperator::Plus, binds::SIGN),
         Token::Minus => unary(parser, UnaryOperator::Minus, binds::SIGN),
         Token::CustomBinaryOperator(symbol) => prefixed(parser, Ident::with_span(token.span, symbol), binds::OTHER),
@@ -47,6 +48,31 @@ pub(super) fn parse(parser: &mut Parser) -> Option<Parsed> {
         Token::HexStringLiteral(_) | Token::SingleQuotedByteStringLiteral(_) => return None,
         _ => unexpected(parser),
     })
+}
+
+/// Whether a subquery that begins with neither SELECT nor WITH, and that sqlparser would therefore take for an
+/// expression, follows the parenthesis that the parser has just taken.
+fn at_subquery(parser: &Parser) -> bool {
+    let ahead = |distance| &parser.token_at(parser.index() + distance).token;
+    if parser.get_current_token().token != Token::LParen {
+        return false;
+    }
+    if *ahead(0) != Token::LParen {
+        return word(ahead(0)) == Some("values") && *ahead(1) == Token::LParen;
+    }
+    let mut open = 0;
+    let close = (0..).find(|&distance| {
+        open += i32::from(*ahead(distance) == Token::LParen) - i32::from(*ahead(distance) == Token::RParen);
+        open == 0 || *ahead(distance) == Token::EOF
+    });
+    let follower = close.and_then(|close| word(ahead(close + 1)));
+    let first = (0..).map(ahead).find(|token| **token != Token::LParen).and_then(word);
+    // In `string_agg((SELECT …) ORDER BY x)`, the parenthesis that was taken is a call's.
+    let in_call =
+        matches!(&parser.get_previous_token().token, Token::Word(name) if !keywords::is_reserved(&name.value));
+    matches!(first, Some("select" | "with" | "values"))
+        && matches!(follower, Some("union" | "intersect" | "except" | "order" | "limit" | "offset" | "fetch"))
+        && !in_call
 }
 
 fn unary(parser: &mut Parser, op: UnaryOperator, precedence: u8) -> Parsed {

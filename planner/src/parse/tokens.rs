@@ -152,14 +152,21 @@ fn operator(symbol: &str) -> Token {
 /// Respells the parts of a query that sqlparser's tree cannot hold.
 pub(super) fn rewrite(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
     let mut rewritten: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    for token in tokens {
-        let previous = rewritten.last().map_or(&Token::EOF, |previous| &previous.token);
+    for (index, token) in tokens.iter().enumerate() {
+        let ahead = |distance: usize| tokens.get(index + distance).map_or(&Token::EOF, |next| &next.token);
+        let behind = |distance| index.checked_sub(distance).map_or(&Token::EOF, |earlier| &tokens[earlier].token);
+        let previous = behind(1);
         let is_label = *previous == Token::Period || word(previous) == Some("as");
         let keyword = Token::make_keyword;
         let replacement = match word(&token.token) {
             Some("isnull") if !is_label => vec![keyword("is"), keyword("null")],
             Some("notnull") if !is_label => vec![keyword("is"), keyword("not"), keyword("null")],
             Some("table") if !is_label => vec![keyword("select"), Token::Mul, keyword("from")],
+            // FETCH FIRST (expression) ROWS ONLY becomes LIMIT (expression).
+            Some("fetch") if !is_label && *ahead(2) == Token::LParen => vec![keyword("limit")],
+            Some("first" | "next") if word(previous) == Some("fetch") && *ahead(1) == Token::LParen => vec![],
+            Some("row" | "rows") if *previous == Token::RParen && word(ahead(1)) == Some("only") => vec![],
+            Some("only") if *behind(2) == Token::RParen && matches!(word(previous), Some("row" | "rows")) => vec![],
             Some("asymmetric") if word(previous) == Some("between") => vec![],
             _ => {
                 rewritten.push(token.clone());
