@@ -1,0 +1,13 @@
+//! What all sessions share.
+
+use tarn_exec::Engine;
+use tarn_storage::Lake;
+
+use crate::metrics::Metrics;
+
+/// The one database, which any database name reaches.
+pub struct Database {
+    pub lake: Lake,
+    pub engine: Engine,
+    pub metrics: Metrics,
+}

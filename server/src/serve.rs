@@ -1,0 +1,109 @@
+//! Starts the server, accepts connections, and stops on a signal.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tarn_exec::Engine;
+use tarn_storage::{CacheConfig, Lake, LakeConfig};
+use tarn_types::{Error, Result, SqlState};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::ServerFlags;
+use crate::database::Database;
+use crate::metrics::Metrics;
+use crate::wire::{Access, Endpoint};
+use crate::{failed, http, machine};
+
+/// Serves `lake` until SIGINT or SIGTERM. Once it listens, it prints its addresses and then the `greeting`.
+pub fn run(lake: &str, flags: ServerFlags, greeting: impl FnOnce(SocketAddr) -> String) -> Result<()> {
+    let access = Access::new(flags.listen, flags.tls_cert.as_deref().zip(flags.tls_key.as_deref()))?;
+    let threads = flags.threads.unwrap_or_else(machine::threads).get();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_name("tarn-io")
+        // Blocking threads plan statements, and any thread may drop one, which recurses as deeply.
+        .thread_stack_size(tarn_planner::STACK_SIZE)
+        .enable_all()
+        .build()
+        .map_err(|error| failed("start threads", error))?;
+    let database = Arc::new(open(lake, &flags, threads, runtime.handle())?);
+    runtime.block_on(listen(&flags, access, &database, greeting))?;
+    database.lake.flush();
+    // A blocking thread may still be waiting for an object store, on behalf of a session that has ended.
+    runtime.shutdown_background();
+    Ok(())
+}
+
+fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Result<Database> {
+    let dir = flags.cache_dir.clone().or_else(machine::cache_dir).ok_or_else(|| {
+        Error::new(SqlState::CONFIG_FILE_ERROR, "cannot find the user's cache folder").hint("Pass --cache-dir.")
+    })?;
+    let config = LakeConfig {
+        location: lake.to_owned(),
+        cache: Some(CacheConfig { dir, size: flags.cache_size }),
+        instance_credentials: flags.instance_credentials,
+    };
+    let lake = Lake::open(config, runtime.clone())?;
+    let memory_limit = flags.memory_limit.unwrap_or_else(machine::memory_limit);
+    tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
+    Ok(Database { lake, engine: Engine::new(threads, memory_limit as usize), metrics: Metrics::default() })
+}
+
+async fn listen(
+    flags: &ServerFlags,
+    access: Access,
+    database: &Arc<Database>,
+    greeting: impl FnOnce(SocketAddr) -> String,
+) -> Result<()> {
+    let watch = |kind| signal(kind).map_err(|error| failed("watch for signals", error));
+    let (mut interrupt, mut terminate) = (watch(SignalKind::interrupt())?, watch(SignalKind::terminate())?);
+
+    let (listener, address) = bind(flags.listen, "--listen").await?;
+    let mut banner = format!("Tarn is listening on {address}\n");
+    if let Some(http) = flags.http {
+        let (listener, address) = bind(http, "--http").await?;
+        banner.push_str(&format!("Health and metrics are at http://{address}\n"));
+        let database = Arc::clone(database);
+        tokio::spawn(accept(listener, move |stream| http::serve(stream, Arc::clone(&database))));
+    }
+    banner.push_str(&greeting(address));
+    // A server whose standard output is closed can still serve.
+    let _ = io::stdout().write_all(banner.as_bytes());
+
+    let endpoint = Arc::new(Endpoint::new(Arc::clone(database), access));
+    tokio::select! {
+        () = accept(listener, |stream| Arc::clone(&endpoint).serve(stream)) => {}
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    tracing::info!("shutting down");
+    endpoint.shut_down().await;
+    Ok(())
+}
+
+/// The listener, and its address with the port that the system chose if it was 0.
+async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr)> {
+    let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) = bound.map_err(|error| {
+        failed(&format!("listen on {address}"), error).hint(format!("Choose another address with {flag}."))
+    })?;
+    Ok((listener, address))
+}
+
+/// Starts a task for each connection, for ever.
+async fn accept<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, serve: impl Fn(TcpStream) -> F) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(serve(stream))),
+            Err(error) => {
+                // Most likely there are too many open files, which only time can mend.
+                tracing::warn!("could not accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}

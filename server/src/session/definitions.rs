@@ -1,0 +1,215 @@
+//! Every setting: its default, the values that it takes, and what it changes.
+
+use std::time::Duration;
+
+use tarn_types::Zone;
+
+use super::setting_values::{Checked, Refusal, boolean, choice, duration, identifiers, on_off};
+
+/// The settings that change what Tarn does, in the form in which it uses them.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub time_zone: Zone,
+    pub search_path: Vec<String>,
+    pub statement_timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    pub idle_in_transaction_timeout: Option<Duration>,
+    pub hide_warnings: bool,
+    pub repeatable_read: bool,
+    pub use_cache: bool,
+    /// The names of optimizer passes and adaptive steps.
+    pub disabled: Vec<String>,
+    pub max_staleness: Duration,
+}
+
+pub struct Definition {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub rule: Rule,
+    pub description: &'static str,
+    /// Whether the client is told of each change.
+    pub reported: bool,
+}
+
+pub enum Rule {
+    /// A fact about the server.
+    Fixed,
+    /// On or off.
+    Switch,
+    /// One of `honoured`. PostgreSQL also takes those that are `refused`.
+    Choice { honoured: &'static [&'static str], refused: &'static [&'static str] },
+    /// Checks a value, stores it in the options if it has a place there, and returns its text for SHOW.
+    Apply(fn(&mut Options, &str) -> Checked<String>),
+}
+
+use Rule::{Apply, Choice, Fixed, Switch};
+
+const fn setting(name: &'static str, default: &'static str, rule: Rule, description: &'static str) -> Definition {
+    Definition { name, default, rule, description, reported: false }
+}
+
+const fn reported(name: &'static str, default: &'static str, rule: Rule, description: &'static str) -> Definition {
+    Definition { name, default, rule, description, reported: true }
+}
+
+const SERVER_VERSION: &str = concat!("18.0 (Tarn ", env!("CARGO_PKG_VERSION"), ")");
+const ISOLATION: &[&str] = &["read committed", "read uncommitted", "repeatable read"];
+const DEFAULT_ISOLATION: Rule = Choice { honoured: ISOLATION, refused: &["serializable"] };
+const INTERVAL_STYLE: Rule =
+    Choice { honoured: &["postgres"], refused: &["postgres_verbose", "sql_standard", "iso_8601"] };
+const BYTEA_OUTPUT: Rule = Choice { honoured: &["hex"], refused: &["escape"] };
+const IDLE_TIMEOUT: Rule = Apply(|options, value| timeout(&mut options.idle_timeout, value));
+const IDLE_IN_TRANSACTION: Rule = Apply(|options, value| timeout(&mut options.idle_in_transaction_timeout, value));
+const STATEMENT_TIMEOUT: Rule = Apply(|options, value| timeout(&mut options.statement_timeout, value));
+
+/// In the order of SHOW ALL.
+#[rustfmt::skip]
+pub static DEFINITIONS: &[Definition] = &[
+    reported("application_name", "", Apply(application_name), "The name that the client gives itself."),
+    setting("bytea_output", "hex", BYTEA_OUTPUT, "The text form of bytea."),
+    reported("client_encoding", "UTF8", Apply(client_encoding), "The encoding of text on the wire."),
+    setting("client_min_messages", "notice", Apply(message_level), "The lowest level of message sent to the client."),
+    reported("DateStyle", "ISO, MDY", Apply(date_style), "The text form of dates."),
+    setting("default_transaction_deferrable", "off", Switch, "Whether new transactions are deferrable."),
+    setting("default_transaction_isolation", "read committed", DEFAULT_ISOLATION, "The isolation of new transactions."),
+    reported("default_transaction_read_only", "off", Switch, "Whether new transactions are read-only."),
+    setting("extra_float_digits", "1", Apply(float_digits), "Above 0, floats are shown in their shortest exact form."),
+    setting("idle_in_transaction_session_timeout", "0", IDLE_IN_TRANSACTION, "Ends a session idle in a transaction."),
+    setting("idle_session_timeout", "0", IDLE_TIMEOUT, "Ends a session idle outside a transaction."),
+    reported("in_hot_standby", "off", Fixed, "Whether the server is a standby."),
+    reported("integer_datetimes", "on", Fixed, "Whether times are integers in binary form."),
+    reported("IntervalStyle", "postgres", INTERVAL_STYLE, "The text form of intervals."),
+    reported("is_superuser", "on", Fixed, "Whether the user is a superuser."),
+    setting("jit", "off", Switch, "Allows compiling queries, which Tarn never does."),
+    setting("lc_messages", "C", Apply(locale), "The locale of messages."),
+    setting("lc_monetary", "C", Apply(locale), "The locale of amounts of money."),
+    setting("lc_numeric", "C", Apply(locale), "The locale of numbers."),
+    setting("lc_time", "C", Apply(locale), "The locale of dates and times."),
+    setting("lock_timeout", "0", Apply(lock_timeout), "The longest wait for a lock. Tarn takes none."),
+    setting("max_identifier_length", "63", Fixed, "The length of name that clients should keep to."),
+    setting("row_security", "on", Switch, "Applies row security policies, of which Tarn has none."),
+    // PostgreSQL's default starts with "$user", which would cost every table in a query a round trip to the store.
+    reported("search_path", "public", Apply(search_path), "The schemas in which tables are looked for."),
+    reported("server_encoding", "UTF8", Fixed, "The encoding of stored text."),
+    reported("server_version", SERVER_VERSION, Fixed, "The version of PostgreSQL that Tarn follows."),
+    setting("server_version_num", "180000", Fixed, "That version as an integer."),
+    reported("session_authorization", "", Fixed, "The session's user."),
+    reported("standard_conforming_strings", "on", Apply(only_on), "Whether a backslash in '...' is itself."),
+    setting("statement_timeout", "0", STATEMENT_TIMEOUT, "Cancels a statement that runs for longer."),
+    setting("tarn.cache", "on", Apply(cache), "Whether scans read and fill the cache."),
+    setting("tarn.disable", "", Apply(disable), "The optimizer passes and adaptive steps to switch off."),
+    setting("tarn.max_staleness", "0", Apply(max_staleness), "How old the version of a table that is read may be."),
+    reported("TimeZone", "UTC", Apply(time_zone), "The zone in which timestamps are read and shown."),
+    setting("transaction_deferrable", "off", Switch, "Whether the transaction is deferrable."),
+    setting("transaction_isolation", "read committed", Apply(isolation), "The isolation of the transaction."),
+    setting("transaction_read_only", "off", Switch, "Whether the transaction is read-only."),
+    setting("transaction_timeout", "0", Apply(no_timeout), "Ends a session whose transaction lasts longer."),
+];
+
+fn only(values: &str) -> Refusal {
+    Refusal::Unsupported(format!("Available values: {values}."))
+}
+
+/// As in PostgreSQL, a long name is cut short.
+fn application_name(_: &mut Options, value: &str) -> Checked<String> {
+    Ok(value[..value.floor_char_boundary(63)].to_owned())
+}
+
+/// SQL_ASCII asks for no conversion, so it too gets UTF-8.
+fn client_encoding(_: &mut Options, value: &str) -> Checked<String> {
+    match value.to_ascii_lowercase().replace(|c: char| !c.is_alphanumeric(), "").as_str() {
+        "utf8" | "unicode" => Ok("UTF8".to_owned()),
+        "sqlascii" => Ok("SQL_ASCII".to_owned()),
+        _ => Err(only("UTF8, SQL_ASCII")),
+    }
+}
+
+fn message_level(options: &mut Options, value: &str) -> Checked<String> {
+    let levels =
+        ["debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error"];
+    let level = choice(value, &levels, &[])?;
+    options.hide_warnings = level == "error";
+    Ok(level.to_owned())
+}
+
+fn date_style(_: &mut Options, value: &str) -> Checked<String> {
+    let others = ["SQL", "Postgres", "German", "DMY", "YMD", "Euro", "European"];
+    for word in identifiers(value)? {
+        choice(&word, &["ISO", "MDY", "US", "NonEuro", "NonEuropean"], &others)?;
+    }
+    Ok("ISO, MDY".to_owned())
+}
+
+fn float_digits(_: &mut Options, value: &str) -> Checked<String> {
+    match value.trim().parse::<i32>() {
+        Ok(digits @ 1..=3) => Ok(digits.to_string()),
+        Ok(-15..=0) => Err(only("1, 2, 3")),
+        _ => Err(Refusal::Invalid("Give an integer from 1 to 3.".to_owned())),
+    }
+}
+
+fn locale(_: &mut Options, value: &str) -> Checked<String> {
+    choice(value, &["C", "POSIX", "C.UTF-8", "C.utf8"], &[value]).map(str::to_owned)
+}
+
+fn only_on(_: &mut Options, value: &str) -> Checked<String> {
+    if boolean(value)? { Ok(on_off(true)) } else { Err(only("on")) }
+}
+
+/// Zero means no limit.
+fn timeout(option: &mut Option<Duration>, value: &str) -> Checked<String> {
+    let (limit, text) = duration(value)?;
+    *option = Some(limit).filter(|limit| !limit.is_zero());
+    Ok(text)
+}
+
+fn lock_timeout(_: &mut Options, value: &str) -> Checked<String> {
+    Ok(duration(value)?.1)
+}
+
+fn no_timeout(_: &mut Options, value: &str) -> Checked<String> {
+    let (limit, text) = duration(value)?;
+    if limit.is_zero() { Ok(text) } else { Err(only("0")) }
+}
+
+fn search_path(options: &mut Options, value: &str) -> Checked<String> {
+    options.search_path = identifiers(value)?;
+    Ok(value.to_owned())
+}
+
+fn time_zone(options: &mut Options, value: &str) -> Checked<String> {
+    let hint = "Give a zone such as \"UTC\" or \"Europe/Oslo\", or an offset in hours.";
+    options.time_zone = Zone::parse(value).map_err(|_| Refusal::Invalid(hint.to_owned()))?;
+    Ok(options.time_zone.name().to_owned())
+}
+
+fn isolation(options: &mut Options, value: &str) -> Checked<String> {
+    let level = choice(value, ISOLATION, &["serializable"])?;
+    options.repeatable_read = level == "repeatable read";
+    Ok(level.to_owned())
+}
+
+fn cache(options: &mut Options, value: &str) -> Checked<String> {
+    options.use_cache = boolean(value)?;
+    Ok(on_off(options.use_cache))
+}
+
+fn disable(options: &mut Options, value: &str) -> Checked<String> {
+    let known: Vec<&str> =
+        tarn_planner::pass_names().into_iter().chain(tarn_exec::ADAPTIVE_STEPS.iter().copied()).collect();
+    let mut disabled = Vec::new();
+    for name in identifiers(value)? {
+        match name.as_str() {
+            "all" => disabled.extend(&known),
+            _ => disabled.push(choice(&name, &known, &[])?),
+        }
+    }
+    options.disabled = disabled.into_iter().map(str::to_owned).collect();
+    Ok(options.disabled.join(", "))
+}
+
+fn max_staleness(options: &mut Options, value: &str) -> Checked<String> {
+    let text;
+    (options.max_staleness, text) = duration(value)?;
+    Ok(text)
+}

@@ -1,0 +1,125 @@
+//! What outlives a statement: the user, the settings, the transaction and the prepared statements.
+
+mod definitions;
+mod setting_values;
+mod settings;
+mod transaction;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tarn_expr::Context;
+use tarn_types::{Error, Result, SqlState};
+
+pub use self::definitions::Options;
+pub use self::settings::Settings;
+use self::transaction::Transaction;
+pub use self::transaction::{Pins, Status};
+use crate::database::Database;
+use crate::statement::Prepared;
+
+pub struct Session {
+    pub database: Arc<Database>,
+    pub settings: Settings,
+    /// By name. The unnamed statement's name is empty.
+    pub prepared: HashMap<String, Arc<Prepared>>,
+    user: String,
+    database_name: String,
+    transaction: Option<Transaction>,
+    /// When the client's latest request arrived, as a `timestamptz`.
+    request_start: i64,
+    /// The request holds several statements, which share a transaction as if BEGIN had come first.
+    several_statements: bool,
+    warnings: Vec<Error>,
+}
+
+impl Session {
+    /// `settings` are the client's start-up values, to which RESET returns.
+    pub fn new(
+        database: Arc<Database>,
+        user: String,
+        database_name: String,
+        settings: &[(String, String)],
+    ) -> Result<Self> {
+        let settings = Settings::new(&user, settings)?;
+        database.metrics.sessions_opened.add(1);
+        Ok(Self {
+            database,
+            settings,
+            prepared: HashMap::new(),
+            user,
+            database_name,
+            transaction: None,
+            request_start: 0,
+            several_statements: false,
+            warnings: Vec::new(),
+        })
+    }
+
+    pub fn options(&self) -> &Options {
+        self.settings.options()
+    }
+
+    /// Notes that a request has arrived.
+    pub fn start_request(&mut self) {
+        self.request_start = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as i64);
+        self.several_statements = false;
+    }
+
+    pub fn expect_several_statements(&mut self) {
+        self.several_statements = true;
+    }
+
+    /// What functions may know about the current statement.
+    pub fn context(&mut self) -> Context {
+        Context {
+            user: self.user.clone(),
+            database: self.database_name.clone(),
+            transaction_start: self.transaction().start,
+            statement_start: self.request_start,
+            time_zone: self.options().time_zone.clone(),
+        }
+    }
+
+    /// The schemas in which a table without one is looked for.
+    pub fn search_path(&self) -> Vec<String> {
+        let resolve = |schema: &String| if schema == "$user" { self.user.clone() } else { schema.clone() };
+        self.options().search_path.iter().map(resolve).collect()
+    }
+
+    pub fn prepared_statement(&self, name: &str) -> Result<Arc<Prepared>> {
+        self.prepared.get(name).cloned().ok_or_else(|| {
+            let message = match name {
+                "" => "unnamed prepared statement does not exist".to_owned(),
+                _ => format!("prepared statement \"{name}\" does not exist"),
+            };
+            Error::new(SqlState::INVALID_SQL_STATEMENT_NAME, message)
+        })
+    }
+
+    /// How long the session may now wait for its client.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        match self.status() {
+            Status::Idle => self.options().idle_timeout,
+            Status::InBlock | Status::Failed => self.options().idle_in_transaction_timeout,
+        }
+    }
+
+    fn warn(&mut self, state: SqlState, message: impl Into<String>) {
+        if !self.options().hide_warnings {
+            self.warnings.push(Error::new(state, message));
+        }
+    }
+
+    /// The warnings that the client has yet to see.
+    pub fn take_warnings(&mut self) -> Vec<Error> {
+        std::mem::take(&mut self.warnings)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.database.metrics.sessions_closed.add(1);
+    }
+}

@@ -1,0 +1,161 @@
+//! A session's settings, and how transactions keep or undo changes to them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tarn_types::{Error, Result, SqlState};
+
+use super::definitions::{DEFINITIONS, Definition, Options, Rule};
+use super::setting_values::{boolean, choice, invalid, on_off};
+
+/// Each mode of a transaction, and the setting that it starts from.
+const TRANSACTION_MODES: [(&str, &str); 3] = [
+    ("transaction_isolation", "default_transaction_isolation"),
+    ("transaction_read_only", "default_transaction_read_only"),
+    ("transaction_deferrable", "default_transaction_deferrable"),
+];
+
+/// A value for every setting.
+#[derive(Clone, Default)]
+struct Values {
+    /// What SHOW gives, by the setting's name as it is defined.
+    texts: BTreeMap<String, String>,
+    options: Options,
+}
+
+/// The layers share their values until one is changed, so a transaction that sets nothing copies nothing.
+pub struct Settings {
+    /// What RESET returns to.
+    initial: Arc<Values>,
+    /// What a rollback returns to.
+    committed: Arc<Values>,
+    /// What a commit keeps: all but SET LOCAL.
+    session: Arc<Values>,
+    current: Arc<Values>,
+    /// What the client was last told.
+    reported: Arc<Values>,
+}
+
+impl Settings {
+    pub fn new(user: &str, startup: &[(String, String)]) -> Result<Self> {
+        let mut values = Values::default();
+        for definition in DEFINITIONS {
+            values.assign(definition, definition.default)?;
+        }
+        values.texts.insert("session_authorization".to_owned(), user.to_owned());
+        for (name, value) in startup {
+            values.set(name, value)?;
+        }
+        let values = Arc::new(values);
+        let [initial, committed, session] = std::array::from_fn(|_| Arc::clone(&values));
+        Ok(Self { initial, committed, session, current: values, reported: Arc::default() })
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.current.options
+    }
+
+    /// The setting's name as it is defined, and its value.
+    pub fn get(&self, name: &str) -> Result<(&str, &str)> {
+        let entry = self.current.texts.get_key_value(spelling(name));
+        entry.map(|(name, value)| (name.as_str(), value.as_str())).ok_or_else(|| unrecognized(name))
+    }
+
+    /// The name, value and description of each defined setting.
+    pub fn all(&self) -> Vec<[&str; 3]> {
+        DEFINITIONS.iter().map(|it| [it.name, self.current.text(it.name), it.description]).collect()
+    }
+
+    /// With no value, the setting returns to its initial one.
+    pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        let value = value.unwrap_or_else(|| self.initial.text(spelling(name)));
+        Arc::make_mut(&mut self.current).set(name, value)?;
+        if !local && !TRANSACTION_MODES.iter().any(|(mode, _)| *mode == name) {
+            Arc::make_mut(&mut self.session).set(name, value)?;
+        }
+        Ok(())
+    }
+
+    /// Resets everything but the modes of the current transaction.
+    pub fn reset_all(&mut self) {
+        let before = std::mem::replace(&mut self.current, Arc::clone(&self.initial));
+        self.session = Arc::clone(&self.initial);
+        for (mode, _) in TRANSACTION_MODES {
+            self.set_mode(mode, before.text(mode));
+        }
+    }
+
+    /// Gives a new transaction the default modes.
+    pub fn begin(&mut self) {
+        let session = Arc::clone(&self.session);
+        for (mode, default) in TRANSACTION_MODES {
+            self.set_mode(mode, session.text(default));
+        }
+    }
+
+    fn set_mode(&mut self, mode: &str, value: &str) {
+        if self.current.text(mode) != value {
+            self.set(mode, Some(value), true).expect("a mode takes the same values as its default");
+        }
+    }
+
+    pub fn end(&mut self, commit: bool) {
+        let kept = Arc::clone(if commit { &self.session } else { &self.committed });
+        [self.committed, self.session, self.current] = std::array::from_fn(|_| Arc::clone(&kept));
+    }
+
+    /// The settings that clients track, and that have changed since the last call.
+    pub fn take_reports(&mut self) -> Vec<(&'static str, String)> {
+        if Arc::ptr_eq(&self.reported, &self.current) {
+            return Vec::new();
+        }
+        let before = std::mem::replace(&mut self.reported, Arc::clone(&self.current));
+        let changed = |it: &&Definition| it.reported && before.texts.get(it.name) != self.current.texts.get(it.name);
+        DEFINITIONS.iter().filter(changed).map(|it| (it.name, self.current.text(it.name).to_owned())).collect()
+    }
+}
+
+impl Values {
+    fn text(&self, name: &str) -> &str {
+        self.texts.get(name).map_or("", String::as_str)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        match find(name) {
+            Some(Definition { rule: Rule::Fixed, name, .. }) => {
+                Err(Error::new(SqlState::CANT_CHANGE_RUNTIME_PARAM, format!("parameter \"{name}\" cannot be changed")))
+            }
+            Some(definition) => self.assign(definition, value),
+            // As in PostgreSQL, applications may keep values of their own under any other prefix.
+            None if name.contains('.') && !name.to_ascii_lowercase().starts_with("tarn.") => {
+                self.texts.insert(name.to_ascii_lowercase(), value.to_owned());
+                Ok(())
+            }
+            None => Err(unrecognized(name)),
+        }
+    }
+
+    fn assign(&mut self, definition: &Definition, value: &str) -> Result<()> {
+        let checked = match definition.rule {
+            Rule::Fixed => Ok(value.to_owned()),
+            Rule::Switch => boolean(value).map(on_off),
+            Rule::Choice { honoured, refused } => choice(value, honoured, refused).map(str::to_owned),
+            Rule::Apply(apply) => apply(&mut self.options, value),
+        };
+        let text = checked.map_err(|refusal| invalid(definition.name, value, refusal))?;
+        self.texts.insert(definition.name.to_owned(), text);
+        Ok(())
+    }
+}
+
+fn find(name: &str) -> Option<&'static Definition> {
+    DEFINITIONS.iter().find(|definition| definition.name.eq_ignore_ascii_case(name))
+}
+
+fn spelling(name: &str) -> &str {
+    find(name).map_or(name, |definition| definition.name)
+}
+
+fn unrecognized(name: &str) -> Error {
+    Error::new(SqlState::UNDEFINED_OBJECT, format!("unrecognized configuration parameter \"{name}\""))
+}

@@ -1,0 +1,161 @@
+//! Parses, describes and runs statements in a session.
+
+mod catalog;
+mod query;
+mod rows;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use tarn_planner::Statement;
+use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+
+use self::query::Planner;
+pub use self::rows::Rows;
+use crate::session::{Session, Status};
+
+/// A statement with the types of its parameters and its result.
+pub struct Prepared {
+    pub sql: Arc<str>,
+    /// `None` if the text is empty.
+    pub statement: Option<Statement>,
+    pub parameters: Vec<Type>,
+    /// `None` if the statement gives no rows.
+    pub fields: Option<Vec<Field>>,
+}
+
+pub enum Outcome {
+    /// The statement is over, and this is its command tag.
+    Done(&'static str),
+    Rows(Rows),
+}
+
+const EXPLAIN_COLUMNS: [&str; 1] = ["QUERY PLAN"];
+const SHOW_ALL_COLUMNS: [&str; 3] = ["name", "setting", "description"];
+
+pub async fn parse(sql: Arc<str>) -> Result<Vec<Statement>> {
+    blocking(move || tarn_planner::parse(&sql)).await
+}
+
+/// Parses and checks one statement. Parameters that are not `declared`, or are `Unknown` there, are inferred.
+pub async fn prepare(session: &mut Session, sql: Arc<str>, declared: Vec<Type>) -> Result<Prepared> {
+    let mut statements = parse(Arc::clone(&sql)).await?;
+    let statement = statements.pop();
+    if !statements.is_empty() {
+        return Err(Error::new(SqlState::SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement"));
+    }
+    let (parameters, fields) = match &statement {
+        Some(statement) => describe(session, statement, declared).await?,
+        None => (declared, None),
+    };
+    Ok(Prepared { sql, statement, parameters, fields })
+}
+
+async fn describe(
+    session: &mut Session,
+    statement: &Statement,
+    declared: Vec<Type>,
+) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
+    check_allowed(session, statement)?;
+    Ok(match statement {
+        Statement::Query(query) => {
+            let description = Planner::new(session).describe(query.clone(), declared).await?;
+            (description.parameters, Some(description.fields))
+        }
+        Statement::Explain { query, .. } => {
+            let description = Planner::new(session).describe(query.clone(), declared).await?;
+            (description.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
+        }
+        Statement::Show(name) => (declared, Some(rows::text_fields(&[session.settings.get(name)?.0]))),
+        Statement::ShowAll => (declared, Some(rows::text_fields(&SHOW_ALL_COLUMNS))),
+        Statement::Unsupported(error) => return Err(error.clone()),
+        _ => (declared, None),
+    })
+}
+
+/// A failed transaction block accepts only its own end.
+pub fn check_allowed(session: &Session, statement: &Statement) -> Result<()> {
+    if session.status() == Status::Failed && !matches!(statement, Statement::Commit | Statement::Rollback) {
+        let message = "current transaction is aborted, commands ignored until end of transaction block";
+        return Err(Error::new(SqlState::IN_FAILED_SQL_TRANSACTION, message));
+    }
+    Ok(())
+}
+
+/// Runs a statement, or if it has rows, starts it. After an error the caller must abort the session's transaction.
+pub async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
+    check_allowed(session, statement)?;
+    session.transaction();
+    session.database.metrics.statements.add(1);
+    let rows = match statement {
+        Statement::Query(query) => Planner::new(session).start(query.clone(), parameters).await?,
+        Statement::Explain { query, costs } => {
+            let lines = Planner::new(session).explain(query.clone(), parameters, *costs).await?;
+            let lines: Vec<_> = lines.iter().map(|line| [line.as_str()]).collect();
+            Rows::of_text("EXPLAIN", EXPLAIN_COLUMNS, &lines)
+        }
+        Statement::Show(name) => {
+            let (name, value) = session.settings.get(name)?;
+            Rows::of_text("SHOW", [name], &[[value]])
+        }
+        Statement::ShowAll => Rows::of_text("SHOW", SHOW_ALL_COLUMNS, &session.settings.all()),
+        Statement::Set { name, value, local } => return done("SET", session.set(name, value.as_deref(), *local)),
+        Statement::Reset(name) => return done("RESET", session.set(name, None, false)),
+        Statement::ResetAll => {
+            session.settings.reset_all();
+            return Ok(Outcome::Done("RESET"));
+        }
+        Statement::SetTransaction { modes, session: defaults } => {
+            return done("SET", session.set_transaction(*modes, *defaults));
+        }
+        Statement::Begin { modes, start } => {
+            return done(if *start { "START TRANSACTION" } else { "BEGIN" }, session.begin(*modes));
+        }
+        Statement::Commit | Statement::Rollback => {
+            let committed = session.end(matches!(statement, Statement::Commit));
+            return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
+        }
+        Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
+        Statement::DiscardAll => return done("DISCARD ALL", discard_all(session)),
+        Statement::Unsupported(error) => return Err(error.clone()),
+    };
+    Ok(Outcome::Rows(rows))
+}
+
+fn done(tag: &'static str, result: Result<()>) -> Result<Outcome> {
+    result.map(|()| Outcome::Done(tag))
+}
+
+fn deallocate(session: &mut Session, name: Option<&str>) -> Result<Outcome> {
+    let Some(name) = name else {
+        session.prepared.retain(|name, _| name.is_empty());
+        return Ok(Outcome::Done("DEALLOCATE ALL"));
+    };
+    session.prepared_statement(name)?;
+    session.prepared.remove(name);
+    Ok(Outcome::Done("DEALLOCATE"))
+}
+
+fn discard_all(session: &mut Session) -> Result<()> {
+    if session.in_block() {
+        return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block"));
+    }
+    deallocate(session, None)?;
+    session.settings.reset_all();
+    session.end_requests();
+    Ok(())
+}
+
+/// Runs work that may wait for a store, or compute for long, away from the threads that serve connections.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| match error.try_into_panic() {
+        Ok(panic) => panic_error(&*panic),
+        Err(_) => Error::new(SqlState::ADMIN_SHUTDOWN, "the server is shutting down"),
+    })?
+}
+
+/// The error for a statement that panicked.
+pub fn panic_error(panic: &(dyn Any + Send)) -> Error {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    Error::internal(format!("internal error: {}", message.unwrap_or("panic"))).hint("This is a bug in Tarn.")
+}

@@ -1,0 +1,77 @@
+//! Takes a query from its syntax tree to the engine.
+
+use std::sync::Arc;
+
+use tarn_exec::Request;
+use tarn_expr::Context;
+use tarn_planner::{Description, Environment, Optimized, QueryText};
+use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+
+use super::catalog::LakeCatalog;
+use super::{Rows, blocking};
+use crate::database::Database;
+use crate::session::Session;
+
+/// The protocol counts a row's columns in a signed 16-bit integer.
+const MAX_COLUMNS: usize = i16::MAX as usize;
+
+/// All that planning one query needs from its session, in a form that can move to a blocking thread.
+pub struct Planner {
+    database: Arc<Database>,
+    catalog: LakeCatalog,
+    context: Arc<Context>,
+    disabled: Vec<String>,
+    use_cache: bool,
+}
+
+impl Planner {
+    pub fn new(session: &mut Session) -> Self {
+        Self {
+            database: Arc::clone(&session.database),
+            catalog: LakeCatalog::new(session),
+            context: Arc::new(session.context()),
+            disabled: session.options().disabled.clone(),
+            use_cache: session.options().use_cache,
+        }
+    }
+
+    pub async fn describe(self, query: QueryText, declared: Vec<Type>) -> Result<Description> {
+        let description = blocking(move || tarn_planner::describe(&query, &self.environment(), &declared)).await?;
+        check_width(&description.fields)?;
+        Ok(description)
+    }
+
+    pub async fn explain(self, query: QueryText, parameters: Vec<(Type, Value)>, costs: bool) -> Result<Vec<String>> {
+        blocking(move || Ok(self.plan(&query, &parameters)?.1.explain(costs))).await
+    }
+
+    pub async fn start(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<Rows> {
+        blocking(move || {
+            let (fields, optimized) = self.plan(&query, &parameters)?;
+            let tables = self.catalog.readers(self.use_cache);
+            let request = Request { plan: optimized.query, tables, context: self.context, disabled: self.disabled };
+            Ok(Rows::of_query(fields, self.database.engine.start(request)))
+        })
+        .await
+    }
+
+    fn environment(&self) -> Environment<'_> {
+        Environment { catalog: &self.catalog, functions: tarn_functions::registry(), context: &self.context }
+    }
+
+    fn plan(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Vec<Field>, Optimized)> {
+        let environment = self.environment();
+        let bound = tarn_planner::bind(query, &environment, parameters)?;
+        let fields: Vec<_> = bound.output.iter().map(|(name, column)| Field::new(name, column.ty.clone())).collect();
+        check_width(&fields)?;
+        Ok((fields, tarn_planner::optimize(bound, &environment, &self.disabled)?))
+    }
+}
+
+fn check_width(fields: &[Field]) -> Result<()> {
+    if fields.len() > MAX_COLUMNS {
+        let message = format!("target lists can have at most {MAX_COLUMNS} entries");
+        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+    }
+    Ok(())
+}

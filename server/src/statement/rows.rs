@@ -1,0 +1,58 @@
+//! The rows of a statement.
+
+use tarn_exec::Results;
+use tarn_types::{Batch, Field, Flat, Result, StringsBuilder, Type, Vector};
+
+/// Dropping the rows stops the query that makes them.
+pub struct Rows {
+    fields: Vec<Field>,
+    /// The command tag of a statement whose tag has no row count.
+    tag: Option<&'static str>,
+    source: Source,
+}
+
+enum Source {
+    Query(Results),
+    Ready(Option<Batch>),
+}
+
+impl Rows {
+    pub(super) fn of_query(fields: Vec<Field>, results: Results) -> Self {
+        Self { fields, tag: None, source: Source::Query(results) }
+    }
+
+    pub(super) fn of_text<const N: usize>(tag: &'static str, names: [&str; N], rows: &[[&str; N]]) -> Self {
+        let column = |index: usize| {
+            let mut strings = StringsBuilder::with_capacity(rows.len());
+            rows.iter().for_each(|row| strings.push_str(row[index]));
+            Vector::from(Flat::from(strings.finish()))
+        };
+        let batch = Batch::new((0..N).map(column).collect(), rows.len());
+        Self { fields: text_fields(&names), tag: Some(tag), source: Source::Ready(Some(batch)) }
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The next batch, which has no position list. After the last there is always `None`.
+    pub async fn next(&mut self) -> Result<Option<Batch>> {
+        let batch = match &mut self.source {
+            Source::Query(results) => results.next().await?,
+            Source::Ready(batch) => batch.take(),
+        };
+        if batch.is_none() {
+            self.source = Source::Ready(None);
+        }
+        Ok(batch)
+    }
+
+    /// The command tag, after `count` rows.
+    pub fn tag(&self, count: usize) -> String {
+        self.tag.map_or_else(|| format!("SELECT {count}"), str::to_owned)
+    }
+}
+
+pub(super) fn text_fields(names: &[&str]) -> Vec<Field> {
+    names.iter().map(|name| Field::new(*name, Type::Text)).collect()
+}

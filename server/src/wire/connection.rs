@@ -1,0 +1,106 @@
+//! The loop of an open session: reads a message, has it handled, and watches for reasons to stop the work.
+
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use tarn_types::{Error, Result, SqlState};
+
+use super::cancel::CancelSignal;
+use super::handler::Handler;
+use super::protocol_violation;
+use super::reader::{Frame, Reader};
+use super::writer::Writer;
+use crate::session::{Session, Status};
+use crate::statement::panic_error;
+
+/// A long pipeline's replies are sent once there are this many bytes of them, without waiting for its Sync.
+const PIPELINE_BYTES: usize = 64 << 10;
+
+pub struct Connection<'a> {
+    reader: &'a mut Reader,
+    handler: Handler<'a>,
+    cancel: CancelSignal,
+    /// An extended-protocol message has failed, so all others are discarded up to the next Sync.
+    skipping: bool,
+    /// The last thing sent was ReadyForQuery.
+    idle: bool,
+}
+
+impl<'a> Connection<'a> {
+    pub fn new(reader: &'a mut Reader, writer: &'a mut Writer, session: Session, cancel: CancelSignal) -> Self {
+        Self { reader, handler: Handler::new(writer, session), cancel, skipping: false, idle: false }
+    }
+
+    /// Returns when the client leaves, or with the error that ends the session.
+    pub async fn run(mut self) -> Result<()> {
+        self.ready().await?;
+        while let Some(frame) = self.receive().await? {
+            match frame.tag {
+                b'X' => break,
+                b'S' => self.ready().await?,
+                _ if self.skipping => {}
+                b'H' => self.handler.writer.flush().await?,
+                // What is left of a COPY that failed.
+                b'd' | b'c' | b'f' => {}
+                b'p' => return Err(protocol_violation("unexpected password message")),
+                _ => self.request(frame).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn ready(&mut self) -> Result<()> {
+        (self.skipping, self.idle) = (false, true);
+        self.handler.ready_for_query();
+        self.handler.writer.flush().await
+    }
+
+    async fn receive(&mut self) -> Result<Option<Frame>> {
+        let waits = self.reader.is_drained();
+        let frame = match self.handler.session.idle_timeout().filter(|_| self.idle) {
+            Some(limit) => {
+                let frame = tokio::time::timeout(limit, self.reader.next()).await;
+                frame.map_err(|_| idle_error(self.handler.session.status()))?
+            }
+            None => self.reader.next().await,
+        };
+        if waits {
+            self.cancel.clear();
+        }
+        frame
+    }
+
+    /// Handles a message that asks for work. Dropping that work is what stops a query.
+    async fn request(&mut self, Frame { tag, message }: Frame) -> Result<()> {
+        self.idle = false;
+        let work = AssertUnwindSafe(self.handler.handle(tag, message)).catch_unwind();
+        let outcome = tokio::select! {
+            biased;
+            () = self.cancel.requested() => {
+                Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"))
+            }
+            outcome = work => outcome.unwrap_or_else(|panic| Err(panic_error(&*panic))),
+            () = self.reader.closed() => {
+                return Err(Error::new(SqlState::CONNECTION_FAILURE, "connection to client lost"));
+            }
+        };
+        if let Err(error) = &outcome {
+            self.handler.fail(error);
+            self.skipping = true;
+        }
+        if matches!(tag, b'Q' | b'F') {
+            self.ready().await?;
+        } else if outcome.is_err() || self.handler.writer.pending() >= PIPELINE_BYTES {
+            self.handler.writer.flush().await?;
+        }
+        Ok(())
+    }
+}
+
+fn idle_error(status: Status) -> Error {
+    let (state, kind) = match status {
+        Status::Idle => (SqlState::IDLE_SESSION_TIMEOUT, "idle-session"),
+        Status::InBlock | Status::Failed => (SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT, "idle-in-transaction"),
+    };
+    Error::new(state, format!("terminating connection due to {kind} timeout"))
+}

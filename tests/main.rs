@@ -1,0 +1,15 @@
+//! End-to-end tests: each starts the real binary, and talks to it as a client would.
+//!
+//! They form one program, since every further one would be linked again on each change.
+
+mod cache;
+mod demo;
+mod errors;
+mod freshness;
+mod interrupts;
+mod protocol;
+mod queries;
+#[path = "../sqllogictest/runner.rs"]
+mod slt;
+mod startup;
+mod support;
