@@ -1,0 +1,109 @@
+"""A running Tarn, a proxy that records what it asks of a store, and sample rows."""
+
+import datetime
+import decimal
+import http.client
+import http.server
+import os
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+import pyarrow
+
+ACCESS_KEY = "tarn-test"
+SECRET_KEY = "tarn-test-secret"
+BUCKET = "lakes"
+
+
+def s3_settings(endpoint: str) -> dict[str, str]:
+    return {
+        "AWS_ENDPOINT_URL": f"http://{endpoint}",
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": ACCESS_KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+    }
+
+
+def sales(ids: range) -> pyarrow.Table:
+    """Rows that follow from their ids, with NULLs and text outside ASCII."""
+    start = datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)
+    return pyarrow.table(
+        {
+            "id": pyarrow.array(ids, pyarrow.int64()),
+            "region": [["north", "south", "østfold"][i % 3] for i in ids],
+            "units": pyarrow.array([i % 17 if i % 5 else None for i in ids], pyarrow.int32()),
+            "price": pyarrow.array([decimal.Decimal(i * 37 % 10_000) / 100 for i in ids], pyarrow.decimal128(9, 2)),
+            "sold": [start + datetime.timedelta(minutes=i) for i in ids],
+        }
+    )
+
+
+@dataclass
+class Tarn:
+    port: int
+
+    def connect(self) -> psycopg.Connection:
+        return psycopg.connect(host="127.0.0.1", port=self.port, user="tarn", autocommit=True)
+
+    def query(self, sql: str) -> list[tuple]:
+        with self.connect() as connection:
+            return connection.execute(sql).fetchall()
+
+    def psql(self, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+        command = ["psql", "-X", "-w", "-h", "127.0.0.1", "-p", str(self.port), "-U", "tarn", *arguments]
+        environment = {"PATH": os.environ["PATH"], "PGCLIENTENCODING": "UTF8"} | variables
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+
+
+@contextmanager
+def serve(lake: str | Path, cache: Path, variables: dict[str, str] | None = None) -> Iterator[Tarn]:
+    """Runs Tarn with no variables but these, so that it finds no credentials of the person who runs the tests."""
+    command = [os.environ["TARN_BINARY"], "serve", "--lake", lake, "--cache-dir", cache, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, env=variables or {}, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Tarn(int(process.stdout.readline().rpartition(":")[2]))
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+class Proxy(http.server.ThreadingHTTPServer):
+    """Passes reads on to a store, and keeps their paths."""
+
+    request_queue_size = 128
+
+    def __init__(self, store: str):
+        super().__init__(("127.0.0.1", 0), Forwarder)
+        self.store = store
+        self.endpoint = f"127.0.0.1:{self.server_port}"
+        self.paths: list[str] = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def take_data_requests(self) -> list[str]:
+        """The requests for data files since the last call."""
+        paths, self.paths = self.paths, []
+        return [path for path in paths if path.partition("?")[0].endswith(".parquet") and "_delta_log" not in path]
+
+
+class Forwarder(http.server.BaseHTTPRequestHandler):
+    def forward(self) -> None:
+        self.server.paths.append(self.path)
+        store = http.client.HTTPConnection(self.server.store)
+        # The Host header goes on unchanged, since the request's signature covers it.
+        store.request(self.command, self.path, headers=dict(self.headers))
+        response = store.getresponse()
+        self.send_response_only(response.status)
+        for name, value in response.getheaders():
+            if name.lower() not in ("transfer-encoding", "connection"):
+                self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(response.read())
+        store.close()
+
+    do_GET = do_HEAD = forward
