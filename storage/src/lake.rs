@@ -126,6 +126,8 @@ impl Lake {
 
     /// Waits until all that has been fetched is in the cache's files.
     pub fn flush(&self) {
+        // Whoever waits for a download may be the one to drive it.
+        let _runtime = self.store.runtime().enter();
         self.filler.iter().for_each(|filler| filler.flush());
     }
 

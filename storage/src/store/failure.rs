@@ -23,9 +23,14 @@ pub(super) fn truncated(file: &Url) -> Error {
         .detail("The file is shorter than the table's log says.")
 }
 
-/// Runs a library's decoder, which may panic on corrupt input, and gives a panic's text to `on_panic`.
-pub(crate) fn guard<T>(decode: impl FnOnce() -> Result<T>, on_panic: impl FnOnce(&str) -> Error) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
+pub(super) fn bad_request(url: &Url) -> Error {
+    Error::new(SqlState::CONFIG_FILE_ERROR, format!("cannot make a request for \"{}\"", show(url)))
+        .hint("Check the store's bucket name, region and credentials for stray characters.")
+}
+
+/// Runs a library's code, which may panic on bad input, and gives a panic's text to `on_panic`.
+pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>, on_panic: impl FnOnce(&str) -> Error) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Err(on_panic(text.unwrap_or("the decoder failed")))
     })

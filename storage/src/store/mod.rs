@@ -90,8 +90,7 @@ impl Store {
             return Ok(local_names(&local)?.into_iter().filter(|name| local.join(name).is_dir()).collect());
         }
         let (objects, path) = (Arc::clone(&self.objects), self.path(folder)?);
-        let listing = self.executor.block_on(async move { objects.list_with_delimiter(Some(&path)).await });
-        let folders = listing.map_err(|error| self.error(folder, &error))?.common_prefixes;
+        let folders = self.wait(folder, async move { objects.list_with_delimiter(Some(&path)).await })?.common_prefixes;
         Ok(folders.iter().filter_map(|folder| Some(folder.filename()?.to_owned())).collect())
     }
 
@@ -100,10 +99,21 @@ impl Store {
         let path = self.path(folder)?;
         let depth = path.parts().count() + 1;
         let listing = self.objects.list_with_offset(Some(&path), &path.clone().join(after));
-        let files = self.executor.block_on(listing.try_collect::<Vec<_>>());
-        let mut files = files.map_err(|error| self.error(folder, &error))?;
+        let mut files: Vec<ObjectMeta> = self.wait(folder, listing.try_collect())?;
         files.retain(|file| file.location.parts().count() == depth);
         Ok(files)
+    }
+
+    fn wait<T: Send + 'static>(
+        &self,
+        url: &Url,
+        request: impl Future<Output = object_store::Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        // A client panics on a setting that cannot go into a request, such as a key with a line break.
+        guard(
+            || self.executor.block_on(request).map_err(|error| self.error(url, &error)),
+            |_| failure::bad_request(url),
+        )
     }
 
     /// Refuses a URL in another store, where the same path would name an unrelated file.

@@ -112,6 +112,8 @@ pub(super) fn connect(
         )));
     }
 
+    check_endpoints(cloud, variables)?;
+
     // A person is waiting, so a store that is down fails the query in seconds. A slow download has no limit.
     let client = ClientOptions::new()
         .with_connect_timeout(Duration::from_secs(2))
@@ -139,6 +141,19 @@ pub(super) fn connect(
         Error::new(SqlState::CONFIG_FILE_ERROR, format!("invalid settings for \"{root}\": {cause}"))
     })?;
     Ok((store, secrets))
+}
+
+/// The clients accept any text as an endpoint, and then panic at their first request.
+fn check_endpoints(cloud: Cloud, variables: &Variables) -> Result<()> {
+    const NAMES: [&str; 5] = ["ENDPOINT", "ENDPOINT_URL", "ENDPOINT_URL_S3", "STORAGE_ENDPOINT", "BASE_URL"];
+    let is_valid = |url: &str| (url.starts_with("http://") || url.starts_with("https://")) && Url::parse(url).is_ok();
+    for name in NAMES.map(|name| format!("{}{name}", cloud.prefix())) {
+        if variables.get(&name).is_some_and(|url| !url.is_empty() && !is_valid(url)) {
+            let message = format!("{name} is not a URL that starts with http:// or https://");
+            return Err(Error::new(SqlState::CONFIG_FILE_ERROR, message));
+        }
+    }
+    Ok(())
 }
 
 fn secrets(cloud: Cloud, variables: &Variables) -> Vec<String> {

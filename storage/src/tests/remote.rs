@@ -13,7 +13,7 @@ const SECRET: &str = "very-secret-key";
 /// A status and a body, or `None` to hang up.
 type Answer = Option<(&'static str, String)>;
 
-fn serve() -> (Lake, Arc<Mutex<Answer>>) {
+fn serve() -> (String, Arc<Mutex<Answer>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     let answer = Arc::new(Mutex::new(Answer::None));
@@ -28,19 +28,24 @@ fn serve() -> (Lake, Arc<Mutex<Answer>>) {
             }
         }
     });
+    (endpoint, answer)
+}
+
+fn open(endpoint: &str, key_id: &str) -> Result<Lake> {
     let variables = [
-        ("AWS_ENDPOINT_URL", endpoint.as_str()),
+        ("AWS_ENDPOINT_URL", endpoint),
         ("AWS_ALLOW_HTTP", "true"),
-        ("AWS_ACCESS_KEY_ID", "test"),
+        ("AWS_ACCESS_KEY_ID", key_id),
         ("AWS_SECRET_ACCESS_KEY", SECRET),
     ];
     let variables = variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
     let config = LakeConfig { location: "s3://pond/lake".into(), cache: None, instance_credentials: false };
-    (Lake::open_with(config, &variables, RUNTIME.handle().clone()).unwrap(), answer)
+    Lake::open_with(config, &variables, RUNTIME.handle().clone())
 }
 
 fn refusal(status: &'static str, code: &str) -> Error {
-    let (lake, answer) = serve();
+    let (endpoint, answer) = serve();
+    let lake = open(&endpoint, "test").unwrap();
     let body = format!("<Error><Code>{code}</Code><Message>No {SECRET}</Message><Signature>f00d</Signature></Error>");
     *answer.lock() = Some((status, body));
     let error = find(&lake, "t").err().unwrap();
@@ -50,7 +55,8 @@ fn refusal(status: &'static str, code: &str) -> Error {
 
 #[test]
 fn a_store_that_is_down_fails_lookups_until_it_is_back() {
-    let (lake, answer) = serve();
+    let (endpoint, answer) = serve();
+    let lake = open(&endpoint, "test").unwrap();
     let error = find(&lake, "t").err().unwrap();
     assert!(error.message.starts_with("could not connect to the object store to read \"s3://pond/lake/t"), "{error}");
     *answer.lock() = Some(("200 OK", "<ListBucketResult></ListBucketResult>".into()));
@@ -63,4 +69,13 @@ fn refusals_name_their_cause_and_no_secret() {
     assert_eq!(denied.state, SqlState::INSUFFICIENT_PRIVILEGE);
     assert!(denied.message.contains("SignatureDoesNotMatch"), "{denied}");
     assert_eq!(refusal("404 Not Found", "NoSuchBucket").message, "bucket \"pond\" does not exist");
+}
+
+#[test]
+fn malformed_settings_are_errors() {
+    let (endpoint, _) = serve();
+    let error = open(endpoint.trim_start_matches("http://"), "test").err().unwrap();
+    assert!(error.message.starts_with("AWS_ENDPOINT_URL is not a URL"), "{error}");
+    let error = find(&open(&endpoint, "test\n").unwrap(), "t").err().unwrap();
+    assert_eq!(error.state, SqlState::CONFIG_FILE_ERROR);
 }
