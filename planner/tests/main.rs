@@ -1,0 +1,3 @@
+//! The planner's integration tests, in one binary.
+
+mod binder;
