@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use tarn_expr::{Context, Expr, Kernel};
 use tarn_macros::kernel;
-use tarn_types::{Flat, FlatBuilder, Result, Values, key};
+use tarn_types::{Error, Flat, FlatBuilder, Result, SqlState, Type, Values, key};
 
 use crate::declare::boxed;
 
@@ -22,6 +22,9 @@ fn least(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
 
 fn extreme(call: &Expr, wins: Ordering) -> Result<Box<dyn Kernel>> {
     let ty = call.ty.clone();
+    if ty == Type::Json {
+        return Err(Error::new(SqlState::UNDEFINED_FUNCTION, "could not identify a comparison function for type json"));
+    }
     boxed(move |args, len| {
         // With the arguments end to end, a choice is an index, and all the keys have one width.
         let mut all = FlatBuilder::with_capacity(args[0].physical(), len * args.len());

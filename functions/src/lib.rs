@@ -14,6 +14,7 @@ mod cast;
 mod conditional;
 mod datetime;
 mod declare;
+mod json;
 mod math;
 mod reference;
 mod resolve;

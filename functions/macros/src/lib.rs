@@ -27,7 +27,8 @@ use row_loop::RowFunction;
 /// - `#[prepare(path)] x: &T`, for a text argument that `path: fn(&str) -> Result<T>` compiles when it changes;
 /// - `#[ascii] ascii: bool`, which is true when the first argument is known to be ASCII in the whole vector;
 /// - `context: &Context`;
-/// - `out: &mut String`, an empty buffer that takes a text result in place of the returned value.
+/// - `out: &mut String`, an empty buffer that takes a text result in place of the returned value. A `bytea` takes a
+///   `Vec<u8>`, and a `jsonb` a `JsonbBuilder`.
 #[proc_macro_attribute]
 pub fn scalar(declaration: TokenStream, item: TokenStream) -> TokenStream {
     let declaration = parse_macro_input!(declaration as Declaration);

@@ -3,7 +3,7 @@
 use tarn_expr::{Context, Expr, Kernel, ScalarFunction};
 use tarn_macros::{kernel, scalar};
 use tarn_types::numeric::Numeric;
-use tarn_types::{Error, Flat, Physical, Result, Type, Value, Values};
+use tarn_types::{Error, Flat, Physical, Result, Type, Value, Values, Zone, text};
 
 use super::{RELABEL, cast_function};
 use crate::declare::{boxed, sql};
@@ -59,18 +59,20 @@ fn float8_to_numeric(value: f64) -> Numeric {
     Numeric::from_f64(value)
 }
 
+/// Goes through text, since going through `float8` would round twice.
+pub fn numeric_to_float4(value: &Numeric) -> Result<f32> {
+    match text::parse(&Type::Float4, &value.to_string(), &Zone::default())? {
+        Value::F64(float) => Ok(float as f32),
+        _ => Err(Error::internal("a float4 was not read as a float")),
+    }
+}
+
 /// Takes either form.
 #[kernel("cast(numeric) -> float4", "cast(numeric) -> float8", implicit, can_fail, example("1.10::float8", "1.1"))]
-fn to_float(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
-    let (scale, is_float4, context) = (Digits::scale_of(&call.args[0].ty), call.ty == Type::Float4, context.clone());
-    let convert = move |value: Numeric| {
-        // Going through `float8` would round twice.
-        if is_float4 {
-            let parsed = super::parse(&Type::Float4, &value.to_string(), &context)?;
-            return Ok(if let Value::F64(float) = parsed { Some(float) } else { None });
-        }
-        value.to_f64().map(Some)
-    };
+fn to_float(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
+    let (scale, is_float4) = (Digits::scale_of(&call.args[0].ty), call.ty == Type::Float4);
+    let convert =
+        move |value: Numeric| Ok(Some(if is_float4 { numeric_to_float4(&value)?.into() } else { value.to_f64()? }));
     boxed(move |args, len| match args[0].values() {
         Values::Bytes(strings) => sql::Float8::collect(len, |row| convert(Numeric::decode(strings.get(row)))),
         _ => {

@@ -3,6 +3,7 @@
 
 mod datetime;
 mod decimal;
+mod json;
 mod number;
 mod string;
 

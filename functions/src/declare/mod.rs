@@ -101,3 +101,89 @@ pub fn call(function: &'static ScalarFunction, args: impl IntoIterator<Item = Ex
 pub fn boxed(kernel: impl FnMut(&[Flat], usize) -> Result<Flat> + Send + 'static) -> Result<Box<dyn Kernel>> {
     Ok(Box::new(kernel))
 }
+
+#[cfg(test)]
+mod tests {
+    use tarn_expr::{Column, ColumnId};
+    use tarn_types::{Physical, Value};
+
+    use super::*;
+
+    const TYPES: [Type; 15] = [
+        Type::Bool,
+        Type::Int2,
+        Type::Int4,
+        Type::Int8,
+        Type::Float4,
+        Type::Float8,
+        Type::Decimal { precision: 4, scale: 2 },
+        Type::Decimal { precision: 20, scale: 0 },
+        Type::Decimal { precision: 38, scale: 5 },
+        Type::Date,
+        Type::Time,
+        Type::Timestamp,
+        Type::TimestampTz,
+        Type::Interval,
+        Type::Text,
+    ];
+
+    fn extremes(physical: Physical) -> Vec<Value> {
+        match physical {
+            Physical::Bool => vec![Value::Bool(true)],
+            Physical::I32 => [i32::MIN, i32::MIN + 1, -1, 0, 1, i32::MAX - 1, i32::MAX].map(Value::I32).into(),
+            Physical::I64 => [i64::MIN, i64::MIN + 1, -1, 0, i64::MAX - 1, i64::MAX].map(Value::I64).into(),
+            Physical::I128 => [i128::MIN, i64::MIN.into(), 1 << 63, -1, 0, i128::MAX].map(Value::I128).into(),
+            Physical::F64 => [f64::MIN, f64::NAN, f64::INFINITY, 0.0, f64::MIN_POSITIVE].map(Value::F64).into(),
+            Physical::Bytes => ["week", "epoch", "julian", "century", "Europe/Oslo"].map(Value::text).into(),
+        }
+    }
+
+    /// Every way to pick one of each list.
+    fn combinations<T: Clone>(lists: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
+        lists.fold(vec![Vec::new()], |picks, list| {
+            picks
+                .iter()
+                .flat_map(|pick| list.iter().map(move |item| [&pick[..], &[item.clone()][..]].concat()))
+                .collect()
+        })
+    }
+
+    /// Every call and cast that columns of `TYPES` bind to directly.
+    fn calls(context: &Context) -> Vec<Expr> {
+        let column = |ty: &Type| Expr::column(&Column { id: ColumnId(0), ty: ty.clone() });
+        let fitting = |param: &Formal| {
+            let is_numeric = |ty: &Type| matches!((ty, param), (Type::Decimal { .. }, Formal::Exact(Type::Numeric)));
+            TYPES.iter().filter(|&ty| *param == Formal::Exact(ty.clone()) || is_numeric(ty)).map(column).collect()
+        };
+        let mut calls = Vec::new();
+        for overload in inventory::iter::<Declaration>.into_iter().flat_map(|declaration| declaration.overloads) {
+            let argument_lists = combinations(overload.params.iter().map(fitting)).into_iter();
+            calls.extend(argument_lists.flat_map(|args| crate::registry().scalar(overload.name(), args, context)));
+        }
+        for from in &TYPES {
+            calls.extend(
+                TYPES.iter().flat_map(|to| crate::resolve::cast(column(from), to, Coercion::Explicit, context)),
+            );
+        }
+        calls.retain(|call| call.args.iter().all(|arg| arg.as_column().is_some()));
+        calls
+    }
+
+    #[test]
+    fn no_slot_makes_a_kernel_panic_or_break_its_declaration() {
+        let context = Context::default();
+        let calls = calls(&context);
+        assert!(calls.len() > 300, "only {} calls", calls.len());
+        for call in calls {
+            let ExprKind::Call(function) = call.kind else { continue };
+            let mut kernel = (function.kernel)(&call, &context).unwrap();
+            for row in combinations(call.args.iter().map(|arg| extremes(arg.ty.physical()))) {
+                let args: Vec<Flat> = row.iter().map(|value| Flat::from_value(value, Physical::Bytes)).collect();
+                match kernel.call(&args, 1) {
+                    Ok(result) => assert!([call.ty.narrowest(), call.ty.physical()].contains(&result.physical())),
+                    Err(error) => assert!(function.can_fail, "{call:?} of {row:?}: {error}"),
+                }
+            }
+        }
+    }
+}

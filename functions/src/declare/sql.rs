@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use tarn_types::buffer::{NullBuffer, NullBufferBuilder};
+use tarn_types::jsonb::{self, JsonbBuilder};
 use tarn_types::{Charset, datetime, numeric};
 use tarn_types::{Error, Flat, Native, Result, Strings, StringsBuilder, Texts, Type, View};
 
@@ -134,8 +135,8 @@ macro_rules! text_results {
     ($($marker:ident)*) => {$(
         impl $marker {
             #[inline(always)]
-            pub fn collect<T: AsRef<str>>(len: usize, mut compute: impl FnMut(usize) -> Result<Option<T>>) -> Result<Flat> {
-                collect_strings(len, |row, strings| Ok(compute(row)?.map(|text| strings.push_str(text.as_ref()))))
+            pub fn collect(len: usize, mut compute: impl FnMut(usize) -> Result<Option<&'static str>>) -> Result<Flat> {
+                collect_strings(len, |row, strings| Ok(compute(row)?.map(|text| strings.push_str(text))))
             }
         }
     )*};
@@ -196,6 +197,37 @@ impl Bytea {
     #[inline(always)]
     pub fn get(column: &Strings, row: usize) -> &[u8] {
         column.get(row)
+    }
+
+    /// Collects what `write` leaves in a buffer, which it is given empty.
+    #[inline(always)]
+    pub fn write(len: usize, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>) -> Result<Flat> {
+        let mut buffer = Vec::new();
+        collect_strings(len, |row, strings| {
+            buffer.clear();
+            Ok(write(row, &mut buffer)?.map(|()| strings.push(&buffer)))
+        })
+    }
+}
+
+impl Jsonb {
+    pub fn column(values: &Flat, _: usize) -> Result<&Strings> {
+        Ok(values.strings())
+    }
+
+    #[inline]
+    pub fn get(column: &Strings, row: usize) -> jsonb::Jsonb<'_> {
+        jsonb::Jsonb::new(column.get(row))
+    }
+
+    /// Collects the value that `write` gives a builder.
+    #[inline(always)]
+    pub fn write(len: usize, mut write: impl FnMut(usize, &mut JsonbBuilder) -> Result<Option<()>>) -> Result<Flat> {
+        let mut builder = JsonbBuilder::new();
+        collect_strings(len, |row, strings| {
+            builder.clear();
+            write(row, &mut builder)?.map(|()| builder.finish().map(|bytes| strings.push(bytes))).transpose()
+        })
     }
 }
 

@@ -222,3 +222,29 @@ fn power(base: f64, exponent: f64) -> Result<f64> {
 fn random() -> f64 {
     fastrand::f64()
 }
+
+/// Raises e to a power.
+#[scalar("exp(float8) -> float8", example("exp(1)", "2.718281828459045"))]
+fn exp(a: f64) -> Result<f64> {
+    in_range(a.exp(), a.is_infinite(), a.is_infinite())
+}
+
+fn logarithm(a: f64, log: fn(f64) -> f64) -> Result<f64> {
+    if a > 0.0 || a.is_nan() {
+        return Ok(log(a));
+    }
+    let what = if a == 0.0 { "zero" } else { "a negative number" };
+    Err(Error::new(SqlState::INVALID_ARGUMENT_FOR_LOG, format!("cannot take logarithm of {what}")))
+}
+
+/// Gives the natural logarithm.
+#[scalar("ln(float8) -> float8", example("ln(2)", "0.6931471805599453"))]
+fn ln(a: f64) -> Result<f64> {
+    logarithm(a, f64::ln)
+}
+
+/// Gives the logarithm to base 10.
+#[scalar("log(float8) -> float8", "log10(float8) -> float8", example("log(1000)", "3"))]
+fn log10(a: f64) -> Result<f64> {
+    logarithm(a, f64::log10)
+}

@@ -91,7 +91,10 @@ fn floor(a: Numeric) -> Result<Numeric> {
 }
 
 /// Rounds up.
-#[scalar("ceil(numeric) -> numeric", "ceiling(numeric) -> numeric", specialize = decimal::ceil, example("ceil(2.2)", "3"))]
+#[scalar(
+    "ceil(numeric) -> numeric", "ceiling(numeric) -> numeric",
+    specialize = decimal::ceil, example("ceil(2.2)", "3")
+)]
 fn ceil(a: Numeric) -> Result<Numeric> {
     a.ceil()
 }
@@ -111,4 +114,28 @@ fn sqrt(a: Numeric) -> Result<Numeric> {
 )]
 fn power(base: Numeric, exponent: Numeric) -> Result<Numeric> {
     base.power(&exponent)
+}
+
+/// Raises e to a power.
+#[scalar("exp(numeric) -> numeric", example("exp(1.0)", "2.7182818284590452"))]
+fn exp(a: Numeric) -> Result<Numeric> {
+    a.exp()
+}
+
+/// Gives the natural logarithm.
+#[scalar("ln(numeric) -> numeric", example("ln(2.0)", "0.6931471805599453"))]
+fn ln(a: Numeric) -> Result<Numeric> {
+    a.ln()
+}
+
+/// Gives the logarithm to base 10.
+#[scalar("log(numeric) -> numeric", "log10(numeric) -> numeric", example("log(100.0)", "2.0000000000000000"))]
+fn log10(a: Numeric) -> Result<Numeric> {
+    a.log(&10.into())
+}
+
+/// Gives the logarithm of the second number to the base of the first.
+#[scalar("log(numeric, numeric) -> numeric", example("log(2, 64)", "6.0000000000000000"))]
+fn log(base: Numeric, a: Numeric) -> Result<Numeric> {
+    a.log(&base)
 }

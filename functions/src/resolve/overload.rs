@@ -27,6 +27,10 @@ pub fn choose(name: &str, notation: Notation, args: &[Expr]) -> Result<Match> {
     let types: Vec<Type> = args.iter().map(|arg| base(&arg.ty)).collect();
     let mut candidates: Candidates = Registry::get().overloads(name).to_vec();
     candidates.retain(|overload| overload.accepts(args.len()) && !matches!(overload.body, Body::Cast { .. }));
+    // GREATEST and its kin are not overloaded, and report arguments that do not match as CASE does.
+    if let [only @ Overload { params: [Formal::Compatible(_)], variadic: true, .. }] = candidates[..] {
+        return polymorphic::instantiate(only, args);
+    }
     if let Some(exact) = exact_match(&candidates, notation, &types) {
         return polymorphic::instantiate(exact, args);
     }

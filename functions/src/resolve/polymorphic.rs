@@ -45,16 +45,21 @@ pub fn instantiate(overload: &'static Overload, args: &[Expr]) -> Result<Match> 
     let actual = |formal: &Formal, given: &Type| {
         let (family, shape) = match *formal {
             Formal::Exact(ref ty) => return Ok(ty.clone()),
-            Formal::Any => return Ok(if *given == Type::Unknown { Type::Text } else { given.clone() }),
+            Formal::Any => return Ok(given.clone()),
             Formal::Same(_) if same.is_empty() => return Err(indeterminate()),
             Formal::Same(shape) => (&same, shape),
             Formal::Compatible(shape) => (&compatible, shape),
         };
-        let element = common_type(overload.name(), family)?;
+        let element = common_type(&overload.name().to_uppercase(), family)?;
         Ok(if shape == Shape::Array { Type::Array(element.into()) } else { element })
     };
-    let params = args.iter().enumerate().map(|(position, arg)| actual(overload.param(position), &arg.ty));
+    let params = args.iter().enumerate().map(|(position, arg)| actual(overload.param(position), own_type(arg)));
     Ok(Match { overload, params: params.collect::<Result<_>>()?, returns: actual(&overload.returns, &Type::Unknown)? })
+}
+
+/// The type that an argument has where any will do. Only a literal can stay unknown.
+fn own_type(arg: &Expr) -> &Type {
+    if arg.ty == Type::Unknown && arg.as_literal().is_none() { &Type::Text } else { &arg.ty }
 }
 
 fn indeterminate() -> Error {

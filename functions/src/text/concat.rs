@@ -27,6 +27,13 @@ fn with_text_operands(call: &Expr, context: &Context) -> Result<Option<Expr>> {
     Ok(Some(call.with_args(operands.collect::<Result<Vec<_>>>()?)))
 }
 
+/// Joins two byte strings.
+#[scalar("||(bytea, bytea) -> bytea", example("'a'::bytea || 'b'", "\\x6162"))]
+fn join_bytes(left: &[u8], right: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(left);
+    out.extend_from_slice(right);
+}
+
 /// Joins the text of all the arguments that are not NULL.
 #[scalar("concat(variadic any) -> text", stable, example("concat('a', NULL, 1.50, true)", "a1.50t"))]
 fn concat(values: Variadic, context: &Context, out: &mut String) {
@@ -36,12 +43,12 @@ fn concat(values: Variadic, context: &Context, out: &mut String) {
 /// Joins the text of the other arguments that are not NULL, with the first between them.
 #[scalar("concat_ws(text, variadic any) -> text", stable, example("concat_ws('-', 2026, NULL, 'Q1')", "2026-Q1"))]
 fn concat_ws(separator: &str, values: Variadic, context: &Context, out: &mut String) {
-    let mut bytes = std::mem::take(out).into_bytes();
-    for (index, value) in values.flatten().enumerate() {
-        if index > 0 {
-            bytes.extend_from_slice(separator.as_bytes());
+    super::write_bytes(out, |bytes| {
+        for (index, value) in values.flatten().enumerate() {
+            if index > 0 {
+                bytes.extend_from_slice(separator.as_bytes());
+            }
+            value.write(context, bytes);
         }
-        value.write(context, &mut bytes);
-    }
-    *out = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    });
 }
