@@ -191,6 +191,8 @@ impl<'a> Binder<'a> {
             let both = [Expr::column(&left.columns[l].column), Expr::column(&right.columns[r].column)];
             let (ty, mut unified) = self.unify("JOIN/USING", both.to_vec())?;
             let value = match sides.kind {
+                // The two are equal, but may print differently. PostgreSQL shows the one that needs no cast.
+                Kind::Inner if both[0].ty.oid() != ty.oid() && both[1].ty.oid() == ty.oid() => unified.swap_remove(1),
                 Kind::Inner | Kind::Left => unified.swap_remove(0),
                 Kind::Right => unified.swap_remove(1),
                 Kind::Full => Expr::new(ExprKind::Coalesce, unified, ty),

@@ -58,9 +58,9 @@ fn query_or_other(cursor: &Cursor) -> Result<Statement> {
     let unsupported = |name: &str| Ok(Statement::Unsupported(Error::unsupported(name.to_uppercase())));
     match cursor.peek_word() {
         Some("with") if let Some(name) = modification(tokens) => unsupported(name),
-        Some("select" | "values" | "table" | "with") => query(cursor).map(Statement::Query),
+        Some("select" | "values" | "table" | "with") => query(cursor),
         Some(first) if OTHER_STATEMENTS.split(' ').any(|name| name == first) => unsupported(&statement_name(tokens)),
-        None if starts_query(tokens) => query(cursor).map(Statement::Query),
+        None if starts_query(tokens) => query(cursor),
         _ => Err(cursor.error()),
     }
 }
@@ -92,7 +92,7 @@ fn statement_name(tokens: &[TokenWithSpan]) -> String {
     }
 }
 
-fn query(cursor: &Cursor) -> Result<QueryText> {
+fn query(cursor: &Cursor) -> Result<Statement> {
     depth::check(cursor.rest())?;
     let dialect = TarnDialect::default();
     let mut parser = Parser::new(&dialect)
@@ -100,14 +100,37 @@ fn query(cursor: &Cursor) -> Result<QueryText> {
         .with_tokens_with_locations(tokens::rewrite(cursor.rest()));
     let failed_at = match parser.parse_query() {
         Ok(ast) if parser.peek_token_ref().token == Token::EOF => {
-            return Ok(QueryText { ast: ast.into(), source: Arc::clone(cursor.source) });
+            return Ok(Statement::Query(QueryText { ast: ast.into(), source: Arc::clone(cursor.source) }));
         }
         Ok(_) => Place::of(parser.peek_token_ref().span),
         Err(ParserError::RecursionLimitExceeded) => return Err(too_complex()),
         Err(error) => Place::in_message(&error.to_string()),
     };
     // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
-    Err(cursor.source.syntax_error(failed_at.max(dialect.furthest()).min(cursor.end())))
+    let place = failed_at.max(dialect.furthest()).min(cursor.end());
+    match missing_syntax(cursor.source, place) {
+        Some(feature) => Ok(Statement::Unsupported(Error::unsupported(feature).at(cursor.source.offset(place)))),
+        None => Err(cursor.source.syntax_error(place)),
+    }
+}
+
+/// The part of PostgreSQL's grammar that the parser lacks, if it stopped at one.
+fn missing_syntax(source: &Source, place: Place) -> Option<&'static str> {
+    let spelling = |place| source.spelling(place).unwrap_or_default().to_ascii_lowercase();
+    let (before, at, after) = (spelling(place.back(1)), spelling(place), spelling(Place(place.0 + 1)));
+    Some(match (before.as_str(), at.as_str(), after.as_str()) {
+        ("(" | ",", "variadic", _) => "VARIADIC",
+        (_, "exclude", "current" | "group" | "ties" | "no") => "EXCLUDE in a window frame",
+        (")", "search", "depth" | "breadth") | (")", "cycle", _) => "WITH RECURSIVE",
+        (_, "similar", pattern) if pattern != "to" && !pattern.is_empty() => "SUBSTRING SIMILAR",
+        ("grouping", "sets", "(") => "GROUPING SETS",
+        ("by", "distinct", _) => "GROUP BY DISTINCT",
+        ("like" | "ilike", "all" | "some", "(") => "LIKE ALL or SOME",
+        (_, "at", "local") => "AT LOCAL",
+        ("uescape", ..) | (_, "uescape", _) => "UESCAPE",
+        (_, ":=", _) => "a named argument",
+        _ => return None,
+    })
 }
 
 fn explain(mut cursor: Cursor) -> Result<Statement> {

@@ -162,6 +162,8 @@ fn no_clause_is_ignored() {
         0A000 FETCH WITH TIES is not supported
         SELECT b COLLATE »"de_DE" FROM t
         0A000 collation "de_DE" is not supported
+        SELECT concat(»VARIADIC b) FROM t
+        0A000 VARIADIC is not supported
         CREATE TEMP TABLE x (a int)
         0A000 CREATE TABLE is not supported
         WITH x AS (SELECT 1) INSERT INTO t TABLE x
