@@ -9,6 +9,7 @@ pub mod array;
 mod batch;
 pub mod binary;
 pub mod datetime;
+mod definition;
 mod error;
 pub mod jsonb;
 pub mod key;
@@ -25,6 +26,7 @@ mod vector;
 
 pub use batch::{BATCH_ROWS, Batch};
 pub use datetime::Zone;
+pub use definition::{Alteration, AsOf, Check, ColumnDefinition, TableDefinition};
 pub use error::{Error, Report, Result, SqlState};
 pub use sql_type::{Field, Physical, Type};
 pub use statistics::{Bounds, ColumnStatistics, Statistics};
