@@ -17,7 +17,7 @@ pub fn tarn(subcommand: &str) -> Command {
         ("TARN_HTTP", "127.0.0.1:0"),
         ("TARN_THREADS", "2"),
         ("TARN_CACHE_SIZE", "256MB"),
-        ("TARN_LOG", "error"),
+        ("TARN_LOG", "tarn=error"),
     ]);
     command
 }

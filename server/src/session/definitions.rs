@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use tarn_types::Zone;
+use tarn_types::datetime::Interval;
+use tarn_types::{Type, Zone, text};
 
 use super::setting_values::{Checked, Refusal, boolean, choice, duration, identifiers, on_off};
 
@@ -179,8 +180,17 @@ fn search_path(options: &mut Options, value: &str) -> Checked<String> {
 
 fn time_zone(options: &mut Options, value: &str) -> Checked<String> {
     let hint = "Give a zone such as \"UTC\" or \"Europe/Oslo\", or an offset in hours.";
-    options.time_zone = Zone::parse(value).map_err(|_| Refusal::Invalid(hint.to_owned()))?;
+    let hours = interval_hours(value).map(|hours| hours.to_string());
+    let zone = Zone::parse(hours.as_deref().unwrap_or(value));
+    options.time_zone = zone.map_err(|_| Refusal::Invalid(hint.to_owned()))?;
     Ok(options.time_zone.name().to_owned())
+}
+
+/// The offset that `SET TIME ZONE INTERVAL '+05:30'` gives.
+fn interval_hours(value: &str) -> Option<f64> {
+    let literal = value.strip_prefix("INTERVAL '")?.strip_suffix('\'')?;
+    let interval = Interval::unpack(text::parse(&Type::Interval, literal, &Zone::default()).ok()?.as_integer()?);
+    (interval.months == 0 && interval.days == 0).then_some(interval.micros as f64 / 3.6e9)
 }
 
 fn isolation(options: &mut Options, value: &str) -> Checked<String> {

@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use tarn_planner::{Catalog, Identifier, Table, TableId};
 use tarn_storage::{Snapshot, TableName, TableReader};
-use tarn_types::Result;
+use tarn_types::{Error, Result};
 
 use crate::database::Database;
 use crate::session::{Pins, Session};
+
+/// Every PostgreSQL has these, so a client that finds a table missing from one should hear that the fault is Tarn's.
+const SYSTEM_SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
 
 pub struct LakeCatalog {
     database: Arc<Database>,
@@ -76,7 +79,10 @@ impl Catalog for LakeCatalog {
                 return Ok(Some(self.table_for(snapshot)));
             }
         }
-        Ok(None)
+        match schema.filter(|schema| SYSTEM_SCHEMAS.contains(&schema.name.as_str())) {
+            Some(schema) => Err(Error::unsupported(format_args!("the system schema \"{}\"", schema.name))),
+            None => Ok(None),
+        }
     }
 }
 

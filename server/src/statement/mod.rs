@@ -159,3 +159,14 @@ pub fn panic_error(panic: &(dyn Any + Send)) -> Error {
     let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
     Error::internal(format!("internal error: {}", message.unwrap_or("panic"))).hint("This is a bug in Tarn.")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_while_planning_becomes_an_error() {
+        let error = blocking::<()>(|| panic!("no such plan")).await.unwrap_err();
+        assert_eq!((error.state, error.message.as_str()), (SqlState::INTERNAL_ERROR, "internal error: no such plan"));
+    }
+}

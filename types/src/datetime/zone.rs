@@ -74,7 +74,7 @@ impl Zone {
     /// Reads a value of the `TimeZone` setting: hours east of UTC, an IANA name, or a POSIX rule.
     pub fn parse(text: &str) -> Result<Self> {
         let hours = text.trim().parse::<f64>().ok().filter(|hours| hours.abs() < f64::from(MAX_OFFSET_HOURS + 1));
-        hours.map(|hours| Self::fixed((hours * 3600.0) as i32)).or_else(|| Self::named(text)).ok_or_else(|| {
+        hours.map(|hours| Self::fixed((hours * 3600.0).round() as i32)).or_else(|| Self::named(text)).ok_or_else(|| {
             Error::new(
                 SqlState::INVALID_PARAMETER_VALUE,
                 format!("invalid value for parameter \"TimeZone\": \"{text}\""),
