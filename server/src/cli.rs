@@ -37,7 +37,8 @@ pub enum Command {
 )]
 pub struct ServerFlags {
     /// Where PostgreSQL clients connect; any address but loopback needs TARN_PASSWORD
-    #[arg(long, env = "TARN_LISTEN", default_value = "127.0.0.1:5432", value_name = "HOST:PORT", value_parser = address)]
+    #[arg(long, env = "TARN_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    #[arg(default_value = "127.0.0.1:5432")]
     pub listen: SocketAddr,
     /// Where the cache is kept [default: "tarn" in the user's cache folder]
     #[arg(long, env = "TARN_CACHE_DIR", value_name = "DIR")]

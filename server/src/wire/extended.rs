@@ -54,7 +54,8 @@ impl Handler<'_> {
         let (given, wanted) = (message.parameters.len(), prepared.parameters.len());
         if given != wanted {
             return Err(protocol_violation(format!(
-                "bind message supplies {given} parameters, but prepared statement \"{statement_name}\" requires {wanted}"
+                "bind message supplies {given} parameters, \
+                 but prepared statement \"{statement_name}\" requires {wanted}"
             )));
         }
         if let Some(statement) = &prepared.statement {
