@@ -1,3 +1,4 @@
 //! The planner's integration tests, in one binary.
 
 mod binder;
+mod plan_files;
