@@ -38,6 +38,7 @@ const PASSES: &[Pass] = &[
     rules::remove_trivial::PASS,
     rules::push_limits::PASS,
     rules::prune_columns::PASS,
+    rules::narrow_sums::PASS,
     rules::eager_aggregation::PASS,
     rules::share_aggregates::PASS,
     rules::share_arguments::PASS,

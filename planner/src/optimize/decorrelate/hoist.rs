@@ -81,9 +81,11 @@ pub(super) fn hoist_through_aggregate(optimizer: &mut Optimizer, plan: &Plan, ou
             continue;
         }
         let (outer_side, op, inner_side) = join_key(&conjunct, outer)?;
-        let key = optimizer.column_for(inner_side, "key");
-        hoisted.push(Expr::compare(op, outer_side.clone(), Expr::column(&key)));
-        keys.push((key, inner_side.clone()));
+        let place = keys.iter().position(|(_, key)| key == inner_side).unwrap_or_else(|| {
+            keys.push((optimizer.column_for(inner_side, "key"), inner_side.clone()));
+            keys.len() - 1
+        });
+        hoisted.push(Expr::compare(op, outer_side.clone(), Expr::column(&keys[place].0)));
     }
     Some((Arc::new(Plan::Aggregate { input, keys, aggregates: aggregates.clone() }), hoisted))
 }

@@ -15,12 +15,16 @@ const CACHED_ROWS: f64 = 32_768.0;
 
 /// Decoding or copying those of the columns that are `needed`.
 pub(super) fn width(columns: Vec<&Column>, needed: &ColumnSet) -> f64 {
-    let carried = columns.into_iter().filter(|column| needed.contains(&column.id));
-    carried.map(|column| if column.ty.physical() == Physical::Bytes { 3.0 } else { 1.0 }).sum()
+    columns.into_iter().filter(|it| needed.contains(&it.id)).map(column).sum()
 }
 
-pub(super) fn grouping(groups: f64) -> f64 {
-    3.0 + 12.0 * misses(groups)
+pub(super) fn column(column: &Column) -> f64 {
+    if column.ty.physical() == Physical::Bytes { 3.0 } else { 1.0 }
+}
+
+/// Finding a row's group, by keys of a total `width`.
+pub(super) fn grouping(groups: f64, width: f64) -> f64 {
+    (2.0 + width) * (1.0 + 4.0 * misses(groups))
 }
 
 /// One side of a join.

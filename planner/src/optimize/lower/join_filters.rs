@@ -25,7 +25,8 @@ fn visit(node: &mut Node, selective: &SelectiveKeys, count: &mut u32) {
     if let Operator::Join(join) = &mut node.operator
         && !keeps_unmatched(&join.kind, Side::Probe)
     {
-        let is_filtered = is_filtered(&mut join.build);
+        // A subquery is written to reject rows, even one that reads a whole table.
+        let is_filtered = join.kind == JoinKind::Semi(Side::Probe) || is_filtered(&mut join.build);
         let is_exposed = join.keys.iter().any(|key| may_raise(&key.probe));
         for (index, JoinKey { probe, build, nulls }) in join.keys.iter().enumerate() {
             let is_selective =

@@ -36,9 +36,9 @@ pub(super) fn lower(optimizer: &mut Optimizer, plan: &Plan) -> Node {
     root
 }
 
-/// How many rows a part of a plan gives.
-pub(super) fn estimate_rows(optimizer: &Optimizer, plan: &Plan) -> f64 {
-    Lowering::new(optimizer).lower(plan, &ColumnSet::default()).estimate.rows
+/// What a part of a plan would cost by itself, in nanoseconds.
+pub(super) fn estimate_cost(optimizer: &Optimizer, plan: &Plan) -> f64 {
+    Lowering::new(optimizer).lower(plan, &ColumnSet::default()).cost
 }
 
 struct Lowering<'a> {
@@ -99,7 +99,7 @@ impl<'a> Lowering<'a> {
             }
             Plan::Shared { id, columns } => {
                 let renames = columns.iter().map(|(column, source)| (column.id, *source));
-                // Only `estimate_rows` meets a reader without its definition.
+                // Only `estimate_cost` meets a reader without its definition.
                 let estimate = self.definitions.get(id).map_or(Estimate::of_rows(1.0), |it| it.renamed(renames));
                 Lowered::new(Operator::Shared { id: *id, columns: columns.clone() }, estimate, 0.0)
             }
@@ -123,7 +123,7 @@ impl<'a> Lowering<'a> {
             }
             Plan::Aggregate { keys, aggregates, .. } => {
                 let estimate = estimate.grouped(&keys);
-                let cost_per_row = cost::grouping(estimate.rows);
+                let cost_per_row = cost::grouping(estimate.rows, keys.iter().map(|(key, _)| cost::column(key)).sum());
                 (Operator::Aggregate { input, keys, aggregates }, estimate, cost_per_row)
             }
             Plan::RowNumber { partition, order, column, .. } => {

@@ -1,4 +1,4 @@
-//! Aggregates one side of a join by its join keys first, where that leaves the join far fewer rows (Yan and Larson).
+//! Aggregates one side of a join by its join keys first, where that is clearly cheaper (Yan and Larson).
 //!
 //! ```text
 //! Aggregate count(b.v) by a.g             Aggregate sum(n) by a.g
@@ -17,37 +17,75 @@ use tarn_expr::{AggregateCall, Coercion, Column, Expr, ExprKind};
 use tarn_types::{Type, Value};
 
 use crate::logical::{JoinKind, Plan};
-use crate::optimize::lower::estimate_rows;
+use crate::optimize::lower::estimate_cost;
 use crate::optimize::properties::{is_pinned, strict_columns};
-use crate::optimize::scalar::{ColumnSet, equal_columns, reads_only, substitute, substitution};
+use crate::optimize::rules::push_filters::push;
+use crate::optimize::scalar::{ColumnSet, equal_columns, reads_any, reads_only, substitute, substitution};
 use crate::optimize::{Optimizer, Pass, Rewrite};
 
 pub const PASS: Pass = Pass::new("eager_aggregation", Rewrite::Node(apply));
 
-/// How many of the join's rows each early group must stand for.
-const MIN_REDUCTION: f64 = 4.0;
-
-/// Below this, the extra operator costs more than it can save.
-const MIN_ROWS: f64 = 10_000.0;
+/// The share of the plan's estimated cost that must be saved, and the least saving in nanoseconds, for the rewrite to
+/// be worth the risk that the estimates are wrong.
+const MIN_SAVED_SHARE: f64 = 0.15;
+const MIN_SAVED: f64 = 100_000.0;
 
 fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
-    let Plan::Aggregate { input, .. } = plan else { return None };
-    let Plan::Join { kind, left, right, conjuncts, .. } = input.as_ref() else { return None };
+    let Plan::Aggregate { input, keys, aggregates } = plan else { return None };
+    let join = match input.as_ref() {
+        Plan::Join { kind: JoinKind::Left, .. } => Arc::clone(input),
+        Plan::Join { kind: JoinKind::Inner, .. } => {
+            let grouped = keys.iter().flat_map(|(_, key)| key.columns()).collect();
+            let measured = aggregates.iter().flat_map(|(_, call)| call.exprs()).flat_map(Expr::columns).collect();
+            regroup(input, &grouped, &measured)?
+        }
+        _ => return None,
+    };
+    let rewritten = aggregate_early(optimizer, plan, &join)?;
+    let before = estimate_cost(optimizer, plan);
+    let saved = before - estimate_cost(optimizer, &rewritten);
+    (saved >= MIN_SAVED.max(before * MIN_SAVED_SHARE)).then_some(rewritten)
+}
+
+/// Rearranges inner joins so that the right side has the `measured` columns, with all that joins to them without
+/// bringing in `grouped` ones.
+fn regroup(joins: &Arc<Plan>, grouped: &ColumnSet, measured: &ColumnSet) -> Option<Arc<Plan>> {
+    let (mut left, mut conjuncts) = (Vec::new(), Vec::new());
+    collect_joins(joins, &mut left, &mut conjuncts);
+    if conjuncts.iter().any(is_pinned) {
+        return None;
+    }
+    let has_any = |input: &Plan, columns: &ColumnSet| !input.column_ids().is_disjoint(columns);
+    let mut right: Vec<_> = left.extract_if(.., |input| has_any(input, measured)).collect();
+    if right.is_empty() {
+        right.extend(left.iter().position(|input| !has_any(input, grouped)).map(|place| left.remove(place)));
+    }
+    let mut visited = 0;
+    while let Some(columns) = right.get(visited).map(|input| input.column_ids()) {
+        let linked = conjuncts.iter().filter(|it| reads_any(it, &columns)).flat_map(Expr::columns).collect();
+        right.extend(left.extract_if(.., |input| has_any(input, &linked) && !has_any(input, grouped)));
+        visited += 1;
+    }
+    let cross = |left, right| Plan::join(JoinKind::Inner, left, right, Vec::new());
+    Some(push(&cross(left.into_iter().reduce(cross)?, right.into_iter().reduce(cross)?), conjuncts))
+}
+
+fn collect_joins(plan: &Arc<Plan>, inputs: &mut Vec<Arc<Plan>>, all_conjuncts: &mut Vec<Expr>) {
+    let Plan::Join { kind: JoinKind::Inner, left, right, conjuncts, .. } = plan.as_ref() else {
+        return inputs.push(Arc::clone(plan));
+    };
+    collect_joins(left, inputs, all_conjuncts);
+    collect_joins(right, inputs, all_conjuncts);
+    all_conjuncts.extend_from_slice(conjuncts);
+}
+
+/// The aggregate `plan`, over `join` with its right side aggregated first.
+fn aggregate_early(optimizer: &mut Optimizer, plan: &Plan, join: &Plan) -> Option<Arc<Plan>> {
+    let Plan::Aggregate { keys, aggregates, .. } = plan else { return None };
+    let Plan::Join { kind, left, right: side, conjuncts, .. } = join else { return None };
     if conjuncts.is_empty() || conjuncts.iter().any(|conjunct| equal_columns(conjunct).is_none()) {
         return None;
     }
-    match kind {
-        JoinKind::Left => aggregate_early(optimizer, plan, input, right),
-        // Grouping part of a larger join would take choices away from join ordering.
-        JoinKind::Inner if [left, right].iter().all(|side| matches!(side.as_ref(), Plan::Scan { .. })) => {
-            [left, right].into_iter().find_map(|side| aggregate_early(optimizer, plan, input, side))
-        }
-        _ => None,
-    }
-}
-
-fn aggregate_early(optimizer: &mut Optimizer, plan: &Plan, join: &Plan, side: &Arc<Plan>) -> Option<Arc<Plan>> {
-    let Plan::Aggregate { keys, aggregates, .. } = plan else { return None };
     let columns = side.column_ids();
     if aggregates.iter().any(|(_, call)| !is_divisible(call, &columns)) || keys.iter().any(|it| it.1.is_volatile()) {
         return None;
@@ -66,12 +104,13 @@ fn aggregate_early(optimizer: &mut Optimizer, plan: &Plan, join: &Plan, side: &A
         totals.push(total);
         results.push((column.clone(), result));
     }
-    let early = Arc::new(Plan::Aggregate { input: Arc::clone(side), keys: early_keys, aggregates: partials });
-    if !pays(optimizer, join, side, &early) {
+    // Without keys there would be a row even for an empty side.
+    if early_keys.is_empty() {
         return None;
     }
-    let join = join.map_exprs(|conjunct| substitute(conjunct, &renames));
-    let input = join.map_inputs(|input| Arc::clone(if Arc::ptr_eq(input, side) { &early } else { input }));
+    let early = Arc::new(Plan::Aggregate { input: Arc::clone(side), keys: early_keys, aggregates: partials });
+    let conjuncts = conjuncts.iter().map(|conjunct| substitute(conjunct, &renames)).collect();
+    let input = Plan::join(kind.clone(), Arc::clone(left), early, conjuncts);
     let keys = keys.iter().map(|(column, key)| (column.clone(), substitute(key, &renames))).collect();
     Some(Plan::compute(Arc::new(Plan::Aggregate { input, keys, aggregates: totals }), results))
 }
@@ -100,10 +139,4 @@ fn combine(
     let column = optimizer.columns.add(total.function.name, total.ty.clone());
     let result = functions.cast(Expr::column(&column), &call.ty, Coercion::Explicit, context).ok()?;
     Some(((column, total), if is_count { or_else(result, 0) } else { result }))
-}
-
-/// It does not pay if the join would have dropped most of the side's rows.
-fn pays(optimizer: &Optimizer, join: &Plan, side: &Plan, early: &Plan) -> bool {
-    let [joined, ungrouped, groups] = [join, side, early].map(|plan| estimate_rows(optimizer, plan));
-    ungrouped >= MIN_ROWS && joined >= ungrouped / 2.0 && ungrouped >= groups * MIN_REDUCTION
 }

@@ -3,6 +3,7 @@
 pub(super) mod eager_aggregation;
 pub(super) mod fold_constants;
 pub(super) mod mark_to_semi;
+pub(super) mod narrow_sums;
 pub(super) mod outer_to_inner;
 pub(super) mod prune_columns;
 pub(super) mod push_filters;

@@ -134,13 +134,14 @@ impl Join {
             let filterable = equals.filter(|(_, column)| probe.estimate.distribution(column).is_filterable);
             let (built_values, probed_values) =
                 (build.estimate.distribution(built), probe.estimate.distribution(probed));
+            let domain = shared_domain(&built_values, &probed_values);
             Sender {
                 key: index,
                 class: graph.class_of(probed),
                 reach: filterable.fold(0, |reach, (relation, _)| reach | relation),
                 build_rows: build.estimate.rows,
-                build: built_values,
-                domain: shared_domain(&built_values, &probed_values),
+                build: Distribution { distinct: built_values.distinct.min(domain), ..built_values },
+                domain,
             }
         });
         senders.filter(|sender| sender.reach != 0).collect()
