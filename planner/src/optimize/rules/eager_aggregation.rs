@@ -137,6 +137,6 @@ fn combine(
     let argument = if call.args.is_empty() { or_else(Expr::column(partial), 1) } else { Expr::column(partial) };
     let total = functions.aggregate(if is_count { "sum" } else { call.function.name }, vec![argument], context).ok()?;
     let column = optimizer.columns.add(total.function.name, total.ty.clone());
-    let result = functions.cast(Expr::column(&column), &call.ty, Coercion::Explicit, context).ok()?;
+    let result = functions.cast(Expr::column(&column), &call.ty, Coercion::Assignment, context).ok()?;
     Some(((column, total), if is_count { or_else(result, 0) } else { result }))
 }

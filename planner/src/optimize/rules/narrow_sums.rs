@@ -54,7 +54,7 @@ fn split(optimizer: &mut Optimizer, call: &AggregateCall) -> Option<(Vec<(Column
         let part =
             AggregateCall { filter: call.filter.clone(), ..functions.aggregate(name, vec![argument], context).ok()? };
         let column = optimizer.columns.add(name, part.ty.clone());
-        values.push(functions.cast(Expr::column(&column), &Type::Numeric, Coercion::Explicit, context).ok()?);
+        values.push(functions.cast(Expr::column(&column), &Type::Numeric, Coercion::Assignment, context).ok()?);
         parts.push((column, part));
     }
     Some((parts, Expr::new(ExprKind::Coalesce, values, Type::Numeric)))

@@ -57,6 +57,10 @@ fn prune(plan: &Plan, needed: &mut ColumnSet) -> Arc<Plan> {
         {
             return prune(input, needed);
         }
+        // As in PostgreSQL, a scalar subquery that nothing reads is not run, and so cannot fail.
+        Plan::Join { kind: JoinKind::Single, left, right, .. } if right.column_ids().is_disjoint(needed) => {
+            return prune(left, needed);
+        }
         _ => {}
     }
     if matches!(&node, Plan::Aggregate { keys, aggregates, .. } if keys.is_empty() && aggregates.is_empty()) {

@@ -53,6 +53,6 @@ fn average_from_sum(optimizer: &mut Optimizer, average: &AggregateCall, kept: &m
         kept.push((column.clone(), count));
         Expr::column(&column)
     });
-    let numeric = |expr| functions.cast(expr, &Type::Numeric, Coercion::Explicit, context).ok();
+    let numeric = |expr| functions.cast(expr, &Type::Numeric, Coercion::Assignment, context).ok();
     functions.operator("/", vec![numeric(sum)?, numeric(count)?], context).ok()
 }
