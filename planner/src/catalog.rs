@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tarn_expr::{Context, Functions};
-use tarn_types::{Field, Result, Statistics};
+use tarn_types::{Field, Result, Statistics, TableDefinition};
 
 /// A table's place in the list of snapshots that a statement has pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,7 @@ pub struct Table {
     pub schema: String,
     pub name: String,
     pub fields: Vec<Field>,
+    pub definition: Arc<TableDefinition>,
     pub statistics: Arc<dyn Statistics>,
 }
 

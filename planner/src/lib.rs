@@ -7,6 +7,7 @@
 
 mod bind;
 mod catalog;
+pub mod dml;
 mod explain;
 pub mod logical;
 mod optimize;

@@ -69,7 +69,8 @@ pub enum JoinKind {
 
 #[derive(Clone, Debug)]
 pub enum Plan {
-    /// Each column comes with its position in the table. The filters are conjuncts.
+    /// Each column comes with its position in the table, after whose last column comes the row's id. The filters are
+    /// conjuncts.
     Scan {
         table: Arc<Table>,
         columns: Vec<(Column, usize)>,

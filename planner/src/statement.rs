@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 use tarn_types::Error;
 
+use crate::dml::ChangeText;
 use crate::parse::Source;
 
 /// A parsed statement. Cloning shares the syntax tree.
@@ -16,6 +17,14 @@ pub enum Statement {
         query: QueryText,
         costs: bool,
     },
+    /// INSERT, UPDATE, DELETE or MERGE.
+    Change(ChangeText),
+    ExplainChange {
+        change: ChangeText,
+        costs: bool,
+    },
+    /// One change for each table.
+    Truncate(Vec<ChangeText>),
     /// SET. The name is lowercase, and no value means the default.
     Set {
         name: String,

@@ -53,6 +53,7 @@ impl<'a> Binder<'a> {
             return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, &place));
         }
         match (name, &args[..]) {
+            ("merge_action", []) => self.merge_action(place),
             ("coalesce", [_, ..]) => self.coalesce(args),
             ("nullif", &[value, other]) => self.null_if([value, other], &place),
             ("grouping", _) => Err(self.unsupported("GROUPING", &place)),

@@ -14,7 +14,7 @@ use super::{Binder, Table, filter};
 use crate::logical::{JoinKind, Plan};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(super) enum Kind {
     Inner,
     Left,
     Right,
@@ -55,6 +55,18 @@ impl<'a> Binder<'a> {
         let (sides, mut namespace, right) = self.sides(Kind::Inner, left, |binder| binder.joined(right))?;
         namespace.extend(right);
         Ok(Relation { plan: sides.join(None), namespace })
+    }
+
+    /// Joins two relations that cannot see each other.
+    pub(super) fn join_relations(
+        &mut self,
+        kind: Kind,
+        left: Relation,
+        right: Relation,
+        on: &'a ast::Expr,
+    ) -> Result<Relation> {
+        let (sides, left, right) = self.sides(kind, left, |_| Ok(right))?;
+        self.join_on(sides, left, right, on)
     }
 
     fn join(&mut self, left: Relation, join: &'a ast::Join) -> Result<Relation> {
@@ -234,7 +246,7 @@ fn using_column(name: &Ident, namespace: &Namespace, side: &str) -> Result<usize
 }
 
 /// Two items may share a name only if they are tables of different schemas.
-fn check_table_names(left: &Namespace, right: &Namespace) -> Result<()> {
+pub(super) fn check_table_names(left: &Namespace, right: &Namespace) -> Result<()> {
     for table in &right.tables {
         let distinguishable =
             |schema: &Option<String>| schema.is_some() && table.schema.is_some() && *schema != table.schema;

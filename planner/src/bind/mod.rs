@@ -7,6 +7,7 @@ mod call;
 mod comparison;
 mod conditional;
 mod cte;
+pub(crate) mod dml;
 mod expr;
 mod from;
 mod grouping;
@@ -34,7 +35,7 @@ use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 use self::cte::Ctes;
 use self::parameters::Parameters;
 use self::place::Located;
-use self::scope::Level;
+use self::scope::{Level, NamedColumn};
 use crate::logical::{Columns, Plan, Query};
 use crate::parse::{Place, Source, too_complex};
 use crate::{Environment, QueryText};
@@ -54,7 +55,7 @@ pub struct Description {
 /// Finds the types of a query's parameters and result. A parameter that is not declared, or is declared as
 /// [`Type::Unknown`], takes its type from its first use.
 pub fn describe(query: &QueryText, environment: &Environment, declared: &[Type]) -> Result<Description> {
-    let mut binder = Binder::new(query, environment, Parameters::describing(declared), FxHashSet::default());
+    let mut binder = Binder::new(&query.source, environment, Parameters::describing(declared), FxHashSet::default());
     let Table { columns, .. } = binder.table_of(&query.ast)?;
     let fields = columns.into_iter().map(|(name, column)| Field::new(name, column.ty)).collect();
     Ok(Description { parameters: binder.parameters.into_types()?, fields })
@@ -62,14 +63,7 @@ pub fn describe(query: &QueryText, environment: &Environment, declared: &[Type])
 
 /// Binds a query, with its parameters as literals. The calling thread needs a stack of [`crate::STACK_SIZE`].
 pub fn bind(query: &QueryText, environment: &Environment, parameters: &[(Type, Value)]) -> Result<Query> {
-    let mut binder = Binder::new(query, environment, Parameters::Given(parameters), FxHashSet::default());
-    let mut result = binder.table_of(&query.ast)?;
-    // Only now is it known how often each CTE is read.
-    let inlined = binder.ctes.not_worth_sharing();
-    if !inlined.is_empty() {
-        binder = Binder::new(query, environment, Parameters::Given(parameters), inlined);
-        result = binder.table_of(&query.ast)?;
-    }
+    let (binder, result) = Binder::settled(&query.source, environment, parameters, |it| it.table_of(&query.ast))?;
     Ok(Query { plan: binder.ctes.define(result.plan), output: result.columns, columns: binder.columns })
 }
 
@@ -103,6 +97,8 @@ struct Binder<'a> {
     subquery_names: FxHashMap<Place, String>,
     /// Columns with lower ids belong to queries around the one being bound.
     first_own_column: ColumnId,
+    /// What `merge_action()` reads, once a MERGE has reached its RETURNING clause.
+    merge_action: Option<NamedColumn>,
     volatile_calls: usize,
     depth: usize,
     joins: usize,
@@ -110,24 +106,41 @@ struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     fn new(
-        query: &'a QueryText,
+        source: &'a Source,
         environment: &Environment<'a>,
         parameters: Parameters<'a>,
         inlined: FxHashSet<Place>,
     ) -> Self {
         Self {
             environment: *environment,
-            source: &query.source,
+            source,
             columns: Columns::default(),
             parameters,
             levels: Vec::new(),
             ctes: Ctes::new(inlined),
             subquery_names: FxHashMap::default(),
             first_own_column: ColumnId(0),
+            merge_action: None,
             volatile_calls: 0,
             depth: 0,
             joins: 0,
         }
+    }
+
+    /// Binds a statement, and binds it again if that shows a CTE to be read too seldom to be worth sharing.
+    fn settled<T>(
+        source: &'a Source,
+        environment: &Environment<'a>,
+        parameters: &'a [(Type, Value)],
+        bind: impl Fn(&mut Self) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let attempt = |inlined| {
+            let mut binder = Self::new(source, environment, Parameters::Given(parameters), inlined);
+            bind(&mut binder).map(|bound| (binder, bound))
+        };
+        let (binder, bound) = attempt(FxHashSet::default())?;
+        let inlined = binder.ctes.not_worth_sharing();
+        if inlined.is_empty() { Ok((binder, bound)) } else { attempt(inlined) }
     }
 
     /// Points an error at a node, unless it already points somewhere or the node's place is not known.

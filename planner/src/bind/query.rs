@@ -28,7 +28,7 @@ impl<'a> Binder<'a> {
     }
 
     /// An ORDER BY after a query in parentheses, `outer_order`, belongs to that query.
-    fn query(&mut self, query: &'a ast::Query, outer_order: &'a [ast::OrderByExpr]) -> Result<Rows> {
+    pub(super) fn query(&mut self, query: &'a ast::Query, outer_order: &'a [ast::OrderByExpr]) -> Result<Rows> {
         let ast::Query {
             with,
             body,

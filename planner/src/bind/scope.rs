@@ -23,6 +23,7 @@ pub(super) struct NamedColumn {
 }
 
 /// A FROM item that can qualify a column.
+#[derive(Clone)]
 pub(super) struct NamedTable {
     /// Present for a stored table without an alias.
     pub schema: Option<String>,
@@ -33,7 +34,7 @@ pub(super) struct NamedTable {
 }
 
 /// The names that some FROM items bring into scope.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Namespace {
     pub tables: Vec<NamedTable>,
     /// What `*` and unqualified names see.

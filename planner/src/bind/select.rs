@@ -127,7 +127,7 @@ impl<'a> Binder<'a> {
         self.apply_ordering(attach(plan, for_output), ordering)
     }
 
-    fn items(&self, projection: &'a [SelectItem]) -> Result<Vec<Item<'a>>> {
+    pub(super) fn items(&self, projection: &'a [SelectItem]) -> Result<Vec<Item<'a>>> {
         let mut sources = Vec::with_capacity(projection.len());
         for item in projection {
             match item {

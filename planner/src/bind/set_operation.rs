@@ -112,17 +112,26 @@ impl<'a> Binder<'a> {
             named.push((name.clone(), self.columns.add(name, ty)));
         }
         let columns = named.iter().map(|(_, column)| column.clone()).collect();
-        let plan = if attachments.iter().all(Vec::is_empty) {
-            Plan::Values { columns, rows }
-        } else {
-            let inputs = rows.into_iter().zip(attachments).map(|(row, attachments)| {
-                let outputs = named.iter().map(|(name, _)| name.clone()).zip(row).collect();
-                let Table { plan, columns } = self.compute(attach(one_row(), attachments), outputs);
-                (plan, columns.into_iter().map(|(_, column)| column).collect())
-            });
-            Plan::Append { columns, inputs: inputs.collect() }
-        };
-        Ok(Table { plan: Arc::new(plan), columns: named })
+        Ok(Table { plan: Arc::new(self.rows_of_values(columns, rows, attachments)), columns: named })
+    }
+
+    /// Each of the `rows` comes with what its expressions need attached.
+    pub(super) fn rows_of_values(
+        &mut self,
+        columns: Vec<Column>,
+        rows: Vec<Vec<Expr>>,
+        attachments: Vec<Vec<Attachment>>,
+    ) -> Plan {
+        if attachments.iter().all(Vec::is_empty) {
+            return Plan::Values { columns, rows };
+        }
+        let inputs = rows.into_iter().zip(attachments).map(|(row, attachments)| {
+            let outputs = columns.iter().map(|column| self.columns.name(column.id).to_owned()).zip(row).collect();
+            let Table { plan, columns } = self.compute(attach(one_row(), attachments), outputs);
+            (plan, columns.into_iter().map(|(_, column)| column).collect())
+        });
+        let inputs = inputs.collect();
+        Plan::Append { columns, inputs }
     }
 
     fn values_row(&mut self, row: &'a [ast::Expr], by_column: &mut [Vec<Expr>]) -> Result<Vec<Attachment>> {

@@ -6,6 +6,7 @@
 mod cursor;
 mod depth;
 mod dialect;
+mod dml;
 mod keywords;
 mod primary;
 mod session;
@@ -29,8 +30,8 @@ use crate::{QueryText, Statement};
 
 /// The first words of PostgreSQL's and the lakehouse's other statements.
 const OTHER_STATEMENTS: &str = "alter analyse analyze cache call checkpoint close cluster comment copy create declare \
-    delete describe do drop execute fetch grant import insert listen load lock merge move notify optimize prepare \
-    reassign refresh reindex release restore revoke savepoint security truncate unlisten update vacuum";
+    describe do drop execute fetch grant import listen load lock move notify optimize prepare \
+    reassign refresh reindex release restore revoke savepoint security unlisten vacuum";
 
 /// Parses statements separated by semicolons, leaving out empty ones. A syntax error in any fails them all.
 ///
@@ -56,8 +57,10 @@ fn statement(mut cursor: Cursor) -> Result<Statement> {
 fn query_or_other(cursor: &Cursor) -> Result<Statement> {
     let tokens = cursor.rest();
     let unsupported = |name: &str| Ok(Statement::Unsupported(Error::unsupported(name.to_uppercase())));
+    if let Some(change) = dml::statement(cursor) {
+        return deferring(change);
+    }
     match cursor.peek_word() {
-        Some("with") if let Some(name) = modification(tokens) => unsupported(name),
         Some("select" | "values" | "table" | "with") => query(cursor),
         Some(first) if OTHER_STATEMENTS.split(' ').any(|name| name == first) => unsupported(&statement_name(tokens)),
         None if starts_query(tokens) => query(cursor),
@@ -68,17 +71,6 @@ fn query_or_other(cursor: &Cursor) -> Result<Statement> {
 fn starts_query(tokens: &[TokenWithSpan]) -> bool {
     let first = tokens.iter().find(|token| token.token != Token::LParen);
     matches!(first.and_then(|token| word(&token.token)), Some("select" | "values" | "table" | "with"))
-}
-
-/// The INSERT, UPDATE, DELETE or MERGE in or after a WITH clause.
-fn modification(tokens: &[TokenWithSpan]) -> Option<&str> {
-    tokens.windows(3).filter(|window| matches!(window[0].token, Token::LParen | Token::RParen)).find_map(
-        |window| match (word(&window[1].token)?, word(&window[2].token)?) {
-            (name @ ("insert" | "merge"), "into") | (name @ "delete", "from") => Some(name),
-            (name @ "update", table) if !is_reserved(table) => Some(name),
-            _ => None,
-        },
-    )
 }
 
 /// The verb, with the kind of object if it takes one.
@@ -93,15 +85,34 @@ fn statement_name(tokens: &[TokenWithSpan]) -> String {
 }
 
 fn query(cursor: &Cursor) -> Result<Statement> {
+    let ast = read(cursor, |parser| parser.parse_query());
+    deferring(ast.map(|ast| Statement::Query(QueryText { ast: ast.into(), source: Arc::clone(cursor.source) })))
+}
+
+/// Lets the statements before one that Tarn cannot run go ahead.
+fn deferring(statement: Result<Statement>) -> Result<Statement> {
+    match statement {
+        Err(error) if error.state == SqlState::FEATURE_NOT_SUPPORTED => Ok(Statement::Unsupported(error)),
+        other => other,
+    }
+}
+
+/// Parses an expression that a table keeps as text.
+pub(crate) fn expression(sql: &str) -> Result<(sqlparser::ast::Expr, Arc<Source>)> {
+    let (source, tokens) = tokens::tokenize(sql)?;
+    let source = Arc::new(source);
+    Ok((read(&Cursor::new(&tokens, &source), |parser| parser.parse_expr())?, source))
+}
+
+/// Has sqlparser read all the rest of a statement by some rule of the grammar.
+fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     depth::check(cursor.rest())?;
     let dialect = TarnDialect::default();
     let mut parser = Parser::new(&dialect)
         .with_recursion_limit(depth::PARSER_RECURSION)
         .with_tokens_with_locations(tokens::rewrite(cursor.rest()));
-    let failed_at = match parser.parse_query() {
-        Ok(ast) if parser.peek_token_ref().token == Token::EOF => {
-            return Ok(Statement::Query(QueryText { ast: ast.into(), source: Arc::clone(cursor.source) }));
-        }
+    let failed_at = match rule(&mut parser) {
+        Ok(ast) if parser.peek_token_ref().token == Token::EOF => return Ok(ast),
         Ok(_) => Place::of(parser.peek_token_ref().span),
         Err(ParserError::RecursionLimitExceeded) => return Err(too_complex()),
         Err(error) => Place::in_message(&error.to_string()),
@@ -109,7 +120,7 @@ fn query(cursor: &Cursor) -> Result<Statement> {
     // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
     let place = failed_at.max(dialect.furthest()).min(cursor.end());
     match missing_syntax(cursor.source, place) {
-        Some(feature) => Ok(Statement::Unsupported(Error::unsupported(feature).at(cursor.source.offset(place)))),
+        Some(feature) => Err(Error::unsupported(feature).at(cursor.source.offset(place))),
         None => Err(cursor.source.syntax_error(place)),
     }
 }
@@ -163,6 +174,8 @@ fn explain(mut cursor: Cursor) -> Result<Statement> {
     Ok(match (query_or_other(&cursor)?, refusal) {
         (_, Some(option)) => Statement::Unsupported(Error::unsupported(format!("EXPLAIN {}", option.to_uppercase()))),
         (Statement::Query(query), None) => Statement::Explain { query, costs },
+        (Statement::Change(change), None) => Statement::ExplainChange { change, costs },
+        (Statement::Truncate(_), None) => return Err(cursor.error()),
         (other, None) => other,
     })
 }

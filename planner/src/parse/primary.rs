@@ -31,7 +31,7 @@ pub(super) fn eat(parser: &mut Parser, phrase: &str) -> bool {
     found
 }
 
-fn expect(parser: &mut Parser, phrase: &str) -> Parsed<()> {
+pub(super) fn expect(parser: &mut Parser, phrase: &str) -> Parsed<()> {
     if eat(parser, phrase) { Ok(()) } else { unexpected(parser) }
 }
 

@@ -36,6 +36,7 @@ impl Place {
 }
 
 /// The text that was parsed, and the bytes of each token.
+#[derive(Default)]
 pub(crate) struct Source {
     pub(super) text: String,
     pub(super) tokens: Vec<Range<usize>>,

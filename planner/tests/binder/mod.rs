@@ -27,6 +27,7 @@ impl Catalog for Tables {
             schema: "public".to_owned(),
             name: name.name.clone(),
             fields: fields.into_iter().map(|(name, ty)| Field::new(name, ty)).collect(),
+            definition: Arc::default(),
             statistics: Arc::new(Self),
         })))
     }

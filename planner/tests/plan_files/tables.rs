@@ -27,7 +27,14 @@ impl Tables {
         let (fields, columns) = lines.map(|words| column(&words)).unzip();
         let statistics = Arc::new(Declared { rows: options(&header)["rows"].parse().unwrap(), columns });
         let (id, name) = (TableId(self.0.len()), header[1].to_owned());
-        self.0.push(Arc::new(Table { id, schema: "public".to_owned(), name, fields, statistics }));
+        self.0.push(Arc::new(Table {
+            id,
+            schema: "public".to_owned(),
+            name,
+            fields,
+            definition: Arc::default(),
+            statistics,
+        }));
     }
 }
 

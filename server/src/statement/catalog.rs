@@ -65,6 +65,7 @@ impl LakeCatalog {
             schema: snapshot.schema().to_owned(),
             name: snapshot.name().to_owned(),
             fields: snapshot.fields().to_vec(),
+            definition: Arc::default(),
             statistics: snapshot.statistics(),
         });
         used.push((Arc::clone(&table), snapshot));

@@ -115,6 +115,9 @@ pub async fn execute(session: &mut Session, statement: &Statement, parameters: V
             let committed = session.end(matches!(statement, Statement::Commit));
             return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
         }
+        Statement::Change(_) | Statement::ExplainChange { .. } | Statement::Truncate(_) => {
+            return Err(Error::unsupported("changing rows"));
+        }
         Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
         Statement::DiscardAll => return done("DISCARD ALL", discard_all(session)),
         Statement::Unsupported(error) => return Err(error.clone()),

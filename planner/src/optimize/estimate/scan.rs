@@ -16,7 +16,9 @@ impl Estimate {
         let mut whole = Self::of_rows(table.statistics.rows());
         for (column, place) in columns {
             let source = Source { first_column: columns[0].0.id, rows: whole.rows };
-            whole.columns.insert(column.id, distribution(&table.statistics.column(*place), &column.ty, source));
+            let is_row_id = *place == table.fields.len();
+            let statistics = if is_row_id { ColumnStatistics::default() } else { table.statistics.column(*place) };
+            whole.columns.insert(column.id, distribution(&statistics, &column.ty, source));
         }
         let rows = whole.rows;
         let (narrowed, guess) = whole.narrowed(filters);
@@ -58,7 +60,7 @@ fn matches_in_sample(
     let is_read = |column: &Column| filters.iter().flat_map(Expr::columns).any(|id| id == column.id);
     let read = columns.iter().filter(|(column, _)| is_read(column));
     let (layout, places): (Vec<_>, Vec<_>) = read.map(|(column, place)| (column.id, *place)).unzip();
-    if layout.is_empty() || filters.iter().any(Expr::is_volatile) {
+    if layout.is_empty() || places.contains(&table.fields.len()) || filters.iter().any(Expr::is_volatile) {
         return None;
     }
     let mut sample = table.statistics.sample(&places).filter(|sample| sample.rows() > 0)?;

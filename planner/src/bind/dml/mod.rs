@@ -1,0 +1,143 @@
+//! From a statement that changes rows to the query that gives its changes. [`Layout`] describes that query's columns.
+
+mod assign;
+mod insert;
+mod merge;
+mod returning;
+mod stored;
+mod target;
+mod update;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use tarn_expr::{Column, Expr, ExprKind};
+use tarn_types::{Result, Type, Value};
+
+use self::target::Target;
+use super::parameters::Parameters;
+use super::scope::{Clause, Namespace};
+use super::{Binder, Description, Rows, Table};
+use crate::Environment;
+use crate::dml::syntax::{Body, Statement};
+use crate::dml::{Change, ChangeText, Layout, Removal};
+use crate::logical::{Plan, Query};
+use crate::parse::Source;
+
+/// Finds the types of a statement's parameters and of its RETURNING clause. Without that clause there are no fields.
+pub fn describe(text: &ChangeText, environment: &Environment, declared: &[Type]) -> Result<Description> {
+    let mut binder = Binder::new(&text.source, environment, Parameters::describing(declared), FxHashSet::default());
+    let fields = binder.change(&text.ast)?.returned().unwrap_or_default();
+    Ok(Description { parameters: binder.parameters.into_types()?, fields })
+}
+
+/// Binds a statement, with its parameters as literals. The calling thread needs a stack of [`crate::STACK_SIZE`].
+pub fn bind(text: &ChangeText, environment: &Environment, parameters: &[(Type, Value)]) -> Result<Change> {
+    let (binder, mut change) = Binder::settled(&text.source, environment, parameters, |it| it.change(&text.ast))?;
+    change.query.plan = binder.ctes.define(change.query.plan);
+    Ok(change)
+}
+
+/// Binds the insertion of a query's rows into `table`, with the casts and constraints of an INSERT.
+pub fn bind_insertion(table: Arc<crate::Table>, query: Query, environment: &Environment) -> Result<Change> {
+    let source = Source::default();
+    let mut binder = Binder::new(&source, environment, Parameters::Given(&[]), FxHashSet::default());
+    binder.columns = query.columns;
+    let target = binder.new_target(table, None);
+    let rows = Table { plan: query.plan, columns: query.output }.into();
+    binder.in_level(Clause::Input("VALUES"), |binder| {
+        let edits = binder.insert_query(&target, &[], rows, None)?;
+        binder.conclude(&target, edits, None)
+    })
+}
+
+/// What a statement does with each row of a plan.
+struct Edits {
+    plan: Arc<Plan>,
+    removal: Removal,
+    /// Whether the plan reads the target's rows.
+    has_old: bool,
+    /// The row to add, if the statement ever adds one.
+    new: Option<Vec<Expr>>,
+    /// Whether this row of the plan adds one.
+    adds: Expr,
+    /// The statement's other tables.
+    others: Namespace,
+}
+
+impl Edits {
+    fn inserting(plan: Arc<Plan>, new: Vec<Expr>) -> Self {
+        let (adds, others) = (Expr::boolean(true), Namespace::default());
+        Self { plan, removal: Removal::Nothing, has_old: false, new: Some(new), adds, others }
+    }
+}
+
+impl<'a> Binder<'a> {
+    fn change(&mut self, statement: &'a Statement) -> Result<Change> {
+        self.with_ctes(statement.with.as_ref(), |binder| {
+            let target = binder.named_target(&statement.table, statement.alias.as_ref())?;
+            binder.in_level(Clause::Input("FROM"), |binder| {
+                let edits = match &statement.body {
+                    Body::Insert { columns, rows } => binder.insert(&target, columns, rows)?,
+                    Body::Update { assignments, from, condition } => {
+                        binder.update(&target, assignments, from, condition.as_ref())?
+                    }
+                    Body::Delete { using, condition } => binder.delete(&target, using, condition.as_ref())?,
+                    Body::Truncate => binder.delete(&target, &[], None)?,
+                    Body::Merge { source, on, clauses } => binder.merge(&target, source, on, clauses)?,
+                };
+                binder.conclude(&target, edits, Some(statement))
+            })
+        })
+    }
+
+    /// Adds the constraints and RETURNING, and lays out the query's columns.
+    fn conclude(&mut self, target: &Target, mut edits: Edits, statement: Option<&'a Statement>) -> Result<Change> {
+        let names = target.table.fields.iter().map(|field| field.name.clone());
+        let new = edits.new.take().into_iter().flatten();
+        let Table { plan, columns: new } = self.compute(Arc::clone(&edits.plan), names.zip(new).collect());
+        edits.plan = plan;
+        let (violation, violations) = self.constraints(target, &new, &edits.adds)?;
+        let row_id = match edits.removal {
+            Removal::Nothing | Removal::Everything => null(&Type::Int8),
+            Removal::FirstMatch | Removal::OnlyMatch => Expr::column(&target.row_id),
+        };
+        let controls = [("row_id", row_id), ("adds", edits.adds.clone()), ("violation", violation)];
+        let mut outputs: Vec<_> = controls.map(|(name, expr)| (name.to_owned(), expr)).into();
+        outputs.extend(new.iter().map(|(name, column)| (name.clone(), Expr::column(column))));
+        let layout = Layout { removal: edits.removal, width: new.len(), violations };
+
+        let mut plan = Arc::clone(&edits.plan);
+        if let Some(Statement { returning: Some(returning), body, .. }) = statement {
+            let returned = self.returning(target, edits, new, returning, matches!(body, Body::Merge { .. }))?;
+            plan = returned.plan;
+            outputs.extend(returned.outputs);
+        }
+        let Table { plan, columns: output } = self.materialize(Rows { plan, outputs })?;
+        let query = Query { plan, output, columns: std::mem::take(&mut self.columns) };
+        Ok(Change { table: Arc::clone(&target.table), layout, query })
+    }
+}
+
+fn null(ty: &Type) -> Expr {
+    Expr::literal(Value::Null, ty.clone())
+}
+
+fn number(value: usize) -> Expr {
+    Expr::literal(Value::I32(value as i32), Type::Int4)
+}
+
+/// The result of the first branch whose condition holds.
+fn case(branches: impl IntoIterator<Item = (Expr, Expr)>, otherwise: Expr) -> Expr {
+    let mut args: Vec<_> = branches.into_iter().flat_map(<[Expr; 2]>::from).collect();
+    if args.is_empty() {
+        return otherwise;
+    }
+    let ty = otherwise.ty.clone();
+    args.push(otherwise);
+    Expr::new(ExprKind::Case, args, ty)
+}
+
+fn references(columns: &[(String, Column)]) -> Vec<Expr> {
+    columns.iter().map(|(_, column)| Expr::column(column)).collect()
+}

@@ -1,0 +1,130 @@
+//! Statements that change rows: INSERT, UPDATE, DELETE, MERGE and TRUNCATE.
+//!
+//! Each is bound to an ordinary query with a row for each row that it changes. The engine runs that query into a sink
+//! that writes, so joins, subqueries, defaults and constraints need no machinery of their own.
+
+pub(crate) mod spark;
+pub(crate) mod syntax;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tarn_types::{Error, Field, Result};
+
+use crate::logical::{Plan, Query};
+use crate::parse::Source;
+use crate::{Environment, Optimized, Table};
+
+pub use crate::bind::dml::{bind, bind_insertion, describe};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Insert,
+    Update,
+    Delete,
+    Merge,
+    Truncate,
+}
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Insert => "INSERT",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Merge => "MERGE",
+            Self::Truncate => "TRUNCATE",
+        }
+    }
+}
+
+/// A statement that has been parsed and not yet bound.
+#[derive(Clone)]
+pub struct ChangeText {
+    pub(crate) ast: Arc<syntax::Statement>,
+    pub(crate) source: Arc<Source>,
+}
+
+impl ChangeText {
+    pub fn verb(&self) -> Verb {
+        match self.ast.body {
+            syntax::Body::Insert { .. } => Verb::Insert,
+            syntax::Body::Update { .. } => Verb::Update,
+            syntax::Body::Delete { .. } => Verb::Delete,
+            syntax::Body::Merge { .. } => Verb::Merge,
+            syntax::Body::Truncate => Verb::Truncate,
+        }
+    }
+}
+
+/// Leaves the tree out, since printing it recurses as deeply as the statement nests.
+impl fmt::Debug for ChangeText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ChangeText").field("verb", &self.verb()).finish_non_exhaustive()
+    }
+}
+
+/// Which of the table's rows a statement takes out. An update takes a row out and adds its new version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Nothing,
+    /// All of them. The query only counts them.
+    Everything,
+    /// Those that the query names. If it names one twice, the first time counts.
+    FirstMatch,
+    /// Those that the query names. Naming one twice is an error.
+    OnlyMatch,
+}
+
+/// How to read the rows of a change's query, whose columns are, in order:
+///
+/// 1. the id of the row to take out, or NULL;
+/// 2. whether there is a row to add;
+/// 3. the position in `violations` of the first constraint that this row breaks, or NULL;
+/// 4. the `width` values of the row to add;
+/// 5. the values of RETURNING.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub removal: Removal,
+    /// The number of the table's columns, or 0 if the statement never adds a row.
+    pub width: usize,
+    pub violations: Vec<Error>,
+}
+
+impl Layout {
+    pub const ROW_ID: usize = 0;
+    pub const ADDS: usize = 1;
+    pub const VIOLATION: usize = 2;
+    pub const NEW_ROW: usize = 3;
+
+    /// The position of the first value of RETURNING.
+    pub fn returning(&self) -> usize {
+        Self::NEW_ROW + self.width
+    }
+}
+
+/// A bound statement.
+#[derive(Debug)]
+pub struct Change {
+    pub table: Arc<Table>,
+    pub layout: Layout,
+    pub query: Query,
+}
+
+impl Change {
+    /// The columns of RETURNING, if there is that clause.
+    pub fn returned(&self) -> Option<Vec<Field>> {
+        let returned = &self.query.output[self.layout.returning()..];
+        let fields = returned.iter().map(|(name, column)| Field::new(name, column.ty.clone()));
+        (!returned.is_empty()).then(|| fields.collect())
+    }
+}
+
+/// Plans the query of a change. A plain list of VALUES has nothing to gain from passes that would each copy it.
+pub fn optimize(query: Query, environment: &Environment, disabled: &[String]) -> Result<Optimized> {
+    if query.plan.walk().all(|node| matches!(node, Plan::Values { .. } | Plan::Compute { .. })) {
+        let all: Vec<_> = crate::pass_names().into_iter().map(str::to_owned).collect();
+        return crate::optimize(query, environment, &all);
+    }
+    crate::optimize(query, environment, disabled)
+}

@@ -1,0 +1,80 @@
+//! The syntax trees of the statements. Their queries and expressions are sqlparser's.
+
+use sqlparser::ast::{self, Ident};
+
+use crate::parse::Place;
+
+pub struct Statement {
+    pub with: Option<ast::With>,
+    pub table: ast::ObjectName,
+    pub alias: Option<Ident>,
+    pub body: Body,
+    pub returning: Option<Returning>,
+}
+
+pub enum Body {
+    Insert { columns: Vec<Assignee>, rows: NewRows },
+    Update { assignments: Vec<Assignment>, from: Vec<ast::TableWithJoins>, condition: Option<ast::Expr> },
+    Delete { using: Vec<ast::TableWithJoins>, condition: Option<ast::Expr> },
+    Merge { source: Box<ast::TableWithJoins>, on: ast::Expr, clauses: Vec<When> },
+    Truncate,
+}
+
+/// A column that is given a value.
+pub struct Assignee {
+    pub name: Ident,
+    /// The subscripts and field names after it.
+    pub path: Vec<ast::AccessExpr>,
+}
+
+pub enum NewRows {
+    /// DEFAULT VALUES is one empty row.
+    Values(Vec<Vec<Given>>),
+    Query(Box<ast::Query>),
+}
+
+/// An expression, or the word DEFAULT.
+pub enum Given {
+    Expr(Box<ast::Expr>),
+    Default(Place),
+}
+
+pub enum Assignment {
+    One(Assignee, Given),
+    /// `(a, b) = (1, 2)`
+    Row(Vec<Assignee>, Vec<Given>),
+    /// `(a, b) = (SELECT …)`, or an expression that is not allowed there.
+    Subquery(Vec<Assignee>, Box<ast::Expr>),
+}
+
+/// Which sides of a MERGE's join a row has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    Both,
+    /// NOT MATCHED BY TARGET
+    SourceOnly,
+    /// NOT MATCHED BY SOURCE
+    TargetOnly,
+}
+
+pub struct When {
+    pub matching: Match,
+    pub condition: Option<ast::Expr>,
+    pub action: Action,
+}
+
+pub enum Action {
+    Nothing,
+    Delete,
+    Update(Vec<Assignment>),
+    Insert(Vec<Assignee>, Vec<Given>),
+    /// `UPDATE SET *` or `INSERT *`, at the star: each column takes the source's column of the same name.
+    Copy(Place),
+}
+
+pub struct Returning {
+    /// The names that `WITH (OLD AS …, NEW AS …)` gives.
+    pub old: Option<Ident>,
+    pub new: Option<Ident>,
+    pub items: Vec<ast::SelectItem>,
+}
