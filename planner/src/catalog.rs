@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tarn_expr::{Context, Functions};
-use tarn_types::{Field, Result, Statistics, TableDefinition};
+use tarn_types::{AsOf, Error, Field, Result, Statistics, TableDefinition, ViewDefinition};
+
+use crate::ddl::Format;
 
 /// A table's place in the list of snapshots that a statement has pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,10 +35,51 @@ impl std::fmt::Debug for Table {
     }
 }
 
-/// The tables that one statement can see. Asking twice for a table gives the same version.
+/// A table or a view.
+#[derive(Clone, Debug)]
+pub struct Relation {
+    /// Zero for files that are read by their path.
+    pub oid: u32,
+    pub schema: String,
+    pub name: String,
+    pub content: Content,
+}
+
+/// A table that is in no catalog.
+impl From<Arc<Table>> for Relation {
+    fn from(table: Arc<Table>) -> Self {
+        Self { oid: 0, schema: table.schema.clone(), name: table.name.clone(), content: Content::Table(table) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Table(Arc<Table>),
+    View(Arc<ViewDefinition>),
+}
+
+/// How a relation is asked for.
+#[derive(Clone, Copy, Debug)]
+pub enum Lookup<'a> {
+    /// By schema and name, or on the search path if no schema is given.
+    Name(Option<&'a Identifier>, &'a Identifier),
+    /// As a view names its sources.
+    Oid(u32),
+    Path(Format, &'a str),
+}
+
+/// The relations that one statement can see. Asking twice for a table gives the same version.
 pub trait Catalog {
-    /// Finds a table, on the search path if no schema is given.
-    fn table(&self, schema: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>>;
+    fn find(&self, lookup: Lookup, as_of: Option<AsOf>) -> Result<Option<Relation>>;
+
+    /// Finds a table that is to be written.
+    fn table(&self, schema: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>> {
+        match self.find(Lookup::Name(schema, name), None)?.map(|relation| relation.content) {
+            None => Ok(None),
+            Some(Content::Table(table)) => Ok(Some(table)),
+            Some(Content::View(_)) => Err(Error::unsupported(format!("writing to the view \"{}\"", name.name))),
+        }
+    }
 }
 
 /// What a statement is planned against.

@@ -7,6 +7,7 @@
 
 mod bind;
 mod catalog;
+pub mod ddl;
 pub mod dml;
 mod explain;
 pub mod logical;
@@ -16,7 +17,7 @@ pub mod physical;
 mod statement;
 
 pub use bind::{Description, bind, describe};
-pub use catalog::{Catalog, Environment, Identifier, Table, TableId};
+pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId};
 pub use optimize::{Optimized, optimize, pass_names};
 pub use parse::{STACK_SIZE, parse};
 pub use statement::{Isolation, QueryText, Statement, TransactionModes};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 use tarn_types::Error;
 
+use crate::ddl::{Ddl, Upkeep};
 use crate::dml::ChangeText;
 use crate::parse::Source;
 
@@ -25,6 +26,8 @@ pub enum Statement {
     },
     /// One change for each table.
     Truncate(Vec<ChangeText>),
+    Ddl(Ddl),
+    Upkeep(Upkeep),
     /// SET. The name is lowercase, and no value means the default.
     Set {
         name: String,

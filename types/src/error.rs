@@ -77,6 +77,7 @@ sql_states! {
     "42P08" AMBIGUOUS_PARAMETER
     "42P09" AMBIGUOUS_ALIAS
     "42P10" INVALID_COLUMN_REFERENCE
+    "42P16" INVALID_TABLE_DEFINITION
     "42P18" INDETERMINATE_DATATYPE
     "53100" DISK_FULL
     "53200" OUT_OF_MEMORY
@@ -155,6 +156,12 @@ impl Error {
     /// Points the error at a byte offset in the statement, unless something more precise already did.
     pub fn at(mut self, position: usize) -> Self {
         self.0.position.get_or_insert(position);
+        self
+    }
+
+    /// For an error in text other than the statement's, such as a view's.
+    pub fn without_position(mut self) -> Self {
+        self.0.position = None;
         self
     }
 }

@@ -23,6 +23,7 @@ pub mod text;
 mod value;
 mod value_ref;
 mod vector;
+mod view;
 
 pub use batch::{BATCH_ROWS, Batch};
 pub use datetime::Zone;
@@ -35,6 +36,7 @@ pub use value_ref::ValueRef;
 pub use vector::{
     Charset, Dictionary, Flat, FlatBuilder, Native, Strings, StringsBuilder, Texts, Values, Vector, View, gather,
 };
+pub use view::{Binding, BoundColumn, ViewColumn, ViewDefinition};
 
 /// The buffers that vectors are made of.
 pub mod buffer {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use tarn_expr::{AggregateCall, ColumnId, Context, Evaluator, Expr, Groups, evaluate_constant};
 use tarn_planner::logical::Plan;
-use tarn_planner::{Catalog, Environment, Identifier, Statement, Table};
-use tarn_types::{Batch, Flat, FlatBuilder, Result, Type, text};
+use tarn_planner::{Catalog, Environment, Lookup, Relation, Statement};
+use tarn_types::{AsOf, Batch, Flat, FlatBuilder, Result, Type, text};
 
 struct NoTables;
 
 impl Catalog for NoTables {
-    fn table(&self, _: Option<&Identifier>, _: &Identifier) -> Result<Option<Arc<Table>>> {
+    fn find(&self, _: Lookup, _: Option<AsOf>) -> Result<Option<Relation>> {
         Ok(None)
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Ctes<'a> {
     /// Those in scope, innermost last.
     visible: Vec<Cte<'a>>,
     /// The plans of the shared ones, by [`SharedId`]. Each reads only earlier ones.
-    definitions: Vec<Arc<Plan>>,
+    pub definitions: Vec<Arc<Plan>>,
     usage: FxHashMap<Place, Usage>,
     /// Those that an earlier pass found [not worth sharing](Self::not_worth_sharing).
     inlined: FxHashSet<Place>,

@@ -6,9 +6,10 @@ use sqlparser::ast::{self, ObjectName, TableAlias, TableFactor};
 use tarn_expr::Column;
 use tarn_types::{Error, Result, SqlState};
 
-use super::names::{self, identifier};
+use super::names;
 use super::place::Located;
 use super::scope::Namespace;
+use super::stored::Stored;
 use super::{Binder, Table, one_row};
 use crate::logical::Plan;
 
@@ -48,13 +49,18 @@ impl<'a> Binder<'a> {
             } => {
                 let hinted = !with_hints.is_empty() || !partitions.is_empty() || !index_directives.is_empty();
                 let clauses = [
-                    (args.is_some() || *with_ordinality, "a function in FROM"),
+                    (*with_ordinality, "WITH ORDINALITY"),
                     (sample.is_some(), "TABLESAMPLE"),
-                    (version.is_some(), "time travel"),
+                    (version.is_some() && args.is_some(), "time travel on a function"),
                     (hinted || json_path.is_some(), "a table hint"),
                 ];
                 self.refuse(&clauses, name)?;
-                self.named_table(name, alias.as_ref())
+                if let Some(args) = args {
+                    let table = self.file_scan(name, &args.args)?;
+                    let table = table.ok_or_else(|| self.unsupported("a function in FROM", name))?;
+                    return self.aliased(table, names::built_in(name), alias.as_ref());
+                }
+                self.named_table(name, version.as_ref(), alias.as_ref())
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 self.refuse(&[(sample.is_some(), "TABLESAMPLE")], subquery)?;
@@ -76,28 +82,25 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn named_table(&mut self, name: &ObjectName, alias: Option<&TableAlias>) -> Result<Relation> {
+    fn named_table(
+        &mut self,
+        name: &ObjectName,
+        version: Option<&'a ast::TableVersion>,
+        alias: Option<&TableAlias>,
+    ) -> Result<Relation> {
         let parts = names::parts(name);
         self.check_name(parts[0])?;
         let (schema, table) = self.table_name(&parts)?;
         if schema.is_none()
+            && version.is_none()
             && let Some(cte) = self.cte(table)?
         {
             return self.aliased(cte, Some(&table.value), alias);
         }
-        let found = self.environment.catalog.table(schema.map(identifier).as_ref(), &identifier(table));
-        let Some(table) = found.map_err(|error| self.point(error, name))? else {
-            let message = format!("relation \"{}\" does not exist", names::dotted(&parts));
-            return Err(self.error(SqlState::UNDEFINED_TABLE, message, name));
-        };
-        let named =
-            table.fields.iter().map(|field| (field.name.clone(), self.columns.add(&field.name, field.ty.clone())));
-        let columns: Vec<_> = named.collect();
-        let scanned = columns.iter().enumerate().map(|(position, (_, column))| (column.clone(), position)).collect();
-        let plan = Arc::new(Plan::Scan { table: Arc::clone(&table), columns: scanned, filters: Vec::new() });
-        let mut relation = self.aliased(Table { plan, columns }, Some(&table.name), alias)?;
+        let Stored { table, schema, name } = self.stored_rows(name, version)?;
+        let mut relation = self.aliased(table, Some(&name), alias)?;
         if alias.is_none() {
-            relation.namespace.tables[0].schema = Some(table.schema.clone());
+            relation.namespace.tables[0].schema = Some(schema);
         }
         Ok(relation)
     }

@@ -21,9 +21,12 @@ mod query;
 mod scope;
 mod select;
 mod set_operation;
+mod standalone;
+mod stored;
 mod subquery;
 mod type_name;
 mod typing;
+mod view;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -36,6 +39,10 @@ use self::cte::Ctes;
 use self::parameters::Parameters;
 use self::place::Located;
 use self::scope::{Level, NamedColumn};
+pub use self::standalone::{Role, bind_moment, bind_row_expression};
+pub(crate) use self::type_name::resolve as column_type;
+use self::view::Views;
+pub use self::view::{define_view, view_fields};
 use crate::logical::{Columns, Plan, Query};
 use crate::parse::{Place, Source, too_complex};
 use crate::{Environment, QueryText};
@@ -93,6 +100,7 @@ struct Binder<'a> {
     /// The query being bound, last, and those around it.
     levels: Vec<Level>,
     ctes: Ctes<'a>,
+    views: Views<'a>,
     /// The name of the column of each scalar subquery bound so far.
     subquery_names: FxHashMap<Place, String>,
     /// Columns with lower ids belong to queries around the one being bound.
@@ -118,6 +126,7 @@ impl<'a> Binder<'a> {
             parameters,
             levels: Vec::new(),
             ctes: Ctes::new(inlined),
+            views: Views::None,
             subquery_names: FxHashMap::default(),
             first_own_column: ColumnId(0),
             merge_action: None,

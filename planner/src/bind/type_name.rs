@@ -47,7 +47,7 @@ pub(super) fn named_type(name: &str) -> Option<Type> {
     })
 }
 
-fn resolve(data_type: &DataType) -> Result<Type> {
+pub(crate) fn resolve(data_type: &DataType) -> Result<Type> {
     let (name, modifiers) = match data_type {
         DataType::Custom(name, modifiers) => (name, modifiers),
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) if interval_fields(element).is_empty() => {

@@ -68,6 +68,10 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    pub fn advance(&mut self, tokens: usize) {
+        self.rest = &self.rest[tokens..];
+    }
+
     pub fn eat_token(&mut self, token: &Token) -> bool {
         self.skip_if(self.peek() == token, 1)
     }

@@ -169,6 +169,7 @@ impl Dialect for TarnDialect {
         supports_order_by_using_operator
         supports_string_escape_constant
         supports_table_inheritance_markers
+        supports_table_versioning
         supports_unicode_string_literal
     }
 

@@ -4,6 +4,7 @@
 //! Session statements are simple enough to read straight from the tokens.
 
 mod cursor;
+mod ddl;
 mod depth;
 mod dialect;
 mod dml;
@@ -21,10 +22,12 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tarn_types::{Error, Result, SqlState};
 
 use self::cursor::{Cursor, word};
+pub(crate) use self::ddl::{stored_expression, stored_query};
 pub use self::depth::STACK_SIZE;
 pub(crate) use self::depth::too_complex;
 use self::dialect::TarnDialect;
 pub(crate) use self::keywords::is_reserved;
+pub(crate) use self::session::quote_if_needed;
 pub(crate) use self::source::{Place, Source};
 use crate::{QueryText, Statement};
 
@@ -47,6 +50,9 @@ fn statement(mut cursor: Cursor) -> Result<Statement> {
     if cursor.eat("explain") {
         return explain(cursor);
     }
+    if let Some(statement) = ddl::statement(&mut cursor)? {
+        return Ok(statement);
+    }
     match session::statement(&mut cursor)? {
         Some(Statement::Unsupported(error)) => Ok(Statement::Unsupported(error)),
         Some(statement) => cursor.finish().map(|()| statement),
@@ -62,7 +68,7 @@ fn query_or_other(cursor: &Cursor) -> Result<Statement> {
     }
     match cursor.peek_word() {
         Some("select" | "values" | "table" | "with") => query(cursor),
-        Some(first) if OTHER_STATEMENTS.split(' ').any(|name| name == first) => unsupported(&statement_name(tokens)),
+        Some(first) if OTHER_STATEMENTS.split(' ').any(|name| name == first) => unsupported(first),
         None if starts_query(tokens) => query(cursor),
         _ => Err(cursor.error()),
     }
@@ -71,17 +77,6 @@ fn query_or_other(cursor: &Cursor) -> Result<Statement> {
 fn starts_query(tokens: &[TokenWithSpan]) -> bool {
     let first = tokens.iter().find(|token| token.token != Token::LParen);
     matches!(first.and_then(|token| word(&token.token)), Some("select" | "values" | "table" | "with"))
-}
-
-/// The verb, with the kind of object if it takes one.
-fn statement_name(tokens: &[TokenWithSpan]) -> String {
-    const QUALIFIERS: [&str; 8] = ["or", "replace", "temp", "temporary", "unlogged", "unique", "global", "local"];
-    let mut words = tokens.iter().map_while(|token| word(&token.token)).filter(|word| !QUALIFIERS.contains(word));
-    match (words.next().unwrap_or_default(), words.next()) {
-        (verb @ ("create" | "alter" | "drop"), Some("materialized")) => format!("{verb} materialized view"),
-        (verb @ ("create" | "alter" | "drop"), Some(object)) => format!("{verb} {object}"),
-        (verb, _) => verb.to_owned(),
-    }
 }
 
 fn query(cursor: &Cursor) -> Result<Statement> {

@@ -133,7 +133,7 @@ fn setting_value(cursor: &mut Cursor, name: &str) -> Result<Option<String>> {
     Ok(Some(items.join(", ")))
 }
 
-fn quote_if_needed(name: String) -> String {
+pub(crate) fn quote_if_needed(name: String) -> String {
     let plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         && !is_reserved(&name);

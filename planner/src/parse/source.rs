@@ -53,6 +53,15 @@ impl Source {
         self.tokens.get(place.0).map(|token| &self.text[token.clone()])
     }
 
+    /// The bytes from one token through another.
+    pub fn range(&self, first: Place, last: Place) -> Option<Range<usize>> {
+        Some(self.tokens.get(first.0)?.start..self.tokens.get(last.0)?.end)
+    }
+
+    pub fn slice(&self, bytes: Range<usize>) -> &str {
+        &self.text[bytes]
+    }
+
     pub fn syntax_error(&self, place: Place) -> Error {
         let message = match self.spelling(place) {
             Some(token) => format!("syntax error at or near \"{token}\""),

@@ -167,6 +167,9 @@ pub(super) fn rewrite(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
             Some("first" | "next") if word(previous) == Some("fetch") && *ahead(1) == Token::LParen => vec![],
             Some("row" | "rows") if *previous == Token::RParen && word(ahead(1)) == Some("only") => vec![],
             Some("only") if *behind(2) == Token::RParen && matches!(word(previous), Some("row" | "rows")) => vec![],
+            Some(kind @ ("version" | "timestamp")) if (word(ahead(1)), word(ahead(2))) == (Some("as"), Some("of")) => {
+                vec![keyword(kind)]
+            }
             Some("asymmetric") if word(previous) == Some("between") => vec![],
             _ => {
                 rewritten.push(token.clone());

@@ -8,28 +8,32 @@ mod statements;
 
 use std::sync::Arc;
 
-use tarn_planner::{Catalog, Description, Environment, Identifier, QueryText, Statement, Table, TableId, logical};
-use tarn_types::{Batch, ColumnStatistics, Field, Result, Statistics, Type, Value};
+use tarn_planner::{
+    Catalog, Description, Environment, Lookup, QueryText, Relation, Statement, Table, TableId, logical,
+};
+use tarn_types::{AsOf, Batch, ColumnStatistics, Field, Result, Statistics, Type, Value};
 
 /// The empty tables `t(a, b, c, d)` and `u(a, "Mixed")`.
 struct Tables;
 
 impl Catalog for Tables {
-    fn table(&self, _: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>> {
+    fn find(&self, lookup: Lookup, _: Option<AsOf>) -> Result<Option<Relation>> {
+        let Lookup::Name(_, name) = lookup else { return Ok(None) };
         let money = Type::Decimal { precision: 10, scale: 2 };
         let (id, fields) = match name.name.as_str() {
             "t" => (0, vec![("a", Type::Int4), ("b", Type::Text), ("c", money), ("d", Type::Date)]),
             "u" => (1, vec![("a", Type::Int8), ("Mixed", Type::Text)]),
             _ => return Ok(None),
         };
-        Ok(Some(Arc::new(Table {
+        let table = Table {
             id: TableId(id),
             schema: "public".to_owned(),
             name: name.name.clone(),
             fields: fields.into_iter().map(|(name, ty)| Field::new(name, ty)).collect(),
             definition: Arc::default(),
             statistics: Arc::new(Self),
-        })))
+        };
+        Ok(Some(Arc::new(table).into()))
     }
 }
 

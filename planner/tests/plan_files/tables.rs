@@ -9,8 +9,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tarn_planner::{Catalog, Identifier, Table, TableId};
-use tarn_types::{Batch, ColumnStatistics, Field, FlatBuilder, Result, Statistics, Type, Vector, Zone, text};
+use tarn_planner::{Catalog, Lookup, Relation, Table, TableId};
+use tarn_types::{AsOf, Batch, ColumnStatistics, Field, FlatBuilder, Result, Statistics, Type, Vector, Zone, text};
 
 #[derive(Clone, Default)]
 pub struct Tables(Vec<Arc<Table>>);
@@ -70,8 +70,9 @@ fn column(words: &[&str]) -> (Field, (ColumnStatistics, Option<Vector>)) {
 }
 
 impl Catalog for Tables {
-    fn table(&self, _: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>> {
-        Ok(self.0.iter().find(|table| table.name == name.name).cloned())
+    fn find(&self, lookup: Lookup, _: Option<AsOf>) -> Result<Option<Relation>> {
+        let Lookup::Name(_, name) = lookup else { return Ok(None) };
+        Ok(self.0.iter().find(|table| table.name == name.name).cloned().map(Relation::from))
     }
 }
 

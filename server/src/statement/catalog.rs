@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tarn_planner::{Catalog, Identifier, Table, TableId};
+use tarn_planner::{Catalog, Identifier, Lookup, Relation, Table, TableId};
 use tarn_storage::{Snapshot, TableName, TableReader};
-use tarn_types::{Error, Result};
+use tarn_types::{AsOf, Error, Result};
 
 use crate::database::Database;
 use crate::session::{Pins, Session};
@@ -74,10 +74,13 @@ impl LakeCatalog {
 }
 
 impl Catalog for LakeCatalog {
-    fn table(&self, schema: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>> {
+    fn find(&self, lookup: Lookup, as_of: Option<AsOf>) -> Result<Option<Relation>> {
+        let (Lookup::Name(schema, name), None) = (lookup, as_of) else {
+            return Err(Error::unsupported("reading by path or version"));
+        };
         for schema in schema.map_or(&self.search_path[..], std::slice::from_ref) {
             if let Some(snapshot) = self.snapshot(schema, name)? {
-                return Ok(Some(self.table_for(snapshot)));
+                return Ok(Some(self.table_for(snapshot).into()));
             }
         }
         match schema.filter(|schema| SYSTEM_SCHEMAS.contains(&schema.name.as_str())) {

@@ -119,6 +119,7 @@ pub async fn execute(session: &mut Session, statement: &Statement, parameters: V
             return Err(Error::unsupported("changing rows"));
         }
         Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
+        Statement::Ddl(_) | Statement::Upkeep(_) => return Err(Error::unsupported("this statement")),
         Statement::DiscardAll => return done("DISCARD ALL", discard_all(session)),
         Statement::Unsupported(error) => return Err(error.clone()),
     };
