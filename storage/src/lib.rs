@@ -19,7 +19,9 @@ mod statistics;
 mod store;
 #[cfg(test)]
 mod tests;
+mod write;
 
 pub use lake::{CacheConfig, Lake, LakeConfig, TableName, TablePath};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
+pub use write::{Deletions, NewFile, PartWriter, TableWriter};

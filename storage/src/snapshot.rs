@@ -43,7 +43,7 @@ impl Snapshot {
             _ => DataFile::new(&layout, add).map(Arc::new),
         };
         let files = version.files(store)?.into_iter().map(file).collect::<Result<_>>()?;
-        let reader = TableReader { store: Arc::clone(store), filler: filler.cloned(), files };
+        let reader = TableReader::new(store, filler, files);
         let statistics = Arc::new(TableStatistics::new(&layout, reader.clone()));
         Ok(Self { path, version, layout, reader, statistics })
     }
@@ -71,6 +71,6 @@ impl Snapshot {
 
     /// Without `use_cache`, every byte comes from the store and none is kept.
     pub fn reader(&self, use_cache: bool) -> TableReader {
-        TableReader { filler: self.reader.filler.clone().filter(|_| use_cache), ..self.reader.clone() }
+        if use_cache { self.reader.clone() } else { self.reader.uncached() }
     }
 }

@@ -9,7 +9,7 @@ mod tip;
 mod values;
 
 pub(crate) use replay::{AddAction, Version};
-pub(crate) use schema::{FieldName, Schema, Shape};
+pub(crate) use schema::{Column, FieldName, Schema, Shape};
 pub(crate) use stats::FileStats;
 pub(crate) use tip::{LogState, Tip};
 pub(crate) use values::partition_value;

@@ -17,7 +17,7 @@ use crate::store::{Store, guard, show};
 pub(crate) struct Version(SnapshotRef);
 
 /// What the log says of a data file.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AddAction {
     /// A URL, usually relative to the table's folder.
     pub path: String,

@@ -18,7 +18,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as ParquetType};
 use tarn_types::{Bounds, Result, Type, Value, Vector};
 
-use super::{Fault, Footer, decoding, nested, scalars};
+use super::{Fault, Footer, decoding, nested, scalars, surrogate};
 use crate::delta::{FieldName, Shape};
 
 pub(crate) struct ColumnDecoder {
@@ -77,13 +77,17 @@ impl ColumnDecoder {
         self.chunks(group).iter().map(ColumnChunkMetaData::byte_range).map(|(start, len)| start..start + len)
     }
 
-    /// Decodes a row group. A scalar column keeps its stored type, and a nested one takes the form of `shape`.
+    /// Decodes a row group. A scalar keeps its stored type, unless that is a stand-in. The rest take the form of `shape`.
     pub fn decode(&self, group: usize, parts: &[Bytes], shape: &Shape) -> Result<Vector> {
         decoding(&self.footer.url, || {
             let array = self.read(group, parts)?;
-            match shape {
-                Shape::Scalar(_) => scalars::vector(&array),
-                _ => Ok(nested::flat(&array, shape)?.into()),
+            let wanted = shape.sql_type();
+            match self.scalar_type() {
+                Some(stored) if surrogate::stands_in(&stored, &wanted) => {
+                    Ok(surrogate::restore(&scalars::vector(&array)?.into_flat(), &stored, &wanted)?.into())
+                }
+                Some(_) => scalars::vector(&array),
+                None => Ok(nested::flat(&array, shape)?.into()),
             }
         })
     }

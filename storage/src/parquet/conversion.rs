@@ -18,6 +18,8 @@ pub(crate) enum Conversion {
     IntegerToFloat,
     /// Checks strings that their writer did not mark as text.
     BytesToText,
+    /// Undoes the cache's narrowing of 128-bit values that are not decimals.
+    Widen,
 }
 
 impl Conversion {
@@ -32,7 +34,9 @@ impl Conversion {
             _ if stored == wanted => Self::Identity,
             (Type::Float4, Type::Float8) | (Type::Text, Type::Bytea) | (Type::Int4, Type::Date) => Self::Identity,
             (Type::Timestamp | Type::Int8, Type::Timestamp | Type::TimestampTz) => Self::Identity,
-            (Type::Bytea, Type::Text) => Self::BytesToText,
+            (Type::Int8, Type::Time) => Self::Identity,
+            (Type::Text, _) if super::is_textual(wanted) => Self::Identity,
+            (Type::Bytea, _) if super::is_textual(wanted) => Self::BytesToText,
             (Type::Int2 | Type::Int4, Type::Float8) => Self::IntegerToFloat,
             (Type::Date, Type::Timestamp) => scale(MICROS_PER_DAY),
             _ => scale(10i128.pow(decimal_places(wanted)?.checked_sub(decimal_places(stored)?)?.into())),
@@ -46,6 +50,7 @@ impl Conversion {
     pub fn apply_flat(self, stored: Flat) -> Result<Flat> {
         let slots = match self {
             Self::Identity => return Ok(stored),
+            Self::Widen => return Ok(stored.widen()),
             Self::Scale { factor, to: Physical::I32 } => scaled::<i32>(&stored, factor)?,
             Self::Scale { factor, to: Physical::I64 } => scaled::<i64>(&stored, factor)?,
             Self::Scale { factor, .. } => scaled::<i128>(&stored, factor)?,

@@ -8,6 +8,7 @@ mod footer;
 mod json;
 mod nested;
 mod scalars;
+mod surrogate;
 mod variant;
 
 use tarn_types::{Error, Result, SqlState};
@@ -16,6 +17,7 @@ use url::Url;
 pub(crate) use column::ColumnDecoder;
 pub(crate) use conversion::Conversion;
 pub(crate) use footer::Footer;
+pub(crate) use surrogate::{is_textual, stands_in};
 
 use crate::store::{guard, show};
 

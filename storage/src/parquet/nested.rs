@@ -7,7 +7,7 @@ use tarn_types::array::ArrayBuilder;
 use tarn_types::jsonb::{Jsonb, JsonbBuilder};
 use tarn_types::{Error, Flat, StringsBuilder, Type, ValueRef};
 
-use super::{Conversion, Fault, json, scalars, variant};
+use super::{Conversion, Fault, json, scalars, surrogate, variant};
 use crate::delta::Shape;
 
 /// The values of `array`, with the names and types that `shape` gives their parts.
@@ -62,9 +62,13 @@ impl<'a> Tree<'a> {
             }
             _ if array.data_type().is_null() => Node::Null,
             Shape::Scalar(ty) => {
-                let stored = scalars::sql_type(array.data_type());
-                let conversion = stored.and_then(|stored| Conversion::between(&stored, ty)).ok_or_else(mismatch)?;
-                Node::Scalar(ty, conversion.apply_flat(scalars::flat(array)?)?)
+                let stored = scalars::sql_type(array.data_type()).ok_or_else(mismatch)?;
+                let values = scalars::flat(array)?;
+                let values = match Conversion::between(&stored, ty) {
+                    _ if surrogate::stands_in(&stored, ty) => surrogate::restore(&values, &stored, ty)?,
+                    conversion => conversion.ok_or_else(mismatch)?.apply_flat(values)?,
+                };
+                Node::Scalar(ty, values)
             }
             Shape::Array(element) => {
                 let list = array.as_list_opt::<i32>().ok_or_else(mismatch)?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tarn_types::{BATCH_ROWS, Bounds, Flat, Physical, Result, Value, Vector};
 
+use super::RowId;
 use crate::encoding::{Chunk, Mask};
 use crate::parquet::Conversion;
 
@@ -19,6 +20,8 @@ pub(super) enum Stored {
     Encoded(Arc<Chunk>),
     /// A constant, or values that bypass the cache, with the bounds of them all.
     Plain(Vector, Bounds),
+    /// The ids of this many rows.
+    RowIds(RowId, usize),
 }
 
 impl ColumnChunk {
@@ -36,6 +39,7 @@ impl ColumnChunk {
         self.conversion.bounds(match &self.values {
             Stored::Encoded(chunk) => chunk.bounds(block),
             Stored::Plain(_, bounds) => bounds.clone(),
+            Stored::RowIds(first, len) => first.bounds(*len),
         })
     }
 
@@ -47,6 +51,15 @@ impl ColumnChunk {
                 let start = block * BATCH_ROWS;
                 let whole = vector.slice(start, BATCH_ROWS.min(vector.len() - start));
                 rows.map(|rows| whole.take(rows)).unwrap_or(whole)
+            }
+            Stored::RowIds(first, len) => {
+                let start = block * BATCH_ROWS;
+                let first = i64::from(*first) + start as i64;
+                let ids: Vec<i64> = match rows {
+                    Some(rows) => rows.iter().map(|&row| first + i64::from(row)).collect(),
+                    None => (first..).take(BATCH_ROWS.min(len - start)).collect(),
+                };
+                Flat::from(ids).into()
             }
         })
     }

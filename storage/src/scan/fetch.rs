@@ -18,11 +18,11 @@ enum State<T> {
 }
 
 impl<T: Send + 'static> Fetch<T> {
-    pub(super) fn ready(result: Result<T>) -> Self {
+    pub(crate) fn ready(result: Result<T>) -> Self {
         Self(State::Ready(Some(result)))
     }
 
-    pub(super) fn spawn(runtime: &Handle, io: impl Future<Output = Result<T>> + Send + 'static) -> Self {
+    pub(crate) fn spawn(runtime: &Handle, io: impl Future<Output = Result<T>> + Send + 'static) -> Self {
         Self(State::Running(runtime.spawn(io)))
     }
 }
@@ -43,5 +43,5 @@ impl<T> Future for Fetch<T> {
 
 /// For a task that panicked, or that was cut short because the server is stopping.
 pub(super) fn interrupted() -> Error {
-    Error::internal("a read from the lake was interrupted")
+    Error::internal("a request to the lake was interrupted")
 }

@@ -1,9 +1,11 @@
 //! A data file as the log describes it.
 
 use std::hash::Hash;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use tarn_types::{Bounds, Error, Result, SqlState, Value};
 use url::Url;
 use xxhash_rust::xxh3::Xxh3;
@@ -11,6 +13,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::OpenFile;
 use crate::cache::Key;
 use crate::delta::{AddAction, FileStats, Schema, Version, partition_value};
+use crate::store::Store;
 
 /// Part of every key. Raise it when a change to decoding makes the entries of earlier builds wrong.
 const DECODING_VERSION: u32 = 1;
@@ -29,13 +32,22 @@ impl Layout {
         let measurements = schema.columns.iter().map(|_| AtomicUsize::new(0)).collect();
         Self { root: version.root().clone(), table_id: version.table_id().to_owned(), schema, measurements }
     }
+
+    /// Where a path in the log points.
+    pub fn url(&self, path: &str) -> Result<Url> {
+        self.root.join(path).map_err(|error| {
+            Error::new(SqlState::DATA_CORRUPTED, format!("invalid path \"{path}\" in the Delta log: {error}"))
+        })
+    }
 }
 
 /// Versions of a table share this, and all that has been learnt of the file, while its action and the schema stand.
 pub(crate) struct DataFile {
     pub add: AddAction,
-    pub(super) url: Url,
-    pub(super) layout: Arc<Layout>,
+    pub url: Url,
+    pub layout: Arc<Layout>,
+    /// The whole file, if it is read from memory. It may not be in the store at all.
+    pub contents: Option<Bytes>,
     identity: Key,
     partition_values: Vec<(usize, Value)>,
     stats: OnceLock<FileStats>,
@@ -53,9 +65,7 @@ pub(super) enum Item<'a> {
 impl DataFile {
     pub fn new(layout: &Arc<Layout>, add: AddAction) -> Result<Self> {
         let schema = &layout.schema;
-        let url = layout.root.join(&add.path).map_err(|error| {
-            Error::new(SqlState::DATA_CORRUPTED, format!("invalid path \"{}\" in the Delta log: {error}", add.path))
-        })?;
+        let url = layout.url(&add.path)?;
         let mut partition_values = Vec::new();
         for (index, column) in schema.columns.iter().enumerate().filter(|(_, column)| column.is_partition) {
             let text = add.partition_values.get(&column.name.physical).map(String::as_str);
@@ -66,10 +76,44 @@ impl DataFile {
             add,
             url,
             layout: Arc::clone(layout),
+            contents: None,
             partition_values,
             stats: OnceLock::new(),
             open: OnceLock::new(),
         })
+    }
+
+    /// The same file, read from `contents`, or without them from the store.
+    pub fn holding(&self, contents: Option<Bytes>) -> Self {
+        Self {
+            add: self.add.clone(),
+            url: self.url.clone(),
+            layout: Arc::clone(&self.layout),
+            contents,
+            identity: self.identity,
+            partition_values: self.partition_values.clone(),
+            stats: OnceLock::new(),
+            open: OnceLock::new(),
+        }
+    }
+
+    /// The same bytes under another action, as when their deletion vector has changed.
+    pub fn with_action(&self, add: AddAction) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { contents: self.contents.clone(), ..Self::new(&self.layout, add)? }))
+    }
+
+    /// The same file in a table whose schema has changed.
+    pub fn with_layout(&self, layout: &Arc<Layout>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { contents: self.contents.clone(), ..Self::new(layout, self.add.clone())? }))
+    }
+
+    pub(super) async fn read(&self, store: &Store, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        match &self.contents {
+            Some(bytes) => {
+                Ok(ranges.iter().map(|range| bytes.slice(range.start as usize..range.end as usize)).collect())
+            }
+            None => store.read(&self.url, ranges).await,
+        }
     }
 
     /// `None` unless the table is partitioned by the column.

@@ -17,6 +17,7 @@ use tarn_types::{Bounds, Error, Result, Vector};
 use super::Split;
 use super::chunk::Stored;
 use super::fetch::interrupted;
+use super::warm::Warmer;
 use crate::cache::{Cache, Key, Lookup};
 use crate::encoding::{Chunk, encode};
 use crate::store::Store;
@@ -50,7 +51,7 @@ impl Miss {
         let ranges: Vec<Vec<_>> = ranges.collect::<Result<_>>()?;
         let (store, file) = (Arc::clone(store), Arc::clone(&split.file));
         let download = async move {
-            let mut parts = store.read(&file.url, &ranges.concat()).await?.into_iter();
+            let mut parts = file.read(&store, &ranges.concat()).await?.into_iter();
             Ok(ranges.iter().map(|leaves| parts.by_ref().take(leaves.len()).collect()).collect())
         };
         let download = download.boxed().shared();
@@ -95,22 +96,31 @@ pub(crate) struct Filler {
     pending: Mutex<FxHashMap<Key, Arc<Miss>>>,
     background: mpsc::Sender<Arc<Miss>>,
     backlog: AtomicUsize,
+    pub(super) warmer: Warmer,
 }
 
 impl Filler {
     pub fn start(cache: Cache) -> Result<Arc<Self>> {
         let (background, unwanted) = mpsc::channel::<Arc<Miss>>();
-        let filler = Arc::new(Self { cache, pending: Mutex::default(), background, backlog: AtomicUsize::new(0) });
-        let weak = Arc::downgrade(&filler);
-        let work = move || {
+        let (warmer, warm) = Warmer::new();
+        let filler =
+            Arc::new(Self { cache, pending: Mutex::default(), background, backlog: AtomicUsize::new(0), warmer });
+        let fill = move |weak: Weak<Self>| {
             for miss in unwanted {
                 let Some(filler) = Weak::upgrade(&weak) else { return };
                 filler.finish(&miss);
                 filler.backlog.fetch_sub(miss.size(), Relaxed);
             }
         };
-        let thread = std::thread::Builder::new().name("tarn-fill".into()).spawn(work);
-        thread.map(|_| filler).map_err(|error| Error::internal(format!("could not start a thread: {error}")))
+        filler.spawn("tarn-fill", fill)?;
+        filler.spawn("tarn-warm", warm)?;
+        Ok(filler)
+    }
+
+    fn spawn(self: &Arc<Self>, name: &str, work: impl FnOnce(Weak<Self>) + Send + 'static) -> Result<()> {
+        let weak = Arc::downgrade(self);
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || work(weak));
+        thread.map(drop).map_err(|error| Error::internal(format!("could not start a thread: {error}")))
     }
 
     /// Gives each of `columns` a miss that is already pending, or an entry that one has just become, or a new miss.
@@ -151,6 +161,7 @@ impl Filler {
 
     /// Blocks until all that has been asked of the store is in the cache's files.
     pub fn flush(&self) {
+        self.warmer.flush();
         let pending: Vec<Arc<Miss>> = self.pending.lock().values().cloned().collect();
         for miss in pending {
             let _ = futures::executor::block_on(miss.arrival());

@@ -1,6 +1,7 @@
 //! What the engine scans: a table's files, their row groups, and blocks of their columns.
 //!
-//! Each level gives bounds before the next is fetched. Columns are positions in the table's fields.
+//! Each level gives bounds before the next is fetched. Columns are positions in the table's fields, and the one
+//! after the last is the row's id.
 
 mod chunk;
 mod fetch;
@@ -8,55 +9,140 @@ mod file;
 mod fill;
 mod open;
 mod row_group;
+mod row_id;
 mod split;
+mod warm;
 
 use std::sync::Arc;
 
-use tarn_types::{Bounds, Result};
+use futures::executor::{block_on, block_on_stream};
+use futures::{StreamExt, TryStreamExt, stream};
+use tarn_types::{BATCH_ROWS, Batch, Bounds, Error, Result};
 
 pub use chunk::ColumnChunk;
 pub use fetch::Fetch;
 pub(crate) use file::{DataFile, Layout};
 pub(crate) use fill::Filler;
 pub use row_group::RowGroup;
+pub(crate) use row_id::RowId;
 pub(crate) use split::Measured;
 pub use split::Split;
 
 use crate::store::Store;
+use crate::write::Deletions;
 use open::OpenFile;
 
-/// Reads one version of a table.
+/// How many footers, and how many row groups, a blocking read has on their way.
+const READ_AHEAD: usize = 8;
+
+/// Reads one version of a table, or some of its files.
 #[derive(Clone)]
 pub struct TableReader {
     pub(crate) store: Arc<Store>,
     /// `None` if the cache is neither read nor filled.
     pub(crate) filler: Option<Arc<Filler>>,
+    /// All the files of the version.
     pub(crate) files: Arc<[Arc<DataFile>]>,
+    /// The indexes of the files that are read, unless that is all of them.
+    chosen: Option<Arc<[usize]>>,
+    /// Rows that count as deleted.
+    excluded: Option<Arc<Deletions>>,
 }
 
 impl TableReader {
+    pub(crate) fn new(store: &Arc<Store>, filler: Option<&Arc<Filler>>, files: Arc<[Arc<DataFile>]>) -> Self {
+        Self { store: Arc::clone(store), filler: filler.cloned(), files, chosen: None, excluded: None }
+    }
+
+    /// A reader of other files, through the same store and cache.
+    pub(crate) fn with_files(&self, files: Arc<[Arc<DataFile>]>) -> Self {
+        Self::new(&self.store, self.filler.as_ref(), files)
+    }
+
+    pub(crate) fn uncached(&self) -> Self {
+        Self { filler: None, ..self.clone() }
+    }
+
+    /// Reads only the files that have these indexes in the snapshot. Their rows keep their ids.
+    pub fn only(&self, files: &[usize]) -> Self {
+        Self { chosen: Some(files.into()), ..self.clone() }
+    }
+
+    /// Reads what is left of the files that `deletions` touches.
+    pub fn survivors(&self, deletions: &Deletions) -> Self {
+        Self { excluded: Some(Arc::new(deletions.clone())), ..self.only(&deletions.files()) }
+    }
+
     pub fn file_count(&self) -> usize {
-        self.files.len()
+        self.chosen.as_ref().map_or(self.files.len(), |chosen| chosen.len())
+    }
+
+    /// The index in the snapshot of one of the reader's files.
+    fn index(&self, file: usize) -> usize {
+        self.chosen.as_ref().map_or(file, |chosen| chosen[file])
     }
 
     /// What the log says of a column of a file.
     pub fn file_bounds(&self, file: usize, column: usize) -> Bounds {
-        self.files[file].bounds(column)
+        let index = self.index(file);
+        match &self.files[index] {
+            file if column < file.layout.schema.fields.len() => file.bounds(column),
+            _ => RowId { file: index, row: 0 }.bounds(1 << u32::BITS),
+        }
     }
 
     /// A file's row groups, in order, leaving out those with no live row.
     pub fn splits(&self, file: usize) -> Fetch<Vec<Split>> {
-        let file = Arc::clone(&self.files[file]);
-        if let Some(open) = file.open.get().filter(|_| self.filler.is_some()) {
-            return Fetch::ready(Ok(Split::all(&file, open)));
+        let index = self.index(file);
+        if let Some(open) = self.files[index].open.get().filter(|_| self.filler.is_some()) {
+            return Fetch::ready(Ok(self.splits_of(index, open)));
         }
-        Fetch::spawn(self.store.runtime(), self.clone().open(file))
+        let reader = self.clone();
+        Fetch::spawn(self.store.runtime(), async move { Ok(reader.splits_of(index, &reader.open(index).await?)) })
     }
 
-    async fn open(self, file: Arc<DataFile>) -> Result<Vec<Split>> {
-        let cache = self.filler.as_ref().map(|filler| &filler.cache);
-        let open = Arc::new(OpenFile::load(&self.store, cache, &file).await?);
-        Ok(Split::all(&file, if cache.is_some() { file.open.get_or_init(|| open) } else { &open }))
+    fn splits_of(&self, index: usize, open: &Arc<OpenFile>) -> Vec<Split> {
+        Split::of(&self.files[index], open, index, self.excluded.as_ref().and_then(|excluded| excluded.rows_of(index)))
+    }
+
+    async fn open(&self, index: usize) -> Result<Arc<OpenFile>> {
+        let (file, cache) = (&self.files[index], self.filler.as_ref().map(|filler| &filler.cache));
+        let open = Arc::new(OpenFile::load(&self.store, cache, file).await?);
+        Ok(if cache.is_some() { Arc::clone(file.open.get_or_init(|| open)) } else { open })
+    }
+
+    /// The rows in the snapshot's file at `index`, deleted ones too. Blocks, unless the log has the count.
+    pub(crate) fn file_rows(&self, index: usize) -> Result<u64> {
+        let reader = self.clone();
+        let count = async move { Ok(reader.open(index).await?.footer.rows() as u64) };
+        self.files[index].stats().rows.map_or_else(|| block_on(Fetch::spawn(self.store.runtime(), count)), Ok)
+    }
+
+    /// Passes on some columns of every live row, in order. Blocks.
+    pub(crate) fn for_each_batch(&self, columns: &[usize], mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+        let read = |file| async move {
+            let groups = self.splits(file).await?.into_iter().map(move |split| async move {
+                self.row_group(&split, columns).await.map(|group| (split.rows(), group))
+            });
+            Ok::<_, Error>(stream::iter(groups.map(Ok)))
+        };
+        let groups = stream::iter(0..self.file_count()).map(read).buffered(READ_AHEAD).try_flatten();
+        for group in block_on_stream(Box::pin(groups.try_buffered(READ_AHEAD))) {
+            let (rows, group) = group?;
+            for block in 0..rows.div_ceil(BATCH_ROWS) {
+                let vectors = (0..columns.len()).map(|i| group.chunk(i)?.decode(block, None));
+                let batch = Batch::new(vectors.collect::<Result<_>>()?, BATCH_ROWS.min(rows - block * BATCH_ROWS));
+                take(Batch { positions: group.live_rows(block), ..batch })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has a file that was just written cached in the background.
+    pub(crate) fn warm(&self, file: Arc<DataFile>) {
+        if let Some(filler) = &self.filler {
+            filler.warmer.add(&self.store, file);
+        }
     }
 
     /// Fetches some columns of a row group, from the cache where it has them.

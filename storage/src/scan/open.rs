@@ -64,7 +64,7 @@ async fn through_cache<T>(
 }
 
 async fn read_footer(store: &Store, file: &DataFile) -> Result<Buffer> {
-    let read = async |range| -> Result<Bytes> { Ok(store.read(&file.url, &[range]).await?.remove(0)) };
+    let read = async |range| -> Result<Bytes> { Ok(file.read(store, &[range]).await?.remove(0)) };
     let size = file.add.size;
     let tail_start = size.saturating_sub(LIKELY_FOOTER_BYTES);
     let tail = if size == 0 { Bytes::new() } else { read(tail_start..size).await? };

@@ -11,6 +11,7 @@ use super::fill::{Input, Miss};
 use super::split::Source;
 use super::{ColumnChunk, Fetch, Filler, Split, TableReader};
 use crate::cache::{Found, Lookup};
+use crate::parquet::Conversion;
 
 /// Some columns of a row group, all in memory.
 pub struct RowGroup {
@@ -86,9 +87,15 @@ impl RowGroup {
     /// A row group that has only its constant columns.
     fn new(reader: &TableReader, split: &Split, columns: &[usize]) -> Result<Self> {
         let column = |&index: &usize| {
-            let physical = split.file.layout.schema.fields[index].ty.physical();
             let chunk = match split.source(index)? {
-                Source::Constant(value) => OnceLock::from(Ok(ColumnChunk::constant(value, physical, split.rows()))),
+                Source::Constant(value) => {
+                    let physical = split.file.layout.schema.fields[index].ty.physical();
+                    OnceLock::from(Ok(ColumnChunk::constant(value, physical, split.rows())))
+                }
+                Source::RowId => {
+                    let ids = Stored::RowIds(split.first_row(), split.rows());
+                    OnceLock::from(Ok(ColumnChunk::new(ids, Conversion::Identity)))
+                }
                 Source::Stored(_) => OnceLock::new(),
             };
             Ok(Column { index, chunk, miss: None })

@@ -4,16 +4,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::BooleanBufferBuilder;
 use parking_lot::Mutex;
+use roaring::RoaringBitmap;
 use tarn_types::buffer::BooleanBuffer;
-use tarn_types::{Bounds, Error, Result, SqlState, Value};
+use tarn_types::{Bounds, Error, Result, SqlState, Type, Value};
 
 use super::file::{Item, key_of};
-use super::{DataFile, OpenFile};
+use super::{DataFile, OpenFile, RowId};
 use crate::cache::Key;
 use crate::delta::Shape;
 use crate::encoding::{Chunk, Summary};
-use crate::parquet::{ColumnDecoder, Conversion};
+use crate::parquet::{ColumnDecoder, Conversion, stands_in};
 use crate::store::show;
 
 /// One row group: the unit in which a scan is fetched, cached and shared out.
@@ -22,6 +24,10 @@ pub struct Split {
     pub(super) file: Arc<DataFile>,
     open: Arc<OpenFile>,
     pub(super) group: usize,
+    /// The file's index in its snapshot.
+    file_index: usize,
+    /// A bit for each row of the file, unless all are to be read.
+    live: Option<BooleanBuffer>,
 }
 
 /// Where a column's values are, for one file.
@@ -29,6 +35,7 @@ pub(super) enum Source {
     /// A partition value, or NULL for a column that the file lacks.
     Constant(Value),
     Stored(Box<StoredColumn>),
+    RowId,
 }
 
 pub(super) struct StoredColumn {
@@ -61,8 +68,20 @@ impl Measured {
 
 impl Split {
     pub(super) fn all(file: &Arc<DataFile>, open: &Arc<OpenFile>) -> Vec<Self> {
-        let splits =
-            (0..open.footer.groups()).map(|group| Self { file: Arc::clone(file), open: Arc::clone(open), group });
+        Self::of(file, open, 0, None)
+    }
+
+    /// The row groups of the file at `file_index`, in which the rows `excluded` count as deleted.
+    pub(super) fn of(
+        file: &Arc<DataFile>,
+        open: &Arc<OpenFile>,
+        file_index: usize,
+        excluded: Option<&RoaringBitmap>,
+    ) -> Vec<Self> {
+        let live = excluded.map(|excluded| without(open, excluded)).or_else(|| open.live.clone());
+        let split =
+            |group| Self { file: Arc::clone(file), open: Arc::clone(open), group, file_index, live: live.clone() };
+        let splits = (0..open.footer.groups()).map(split);
         splits.filter(|split| split.rows() > 0 && split.live().is_none_or(|live| live.count_set_bits() > 0)).collect()
     }
 
@@ -76,11 +95,16 @@ impl Split {
         self.open.footer.group_rows(self.group).len()
     }
 
+    pub(super) fn first_row(&self) -> RowId {
+        RowId { file: self.file_index, row: self.open.footer.group_rows(self.group).start as u32 }
+    }
+
     /// What the footer says of a column, or failing that the log.
     pub fn bounds(&self, column: usize) -> Bounds {
         let stored = match self.source(column) {
             Ok(Source::Constant(value)) => return Bounds::exactly(value),
             Ok(Source::Stored(stored)) => stored,
+            Ok(Source::RowId) => return self.first_row().bounds(self.rows()),
             Err(_) => return Bounds::UNKNOWN,
         };
         let of_file = self.file.bounds(column);
@@ -101,7 +125,7 @@ impl Split {
     /// A bit for each row of the group, if the file has deleted rows.
     pub(super) fn live(&self) -> Option<BooleanBuffer> {
         let rows = self.open.footer.group_rows(self.group);
-        self.open.live.as_ref().map(|live| live.slice(rows.start, rows.len()))
+        self.live.as_ref().map(|live| live.slice(rows.start, rows.len()))
     }
 
     pub(super) fn key(&self, stored: &StoredColumn) -> Key {
@@ -115,7 +139,7 @@ impl Split {
     pub(super) fn stored(&self, column: usize) -> Result<&StoredColumn> {
         match self.source(column)? {
             Source::Stored(stored) => Ok(stored),
-            Source::Constant(_) => Err(Error::internal("a constant column has no stored values")),
+            Source::Constant(_) | Source::RowId => Err(Error::internal("the column has no stored values")),
         }
     }
 
@@ -142,7 +166,8 @@ impl Split {
     }
 
     pub(super) fn source(&self, column: usize) -> Result<&Source> {
-        self.open.sources[column].get_or_init(|| self.resolve(column)).as_ref().map_err(Error::clone)
+        let Some(source) = self.open.sources.get(column) else { return Ok(&Source::RowId) };
+        source.get_or_init(|| self.resolve(column)).as_ref().map_err(Error::clone)
     }
 
     fn resolve(&self, index: usize) -> Result<Source> {
@@ -154,7 +179,11 @@ impl Split {
             return Ok(Source::Constant(Value::Null));
         };
         // A scalar is cached as it is stored. A nested value takes the names and types of its parts from the schema.
+        let wanted = &self.file.layout.schema.fields[index].ty;
+        let is_stand_in = decoder.scalar_type().is_some_and(|stored| stands_in(&stored, wanted));
         let (conversion, shape) = match (&column.shape, decoder.scalar_type()) {
+            (shape, _) if is_stand_in && *wanted == Type::Interval => (Some(Conversion::Widen), Some(shape)),
+            (shape, _) if is_stand_in => (Some(Conversion::Identity), Some(shape)),
             (Shape::Scalar(wanted), stored) => (stored.and_then(|stored| Conversion::between(&stored, wanted)), None),
             (shape, stored) => (stored.is_none().then_some(Conversion::Identity), Some(shape)),
         };
@@ -168,11 +197,22 @@ impl Split {
             identity: key_of((decoder.position(), shape)),
             decoder,
             conversion,
-            bounds: OnceLock::new(),
+            bounds: if is_stand_in { OnceLock::from(None) } else { OnceLock::new() },
             is_measured: (0..self.open.footer.groups()).map(|_| AtomicBool::new(false)).collect(),
             measured: Mutex::new(None),
         })))
     }
+}
+
+/// A bit for each row of a file, set unless it is deleted or `excluded`.
+fn without(open: &OpenFile, excluded: &RoaringBitmap) -> BooleanBuffer {
+    let mut live = BooleanBufferBuilder::new(open.footer.rows());
+    match &open.live {
+        Some(known) => live.append_buffer(known),
+        None => live.append_n(open.footer.rows(), true),
+    }
+    excluded.iter().for_each(|row| live.set_bit(row as usize, false));
+    live.finish()
 }
 
 impl DataFile {

@@ -48,6 +48,10 @@ impl Statistics for TableStatistics {
     }
 
     fn column(&self, column: usize) -> ColumnStatistics {
+        if column == self.columns.len() {
+            // The row's id.
+            return ColumnStatistics { distinct: Some(self.rows()), null_share: Some(0.0), min: None, max: None };
+        }
         let now = self.measurements(&[column]);
         match &mut *self.columns[column].lock() {
             Some((then, known)) if *then == now => known.clone(),
@@ -56,6 +60,9 @@ impl Statistics for TableStatistics {
     }
 
     fn sample(&self, columns: &[usize]) -> Option<Batch> {
+        if columns.contains(&self.columns.len()) {
+            return None;
+        }
         let now = self.measurements(columns);
         if let Some((_, known)) = self.samples.lock().get(columns).filter(|(then, _)| *then == now) {
             return known.clone();

@@ -1,6 +1,7 @@
 //! Where a lake's files are: a local folder or a bucket, behind one interface whose errors name their cause.
 
 mod failure;
+mod put;
 mod remote;
 
 use std::collections::HashMap;
@@ -24,6 +25,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 pub(crate) use failure::{guard, local_error, show};
+pub(crate) use put::Piece;
 
 /// Environment variables, by name.
 pub(crate) type Variables = HashMap<String, String>;
@@ -49,7 +51,7 @@ impl Store {
     pub fn open(location: &str, variables: &Variables, instance_credentials: bool, runtime: Handle) -> Result<Self> {
         let root = parse_location(location)?;
         let (objects, secrets) = match root.scheme() {
-            "file" => (Arc::new(LocalFileSystem::new()) as Arc<dyn ObjectStore>, Vec::new()),
+            "file" => (Arc::new(LocalFileSystem::new().with_fsync(true)) as Arc<dyn ObjectStore>, Vec::new()),
             _ => remote::connect(&root, variables, instance_credentials)?,
         };
         let executor = Arc::new(TokioMultiThreadExecutor::new(runtime.clone()));

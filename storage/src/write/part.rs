@@ -1,0 +1,167 @@
+//! One task's share of a write: a file in the making for each partition that it has met.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use arrow::array::RecordBatch;
+use futures::future::try_join_all;
+use rustc_hash::FxHashMap;
+use tarn_types::{BATCH_ROWS, Batch, Flat, FlatBuilder, Result};
+
+use super::encoder::{Encoder, failure};
+use super::partition::{self, Partition};
+use super::upload::Backlog;
+use super::{NewFile, TableWriter};
+use crate::scan::Fetch;
+
+/// Beyond this much memory, the largest files are closed early.
+const MOST_MEMORY: usize = 128 << 20;
+/// Fewer rows are gathered first. An encoder costs much to have open, and something for each call.
+const FEWEST_ROWS: usize = BATCH_ROWS / 4;
+/// What a partition is taken to cost, for each column, before it has any row.
+const COLUMN_OVERHEAD: usize = 256;
+/// With a smaller target than this, a whole batch could overshoot it by far.
+const SMALL_TARGET: usize = 4 << 20;
+
+/// Writes batches that have the table's fields in order. Dropping it abandons the files that are still open.
+pub struct PartWriter {
+    lanes: FxHashMap<Vec<u8>, Lane>,
+    /// The sum of the lanes' memory.
+    memory: usize,
+    output: Output,
+}
+
+struct Output {
+    table: TableWriter,
+    backlog: Arc<Backlog>,
+    files: Vec<NewFile>,
+    uploads: Vec<Fetch<()>>,
+}
+
+/// The rows of one partition that are not yet in a finished file.
+struct Lane {
+    partition: Partition,
+    /// By data column, rows that have not been encoded.
+    gathered: Vec<FlatBuilder>,
+    encoder: Option<Box<Encoder>>,
+    memory: usize,
+}
+
+impl PartWriter {
+    pub(super) fn new(table: TableWriter) -> Self {
+        let output = Output { table, backlog: Arc::default(), files: Vec::new(), uploads: Vec::new() };
+        Self { lanes: FxHashMap::default(), memory: 0, output }
+    }
+
+    /// Encodes the active rows. A value that cannot be stored may be reported only by a later call.
+    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        if batch.rows() == 0 {
+            return Ok(());
+        }
+        let plan = Arc::clone(&self.output.table.plan);
+        let columns: Vec<_> = plan.data_columns.iter().map(|&column| batch.columns[column].flat()).collect();
+        let columns: Vec<&Flat> = columns.iter().map(AsRef::as_ref).collect();
+        for (key, rows) in partition::group(batch, &plan.partition_columns) {
+            let lane = match self.lanes.entry(key) {
+                std::collections::hash_map::Entry::Occupied(lane) => lane.into_mut(),
+                vacant => vacant.or_insert(Lane::new(Partition::of(&plan, batch, rows[0] as usize)?)),
+            };
+            self.memory -= lane.memory;
+            let outcome = lane.add(&columns, &rows, &mut self.output);
+            self.memory += lane.memory;
+            outcome?;
+        }
+        if self.memory > MOST_MEMORY { self.close_down_to(MOST_MEMORY / 2) } else { Ok(()) }
+    }
+
+    /// Pending while so much is waiting for the store that no more should be written.
+    pub fn poll_ready(&mut self, context: &mut Context) -> Poll<()> {
+        self.output.backlog.poll_ready(context)
+    }
+
+    /// Encodes what is left, and completes once every file is durable or held in memory.
+    pub fn finish(mut self) -> Fetch<Vec<NewFile>> {
+        if let Err(error) = self.close_down_to(0) {
+            return Fetch::ready(Err(error));
+        }
+        let Output { table, files, uploads, .. } = self.output;
+        if uploads.is_empty() {
+            return Fetch::ready(Ok(files));
+        }
+        Fetch::spawn(table.plan.reader.store.runtime(), async move { try_join_all(uploads).await.map(|_| files) })
+    }
+
+    /// Closes the largest lanes, until the rest take at most `memory`.
+    fn close_down_to(&mut self, memory: usize) -> Result<()> {
+        let mut lanes: Vec<_> = self.lanes.drain().collect();
+        lanes.sort_by_key(|(_, lane)| lane.memory);
+        while self.memory > memory
+            && let Some((_, mut lane)) = lanes.pop()
+        {
+            self.memory -= lane.memory;
+            lane.encode_gathered(&mut self.output)?;
+            lane.close_file(&mut self.output)?;
+        }
+        self.lanes.extend(lanes);
+        Ok(())
+    }
+}
+
+impl Lane {
+    fn new(partition: Partition) -> Self {
+        Self { partition, gathered: Vec::new(), encoder: None, memory: 0 }
+    }
+
+    fn add(&mut self, columns: &[&Flat], rows: &[u32], output: &mut Output) -> Result<()> {
+        if self.encoder.is_some() && rows.len() >= FEWEST_ROWS {
+            self.encode_gathered(output)?;
+            let own = |&column: &&Flat| if rows.len() == column.len() { column.clone() } else { column.take(rows) };
+            self.encode(&columns.iter().map(own).collect::<Vec<_>>(), output)?;
+        } else {
+            if self.gathered.is_empty() {
+                self.gathered = columns.iter().map(|column| FlatBuilder::new(column.physical())).collect();
+            }
+            self.gathered.iter_mut().zip(columns).for_each(|(gathered, column)| gathered.extend_rows(column, rows));
+            if self.gathered.first().is_none_or(|column| column.len() >= BATCH_ROWS) {
+                self.encode_gathered(output)?;
+            }
+        }
+        self.memory = columns.len() * COLUMN_OVERHEAD
+            + self.gathered.iter().map(FlatBuilder::bytes).sum::<usize>()
+            + self.encoder.as_ref().map_or(0, |encoder| encoder.memory());
+        Ok(())
+    }
+
+    fn encode_gathered(&mut self, output: &mut Output) -> Result<()> {
+        let columns: Vec<Flat> = self.gathered.drain(..).map(FlatBuilder::finish).collect();
+        if columns.is_empty() { Ok(()) } else { self.encode(&columns, output) }
+    }
+
+    fn encode(&mut self, columns: &[Flat], output: &mut Output) -> Result<()> {
+        let plan = Arc::clone(&output.table.plan);
+        let arrays = plan.data_columns.iter().zip(columns).map(|(&column, values)| plan.forms[column].array(values));
+        let rows =
+            RecordBatch::try_new(Arc::clone(&plan.file_schema), arrays.collect::<Result<_>>()?).map_err(failure)?;
+        let step = if plan.options.target_size < SMALL_TARGET { BATCH_ROWS / 16 } else { rows.num_rows() };
+        for start in (0..rows.num_rows()).step_by(step) {
+            let encoder = match &mut self.encoder {
+                Some(encoder) => encoder,
+                none => none.insert(Box::new(Encoder::open(&output.table, &self.partition, &output.backlog, &rows)?)),
+            };
+            encoder.write(&rows.slice(start, step.min(rows.num_rows() - start)))?;
+            if encoder.size() >= plan.options.target_size {
+                self.close_file(output)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn close_file(&mut self, output: &mut Output) -> Result<()> {
+        if let Some(encoder) = self.encoder.take() {
+            let (file, upload) = encoder.close(&self.partition)?;
+            output.files.push(file);
+            output.uploads.extend(upload);
+        }
+        Ok(())
+    }
+}
