@@ -5,8 +5,9 @@ use std::task::Poll;
 
 use futures::FutureExt;
 use tarn_expr::Context;
+use tarn_planner::dml::Layout;
 use tarn_planner::physical;
-use tarn_storage::TableReader;
+use tarn_storage::{NewFile, TableReader, TableWriter};
 use tarn_types::{Batch, Result};
 
 use crate::memory::Pool;
@@ -15,6 +16,7 @@ use crate::pipeline::Downstream;
 use crate::query::Query;
 use crate::run::run;
 use crate::scheduler::{Scheduler, Task};
+use crate::write::{self, Changed, Destination};
 
 /// The workers and the memory pool that all queries share.
 pub struct Engine {
@@ -42,9 +44,24 @@ impl Engine {
         self.pool.reserved()
     }
 
+    fn query(&self, Request { plan, tables, context, disabled }: Request) -> (Arc<Query>, physical::Query) {
+        (Query::new(Arc::clone(&self.scheduler), Arc::clone(&self.pool), tables, context, &disabled), plan)
+    }
+
+    /// Writes a query's rows, whose columns are the table's, to new files. Dropping the future cancels it.
+    pub async fn write(&self, request: Request, table: TableWriter) -> Result<Vec<NewFile>> {
+        let (query, plan) = self.query(request);
+        self.scheduler.spawn(write::rows(query, plan, table)).await
+    }
+
+    /// Runs the query of a [`tarn_planner::dml::Change`]. Dropping the future cancels it.
+    pub async fn change(&self, request: Request, layout: Layout, table: Destination) -> Result<Changed> {
+        let (query, plan) = self.query(request);
+        self.scheduler.spawn(write::change(query, plan, layout, table)).await
+    }
+
     pub fn start(&self, request: Request) -> Results {
-        let Request { plan, tables, context, disabled } = request;
-        let query = Query::new(Arc::clone(&self.scheduler), Arc::clone(&self.pool), tables, context, &disabled);
+        let (query, plan) = self.query(request);
         let output = Ordered::new();
         let downstream = Downstream::new(output.clone());
         let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });

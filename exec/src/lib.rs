@@ -26,6 +26,8 @@ mod run;
 mod scan;
 mod scheduler;
 mod sort;
+mod write;
 
 pub use engine::{Engine, Request, Results};
 pub use query::ADAPTIVE_STEPS;
+pub use write::{Changed, Destination};

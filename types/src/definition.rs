@@ -16,6 +16,13 @@ pub struct TableDefinition {
     pub comment: Option<String>,
 }
 
+impl TableDefinition {
+    /// Whether each row that changes must also be written to Delta's change data feed.
+    pub fn has_change_feed(&self) -> bool {
+        self.properties.get("delta.enableChangeDataFeed").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColumnDefinition {
     pub name: String,
@@ -36,6 +43,7 @@ impl ColumnDefinition {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     pub name: String,
+    /// Spark SQL, unless the planner's `dml::own_check` has marked it as PostgreSQL's.
     pub sql: String,
 }
 

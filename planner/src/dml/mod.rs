@@ -3,10 +3,11 @@
 //! Each is bound to an ordinary query with a row for each row that it changes. The engine runs that query into a sink
 //! that writes, so joins, subqueries, defaults and constraints need no machinery of their own.
 
-pub(crate) mod spark;
+mod check;
 pub(crate) mod syntax;
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use tarn_types::{Error, Field, Result};
@@ -15,6 +16,7 @@ use crate::logical::{Plan, Query};
 use crate::parse::Source;
 use crate::{Environment, Optimized, Table};
 
+pub use self::check::{bind_check, own_check};
 pub use crate::bind::dml::{bind, bind_insertion, describe};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +72,8 @@ pub enum Removal {
     Nothing,
     /// All of them. The query only counts them.
     Everything,
+    /// Those that the query names, which it cannot do twice.
+    EachOnce,
     /// Those that the query names. If it names one twice, the first time counts.
     FirstMatch,
     /// Those that the query names. Naming one twice is an error.
@@ -81,13 +85,16 @@ pub enum Removal {
 /// 1. the id of the row to take out, or NULL;
 /// 2. whether there is a row to add;
 /// 3. the position in `violations` of the first constraint that this row breaks, or NULL;
-/// 4. the `width` values of the row to add;
-/// 5. the values of RETURNING.
+/// 4. the values of the row to add;
+/// 5. the values of the row to take out;
+/// 6. the values of RETURNING.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub removal: Removal,
     /// The number of the table's columns, or 0 if the statement never adds a row.
-    pub width: usize,
+    pub(crate) new_width: usize,
+    /// The same, or 0 unless a change data feed needs the rows that are taken out.
+    pub(crate) old_width: usize,
     pub violations: Vec<Error>,
 }
 
@@ -95,11 +102,18 @@ impl Layout {
     pub const ROW_ID: usize = 0;
     pub const ADDS: usize = 1;
     pub const VIOLATION: usize = 2;
-    pub const NEW_ROW: usize = 3;
+
+    pub fn new_row(&self) -> Range<usize> {
+        Self::VIOLATION + 1..Self::VIOLATION + 1 + self.new_width
+    }
+
+    pub fn old_row(&self) -> Range<usize> {
+        self.new_row().end..self.new_row().end + self.old_width
+    }
 
     /// The position of the first value of RETURNING.
     pub fn returning(&self) -> usize {
-        Self::NEW_ROW + self.width
+        self.old_row().end
     }
 }
 

@@ -92,13 +92,6 @@ fn deferring(statement: Result<Statement>) -> Result<Statement> {
     }
 }
 
-/// Parses an expression that a table keeps as text.
-pub(crate) fn expression(sql: &str) -> Result<(sqlparser::ast::Expr, Arc<Source>)> {
-    let (source, tokens) = tokens::tokenize(sql)?;
-    let source = Arc::new(source);
-    Ok((read(&Cursor::new(&tokens, &source), |parser| parser.parse_expr())?, source))
-}
-
 /// Has sqlparser read all the rest of a statement by some rule of the grammar.
 fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     depth::check(cursor.rest())?;

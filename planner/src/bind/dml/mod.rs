@@ -83,7 +83,7 @@ impl<'a> Binder<'a> {
                         binder.update(&target, assignments, from, condition.as_ref())?
                     }
                     Body::Delete { using, condition } => binder.delete(&target, using, condition.as_ref())?,
-                    Body::Truncate => binder.delete(&target, &[], None)?,
+                    Body::Truncate => binder.truncate(&target)?,
                     Body::Merge { source, on, clauses } => binder.merge(&target, source, on, clauses)?,
                 };
                 binder.conclude(&target, edits, Some(statement))
@@ -100,12 +100,17 @@ impl<'a> Binder<'a> {
         let (violation, violations) = self.constraints(target, &new, &edits.adds)?;
         let row_id = match edits.removal {
             Removal::Nothing | Removal::Everything => null(&Type::Int8),
-            Removal::FirstMatch | Removal::OnlyMatch => Expr::column(&target.row_id),
+            Removal::EachOnce | Removal::FirstMatch | Removal::OnlyMatch => Expr::column(&target.row_id),
         };
         let controls = [("row_id", row_id), ("adds", edits.adds.clone()), ("violation", violation)];
         let mut outputs: Vec<_> = controls.map(|(name, expr)| (name.to_owned(), expr)).into();
-        outputs.extend(new.iter().map(|(name, column)| (name.clone(), Expr::column(column))));
-        let layout = Layout { removal: edits.removal, width: new.len(), violations };
+        let old = if target.table.definition.has_change_feed() && edits.removal != Removal::Nothing {
+            &target.old[..]
+        } else {
+            &[]
+        };
+        outputs.extend(new.iter().chain(old).map(|(name, column)| (name.clone(), Expr::column(column))));
+        let layout = Layout { removal: edits.removal, new_width: new.len(), old_width: old.len(), violations };
 
         let mut plan = Arc::clone(&edits.plan);
         if let Some(Statement { returning: Some(returning), body, .. }) = statement {

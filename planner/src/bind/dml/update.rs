@@ -29,8 +29,9 @@ impl<'a> Binder<'a> {
         let removing = self.delete(target, from, condition)?;
         self.level().clause = Clause::Input("UPDATE");
         let new = Some(self.updated_row(target, assignments)?);
+        let removal = if from.is_empty() { Removal::EachOnce } else { Removal::FirstMatch };
         let plan = attach(Arc::clone(&removing.plan), self.take_attachments());
-        Ok(Edits { plan, new, removal: Removal::FirstMatch, adds: Expr::boolean(true), ..removing })
+        Ok(Edits { plan, new, removal, adds: Expr::boolean(true), ..removing })
     }
 
     /// Finds the rows to take out, and leaves all the statement's tables in scope.
@@ -50,8 +51,19 @@ impl<'a> Binder<'a> {
             let condition = self.condition("WHERE", condition)?;
             plan = filter(attach(plan, self.take_attachments()), &condition);
         }
-        let removal = if using.is_empty() && condition.is_none() { Removal::Everything } else { Removal::FirstMatch };
+        let removal = match (using, condition) {
+            ([], None) => Removal::Everything,
+            ([], Some(_)) => Removal::EachOnce,
+            _ => Removal::FirstMatch,
+        };
         Ok(Edits { plan, removal, has_old: true, new: None, adds: Expr::boolean(false), others })
+    }
+
+    /// TRUNCATE reports no count, so it reads rows only to put them in a change data feed.
+    pub(super) fn truncate(&mut self, target: &Target) -> Result<Edits> {
+        let all = self.delete(target, &[], None)?;
+        let is_read = Expr::boolean(target.table.definition.has_change_feed());
+        Ok(Edits { plan: filter(Arc::clone(&all.plan), &is_read), ..all })
     }
 
     fn with_other_tables(

@@ -1,17 +1,35 @@
-//! Checks that other engines wrote, which are Spark SQL. Tarn keeps those that mean the same in its own dialect.
+//! The text of check constraints, which all of a table's writers share.
+//!
+//! Other engines write Spark SQL. Tarn evaluates such a check if it means the same in PostgreSQL's dialect.
 
 use tarn_expr::{Expr, ExprKind, Syntax};
-use tarn_types::{Error, Result, Type};
+use tarn_types::{Error, Field, Result, Type};
+
+use crate::Environment;
+use crate::ddl::{Expression, Role, bind_row_expression};
 
 /// Ends a check that Tarn wrote, and so is in PostgreSQL's dialect. To other engines it is a comment.
-pub const OWN_MARK: &str = " /* tarn */";
+const OWN_MARK: &str = " /* tarn */";
 
-pub fn is_own(sql: &str) -> bool {
-    sql.ends_with(OWN_MARK)
+/// The text to store for a check in PostgreSQL's dialect.
+pub fn own_check(sql: &str) -> String {
+    format!("{sql}{OWN_MARK}")
+}
+
+/// Binds a stored check, with each column's position as its id. The result is false for a row that breaks it: NULL
+/// passes one of Tarn's own checks, as in PostgreSQL, and breaks any other, as in Delta.
+pub fn bind_check(sql: &str, table: &str, fields: &[Field], environment: &Environment) -> Result<Expr> {
+    let bind = |sql: &str| bind_row_expression(&Expression::parse(sql)?, Role::Check, table, fields, environment);
+    if let Some(own) = sql.strip_suffix(OWN_MARK) {
+        return bind(own);
+    }
+    let holds = bind(&respell(sql, fields)?)?;
+    check_same_meaning(&holds)?;
+    Ok(Expr::new(ExprKind::Coalesce, [holds, Expr::boolean(false)], Type::Bool))
 }
 
 /// Spells quoted names and equality as PostgreSQL does. To Spark, even a quoted name is one of `columns` in any case.
-pub fn respell(sql: &str, columns: &[&str]) -> Result<String> {
+fn respell(sql: &str, columns: &[Field]) -> Result<String> {
     let (mut text, mut rest) = (String::new(), sql);
     while let Some(start) = rest.find(['\'', '"', '`']) {
         text += &rest[..start].replace("==", "=");
@@ -20,8 +38,8 @@ pub fn respell(sql: &str, columns: &[&str]) -> Result<String> {
         let quoted = &rest[start..end];
         if quote == "`" {
             let name = quoted[1..quoted.len() - 1].replace("``", "`");
-            let column = columns.iter().find(|column| column.to_lowercase() == name.to_lowercase());
-            text += &format!("\"{}\"", column.map_or(&*name, |column| column).replace('"', "\"\""));
+            let column = columns.iter().find(|column| column.name.to_lowercase() == name.to_lowercase());
+            text += &format!("\"{}\"", column.map_or(&*name, |column| &column.name).replace('"', "\"\""));
         } else if quoted.contains('\\') || quoted[1..quoted.len() - 1].contains(quote) {
             return Err(Error::unsupported("an escape in one of Spark's strings"));
         } else {
@@ -42,7 +60,7 @@ fn quoted_length(text: &str, quote: &str) -> Option<usize> {
 }
 
 /// Refuses a call that is not known to give what Spark's gives. Spark's `1 / 2` is 0.5, and its casts truncate.
-pub fn check_same_meaning(expr: &Expr) -> Result<()> {
+fn check_same_meaning(expr: &Expr) -> Result<()> {
     let is_integer = |ty: &Type| matches!(ty, Type::Int2 | Type::Int4 | Type::Int8);
     let is_text = |ty: &Type| matches!(ty, Type::Text | Type::Varchar(None));
     for call in expr.walk() {
