@@ -32,44 +32,67 @@ impl Columns {
     }
 }
 
-struct Collect(Mutex<(Vec<(u64, Batch)>, Reservation)>);
-
 /// Runs `input` to its end, and keeps the values of `exprs`.
 pub async fn rows(query: &Arc<Query>, input: &Node, exprs: Vec<Expr>, purpose: &'static str) -> Result<Rows> {
-    let sink = Arc::new(Collect(Mutex::new((Vec::new(), query.pool.reservation(purpose)))));
-    run_exprs(query, input, exprs.clone(), &Downstream::new(sink.clone())).await?;
-    let (mut batches, memory) = std::mem::replace(&mut *sink.0.lock(), (Vec::new(), query.pool.reservation(purpose)));
-    batches.sort_by_key(|(morsel, _)| *morsel);
-    Ok(Rows { exprs, batches: batches.into_iter().map(|(_, batch)| batch).collect(), memory })
+    let collector = Collector::new(query, purpose);
+    run_exprs(query, input, exprs.clone(), &Downstream::new(collector.clone())).await?;
+    Ok(collector.rows(query, exprs))
 }
 
 /// As [`rows`], joined into one batch.
 pub async fn columns(query: &Arc<Query>, input: &Node, exprs: Vec<Expr>, purpose: &'static str) -> Result<Columns> {
-    let Rows { exprs, batches, memory } = rows(query, input, exprs, purpose).await?;
-    let empty: Vec<Vector> = exprs.iter().map(|expr| Flat::null(expr.ty.narrowest(), 0).into()).collect();
-    let len: usize = batches.iter().map(|batch| batch.len).sum();
-    if len >= u32::MAX as usize {
-        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, format!("{purpose} cannot hold {len} rows")));
-    }
-    if batches.is_empty() {
-        return Ok(Columns { batch: Batch::new(empty, 0), memory });
-    }
-    // Until the batches are dropped, their slots exist twice.
-    let mut copy = query.pool.reservation(purpose);
-    copy.grow(len * empty.len() * size_of::<u64>())?;
-    let concat =
-        move |index: usize| Vector::concat(&batches.iter().map(|batch| &batch.columns[index]).collect::<Vec<_>>());
-    let columns = query.scheduler.map(empty.len(), len, concat).await?;
-    Ok(Columns { batch: Batch::new(columns, len), memory })
+    rows(query, input, exprs, purpose).await?.into_columns(query).await
 }
 
-impl Sink for Collect {
+impl Rows {
+    pub async fn into_columns(self, query: &Query) -> Result<Columns> {
+        let Self { exprs, batches, memory } = self;
+        let len: usize = batches.iter().map(|batch| batch.len).sum();
+        if len >= u32::MAX as usize {
+            return Err(Error::new(
+                SqlState::PROGRAM_LIMIT_EXCEEDED,
+                format!("{} cannot hold {len} rows", memory.purpose),
+            ));
+        }
+        if batches.is_empty() {
+            let empty = exprs.iter().map(|expr| Flat::null(expr.ty.narrowest(), 0).into()).collect();
+            return Ok(Columns { batch: Batch::new(empty, 0), memory });
+        }
+        // Until the batches are dropped, their slots exist twice.
+        let mut copy = query.pool.reservation(memory.purpose);
+        copy.grow(len * exprs.len() * size_of::<u64>())?;
+        let concat =
+            move |index: usize| Vector::concat(&batches.iter().map(|batch| &batch.columns[index]).collect::<Vec<_>>());
+        let columns = query.scheduler.map(exprs.len(), len, concat).await?;
+        Ok(Columns { batch: Batch::new(columns, len), memory })
+    }
+}
+
+/// Batches with the numbers of their morsels.
+pub struct Collector(Mutex<(Vec<(u64, Batch)>, Reservation)>);
+
+impl Collector {
+    pub fn new(query: &Query, purpose: &'static str) -> Arc<Self> {
+        Arc::new(Self(Mutex::new((Vec::new(), query.pool.reservation(purpose)))))
+    }
+
+    /// Takes out what has been collected, which is the values of `exprs`.
+    pub fn rows(&self, query: &Query, exprs: Vec<Expr>) -> Rows {
+        let collected = &mut *self.0.lock();
+        let empty = (Vec::new(), query.pool.reservation(collected.1.purpose));
+        let (mut batches, memory) = std::mem::replace(collected, empty);
+        batches.sort_by_key(|(morsel, _)| *morsel);
+        Rows { exprs, batches: batches.into_iter().map(|(_, batch)| batch).collect(), memory }
+    }
+}
+
+impl Sink for Collector {
     fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
         Ok(Box::new(self))
     }
 }
 
-impl Writer for Arc<Collect> {
+impl Writer for Arc<Collector> {
     fn write(&mut self, morsel: u64, batch: Batch) -> Result<()> {
         let batch = batch.compact();
         let bytes = batch.bytes();

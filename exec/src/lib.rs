@@ -25,7 +25,10 @@ mod radix;
 mod run;
 mod scan;
 mod scheduler;
+mod shared;
 mod sort;
+mod unnest;
+mod window;
 mod write;
 
 pub use engine::{Engine, Request, Results};

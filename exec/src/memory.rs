@@ -28,7 +28,7 @@ impl Pool {
 /// A share of the pool, given back when dropped.
 pub struct Reservation {
     pool: Arc<Pool>,
-    purpose: &'static str,
+    pub purpose: &'static str,
     used: usize,
     /// What was taken from the pool: `used`, rounded up so that most batches leave the shared counter alone.
     held: usize,

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tarn_expr::{Column, ColumnId, Expr, evaluate_constant};
-use tarn_planner::physical::{Node, Operator, SharedId};
+use tarn_expr::{Column, Expr, evaluate_constant};
+use tarn_planner::physical::{Node, Operator};
 use tarn_types::{Batch, Error, FlatBuilder, Result};
 
 use crate::pipeline::Downstream;
-use crate::project::{filter, inputs, intern, project, references};
+use crate::project::{filter, inputs, project, references};
 use crate::query::Query;
-use crate::{aggregate, collect, join, limit, scan, sort};
+use crate::{aggregate, join, limit, scan, shared, sort, unnest, window};
 
 /// Sends the `wanted` columns of all of `node`'s rows `downstream`.
 pub fn run<'a>(
@@ -41,10 +41,16 @@ pub fn run<'a>(
         }
         Operator::Join(join) => join::run(query, join, wanted, downstream).boxed(),
         Operator::Aggregate { input, keys, aggregates } => {
-            aggregate::run(query, input, keys, aggregates, wanted, downstream).boxed()
+            aggregate::run(query, input, (keys, aggregates), wanted, downstream).boxed()
         }
-        Operator::RowNumber { input, partition, order, column } => {
-            sort::row_number(query, input, (partition, order), column, wanted, downstream).boxed()
+        Operator::GroupingSets { input, keys, sets, set_number, aggregates } => {
+            aggregate::run_sets(query, input, (keys, aggregates), (sets, set_number), wanted, downstream).boxed()
+        }
+        Operator::Window { input, partition, order, calls } => {
+            window::run(query, input, (partition, order), calls, wanted, downstream).boxed()
+        }
+        Operator::Unnest { input, calls, ordinality } => {
+            unnest::run(query, input, (calls, ordinality), wanted, downstream).boxed()
         }
         Operator::Sort { input, keys, limit } => sort::run(query, input, keys, *limit, wanted, downstream).boxed(),
         Operator::Limit { input, count, offset } => {
@@ -58,16 +64,13 @@ pub fn run<'a>(
             Ok(())
         }
         .boxed(),
-        Operator::With { id, definition, body } => async move {
-            let rows =
-                collect::rows(query, definition, references(&columns_read(*id, body)), "a shared subquery").await?;
-            query.shared.lock().insert(*id, Arc::new(rows));
-            let outcome = run(query, body, wanted, downstream).await;
-            query.shared.lock().remove(id);
-            outcome
+        Operator::With { id, definition, body } => {
+            shared::with(query, *id, (definition, body), wanted, downstream).boxed()
         }
-        .boxed(),
-        Operator::Shared { id, columns } => shared(query, *id, columns, wanted, downstream).boxed(),
+        Operator::Shared { id, columns } => shared::read(query, *id, columns, wanted, downstream).boxed(),
+        Operator::Recursive { id, columns, inputs, distinct } => {
+            shared::recursive(query, (*id, columns), (inputs, *distinct), wanted, downstream).boxed()
+        }
     }
 }
 
@@ -103,46 +106,4 @@ async fn values(
     let batch = Batch::new(vectors, rows.len());
     let downstream = project(query, &distinct, references(wanted), downstream);
     downstream.drain_parts(query, 1, move |_| Ok(Box::new(batch.clone().into_slices()))).await
-}
-
-/// The columns of a shared subplan that any of its readers in `body` reads.
-fn columns_read(id: SharedId, body: &Node) -> Vec<Column> {
-    let (mut layout, mut pending) = (Vec::new(), vec![body]);
-    while let Some(node) = pending.pop() {
-        if let Operator::Shared { id: read, columns } = &node.operator
-            && *read == id
-        {
-            for (column, source) in columns {
-                intern(&mut layout, &Column { id: *source, ty: column.ty.clone() });
-            }
-        }
-        pending.extend(node.inputs());
-    }
-    layout
-}
-
-async fn shared(
-    query: &Query,
-    id: SharedId,
-    columns: &[(Column, ColumnId)],
-    wanted: &[Column],
-    downstream: &Downstream,
-) -> Result<()> {
-    const BATCHES_PER_MORSEL: usize = 16;
-    let found = query.shared.lock().get(&id).cloned();
-    let rows = found.ok_or_else(|| Error::internal("a shared subplan is read outside its scope"))?;
-    let source = |column: &Column| {
-        let (_, source) = columns[position(columns.iter().map(|(column, _)| column), column)?];
-        Ok(Expr::column(&Column { id: source, ty: column.ty.clone() }))
-    };
-    let downstream =
-        project(query, &inputs(&rows.exprs), wanted.iter().map(source).collect::<Result<_>>()?, downstream);
-    let morsels = rows.batches.len().div_ceil(BATCHES_PER_MORSEL);
-    downstream
-        .drain_parts(query, morsels, move |morsel| {
-            let (rows, first) = (Arc::clone(&rows), morsel * BATCHES_PER_MORSEL);
-            let end = rows.batches.len().min(first + BATCHES_PER_MORSEL);
-            Ok(Box::new((first..end).map(move |index| rows.batches[index].clone())))
-        })
-        .await
 }

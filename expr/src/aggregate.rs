@@ -7,7 +7,19 @@ use crate::{Context, Expr};
 /// One overload of an aggregate. Each is a `static`, and is identified by its address.
 pub struct AggregateFunction {
     pub name: &'static str,
+    pub input_order: InputOrder,
     pub accumulator: fn(call: &AggregateCall, context: &Context) -> Result<Box<dyn Accumulator>>,
+}
+
+/// What the order of its rows means to an aggregate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputOrder {
+    /// Nothing, so the engine ignores an ORDER BY.
+    Unordered,
+    /// It decides the result. With DISTINCT and no ORDER BY, rows come sorted by the arguments, as in PostgreSQL.
+    Ordered,
+    /// The aggregate must be called WITHIN GROUP, whose expressions are both its last arguments and its `order`.
+    WithinGroup,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +29,12 @@ pub struct SortKey {
     pub nulls_first: bool,
 }
 
+impl SortKey {
+    pub fn ascending(expr: Expr) -> Self {
+        Self { expr, descending: false, nulls_first: false }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AggregateCall {
     pub function: &'static AggregateFunction,
@@ -24,16 +42,22 @@ pub struct AggregateCall {
     pub ty: Type,
     pub distinct: bool,
     pub filter: Option<Expr>,
+    /// The order in which the accumulator gets the rows of each group. With DISTINCT, the keys are among the arguments.
+    pub order: Vec<SortKey>,
 }
 
 impl AggregateCall {
     pub fn new(function: &'static AggregateFunction, args: Vec<Expr>, ty: Type) -> Self {
-        Self { function, args, ty, distinct: false, filter: None }
+        Self { function, args, ty, distinct: false, filter: None, order: Vec::new() }
     }
 
-    /// The arguments and the filter.
+    /// The arguments, the filter and the sort keys.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.args.iter().chain(&self.filter)
+        self.args.iter().chain(&self.filter).chain(self.order.iter().map(|key| &key.expr))
+    }
+
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.args.iter_mut().chain(&mut self.filter).chain(self.order.iter_mut().map(|key| &mut key.expr))
     }
 }
 
@@ -75,7 +99,8 @@ pub trait Accumulator: Send {
     /// Folds in rows of the arguments, which may hold NULLs.
     fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()>;
 
-    /// Folds in rows of what [`Self::take_state`] gave. Row `i` belongs to `groups[i]`.
+    /// Folds in rows of what [`Self::take_state`] gave. Row `i` belongs to `groups[i]`, and stands for rows
+    /// that come after all that this group has seen.
     fn merge(&mut self, groups: &[u32], state: &[Flat]) -> Result<()>;
 
     /// Gives the partial state, a row per group, and is left with no groups. The number of vectors and their physical

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use tarn_types::{Flat, Result, Type};
 
-use crate::{AggregateCall, CompareOp, Context, Expr};
+use crate::{AggregateCall, CompareOp, Context, Expr, TableCall, WindowCall};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Volatility {
@@ -79,11 +79,17 @@ macro_rules! identified_by_address {
 
 identified_by_address!(ScalarFunction);
 identified_by_address!(crate::AggregateFunction);
+identified_by_address!(crate::TableFunction);
+identified_by_address!(crate::WindowFunction);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FunctionKind {
     Scalar,
     Aggregate,
+    /// Needs OVER. An aggregate that needs WITHIN GROUP may have the same name.
+    Window,
+    /// Set-returning.
+    Table,
 }
 
 /// Where a cast is asked for, from the strictest place to the most lenient.
@@ -108,8 +114,14 @@ pub trait Functions: Send + Sync {
 
     fn compare(&self, op: CompareOp, left: Expr, right: Expr, context: &Context) -> Result<Expr>;
 
-    /// An aggregate with no DISTINCT, FILTER or ORDER BY. `count(*)` is `count` with no arguments.
+    /// An aggregate with no DISTINCT, FILTER or ORDER BY. `count(*)` is `count` with no arguments. The
+    /// expressions of WITHIN GROUP follow the direct arguments.
     fn aggregate(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<AggregateCall>;
+
+    /// A window function or an aggregate, with the default frame.
+    fn window(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<WindowCall>;
+
+    fn table(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<TableCall>;
 
     fn cast(&self, expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Result<Expr>;
 

@@ -10,9 +10,13 @@ mod context;
 mod eval;
 mod expr;
 mod function;
+mod table;
+mod window;
 
-pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, SortKey};
+pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, InputOrder, SortKey};
 pub use context::Context;
 pub use eval::{Evaluator, Predicate, evaluate_constant, not_distinct, true_rows};
 pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
 pub use function::{Coercion, FunctionKind, Functions, Kernel, ScalarFunction, Syntax, Volatility};
+pub use table::{Generator, TableCall, TableFunction};
+pub use window::{Bound, Exclusion, Frame, Spans, WindowCall, WindowFunction, WindowKind, WindowRows};

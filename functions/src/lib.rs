@@ -18,8 +18,10 @@ mod json;
 mod math;
 mod reference;
 mod resolve;
+mod series;
 mod system;
 mod text;
+mod window;
 
 pub use reference::{examples, reference};
 

@@ -7,13 +7,15 @@ use tarn_types::Type;
 use crate::declare::{Body, Declaration, Formal, Overload, Shape};
 
 /// The top-level modules, in the order of the page, with their headings. Casts are not listed.
-const FAMILIES: [(&str, &str); 7] = [
+const FAMILIES: [(&str, &str); 9] = [
     ("math", "Mathematics"),
     ("text", "Strings"),
     ("datetime", "Dates and times"),
     ("json", "JSON"),
     ("conditional", "Conditional"),
     ("aggregate", "Aggregates"),
+    ("window", "Window functions"),
+    ("series", "Series"),
     ("system", "Session"),
 ];
 

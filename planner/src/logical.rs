@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
+use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
 use tarn_types::Type;
 
 use crate::Table;
@@ -104,12 +104,36 @@ pub enum Plan {
         keys: Vec<(Column, Expr)>,
         aggregates: Vec<(Column, AggregateCall)>,
     },
-    /// The input's columns, and the row's number, from 1, among those with the same `partition`.
-    RowNumber {
+    /// An aggregate for each of `sets`, which list positions in `keys`. The keys that a set lacks are NULL in its rows,
+    /// and `set_number`, an `int4`, is the set's position.
+    GroupingSets {
+        input: Arc<Plan>,
+        keys: Vec<(Column, Expr)>,
+        sets: Vec<Vec<usize>>,
+        set_number: Column,
+        aggregates: Vec<(Column, AggregateCall)>,
+    },
+    /// The input's columns, and the results of calls over one window.
+    Window {
         input: Arc<Plan>,
         partition: Vec<Expr>,
         order: Vec<SortKey>,
-        column: Column,
+        calls: Vec<(Column, WindowCall)>,
+    },
+    /// Repeats each input row for each row that the calls give, side by side and padded with NULLs to the longest.
+    /// Each call comes with a column for each of its fields. `ordinality`, an `int8`, numbers a row's repeats from 1.
+    Unnest {
+        input: Arc<Plan>,
+        calls: Vec<(Vec<Column>, TableCall)>,
+        ordinality: Option<Column>,
+    },
+    /// The rows of the first input, then those of the second for as long as it gives any. In the second, [`Plan::Shared`]
+    /// reads the `columns` of the latest round's rows. Each input comes with those of its columns that feed `columns`.
+    Recursive {
+        id: SharedId,
+        columns: Vec<Column>,
+        inputs: Vec<(Arc<Plan>, Vec<Column>)>,
+        distinct: bool,
     },
     Sort {
         input: Arc<Plan>,
@@ -152,6 +176,11 @@ impl Plan {
 
     pub(crate) fn compute(input: Arc<Self>, exprs: Vec<(Column, Expr)>) -> Arc<Self> {
         if exprs.is_empty() { input } else { Arc::new(Self::Compute { input, exprs }) }
+    }
+
+    /// The input's columns, and the row's number, from 1, among those with the same `partition`.
+    pub(crate) fn row_number(input: Arc<Self>, partition: Vec<Expr>, order: Vec<SortKey>, column: Column) -> Arc<Self> {
+        Arc::new(Self::Window { input, partition, order, calls: vec![(column, WindowCall::row_number())] })
     }
 
     /// A join whose right side does not depend on its left.

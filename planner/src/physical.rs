@@ -2,7 +2,7 @@
 //!
 //! Nodes refer to columns by id. The engine lays out batches, and carries only the columns that are still needed.
 
-use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
+use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
 
 use crate::TableId;
 pub use crate::logical::SharedId;
@@ -30,37 +30,67 @@ impl Node {
             Operator::Filter { input, .. }
             | Operator::Compute { input, .. }
             | Operator::Aggregate { input, .. }
-            | Operator::RowNumber { input, .. }
+            | Operator::GroupingSets { input, .. }
+            | Operator::Window { input, .. }
+            | Operator::Unnest { input, .. }
             | Operator::Sort { input, .. }
             | Operator::Limit { input, .. } => vec![input],
             Operator::Join(join) => vec![&join.probe, &join.build],
-            Operator::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
+            Operator::Append { inputs, .. } | Operator::Recursive { inputs, .. } => {
+                inputs.iter().map(|(input, _)| input).collect()
+            }
             Operator::With { definition, body, .. } => vec![definition, body],
+        }
+    }
+
+    /// The columns that the node itself defines.
+    pub fn defined(&self) -> Vec<&Column> {
+        fn firsts<T>(definitions: &[(Column, T)]) -> impl Iterator<Item = &Column> {
+            definitions.iter().map(|(column, _)| column)
+        }
+        match &self.operator {
+            Operator::Scan(scan) => firsts(&scan.columns).collect(),
+            Operator::Shared { columns, .. } => firsts(columns).collect(),
+            Operator::Values { columns, .. }
+            | Operator::Append { columns, .. }
+            | Operator::Recursive { columns, .. } => columns.iter().collect(),
+            Operator::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
+            Operator::GroupingSets { keys, set_number, aggregates, .. } => {
+                firsts(keys).chain([set_number]).chain(firsts(aggregates)).collect()
+            }
+            Operator::Compute { exprs, .. } => firsts(exprs).collect(),
+            Operator::Window { calls, .. } => firsts(calls).collect(),
+            Operator::Unnest { calls, ordinality, .. } => {
+                calls.iter().flat_map(|(columns, _)| columns).chain(ordinality).collect()
+            }
+            Operator::Join(join) => {
+                if let JoinKind::Mark { column, .. } = &join.kind {
+                    vec![column]
+                } else {
+                    Vec::new()
+                }
+            }
+            Operator::Filter { .. } | Operator::Sort { .. } | Operator::Limit { .. } | Operator::With { .. } => {
+                Vec::new()
+            }
         }
     }
 
     /// The columns that come out of this node.
     pub fn columns(&self) -> Vec<&Column> {
-        fn defined<T>(definitions: &[(Column, T)]) -> Vec<&Column> {
-            definitions.iter().map(|(column, _)| column).collect()
-        }
-        match &self.operator {
-            Operator::Scan(scan) => defined(&scan.columns),
-            Operator::Shared { columns, .. } => defined(columns),
-            Operator::Values { columns, .. } | Operator::Append { columns, .. } => columns.iter().collect(),
-            Operator::Aggregate { keys, aggregates, .. } => [defined(keys), defined(aggregates)].concat(),
-            Operator::Compute { input, exprs } => [input.columns(), defined(exprs)].concat(),
-            Operator::RowNumber { input, column, .. } => [input.columns(), vec![column]].concat(),
-            Operator::Filter { input, .. }
-            | Operator::Sort { input, .. }
-            | Operator::Limit { input, .. }
-            | Operator::With { body: input, .. } => input.columns(),
-            Operator::Join(join) => match &join.kind {
-                JoinKind::Semi(side) | JoinKind::Anti(side) => join.side(*side).columns(),
-                JoinKind::Mark { side, column, .. } => [join.side(*side).columns(), vec![column]].concat(),
-                _ => [join.probe.columns(), join.build.columns()].concat(),
+        let passed_on = match &self.operator {
+            Operator::Aggregate { .. }
+            | Operator::GroupingSets { .. }
+            | Operator::Append { .. }
+            | Operator::Recursive { .. } => Vec::new(),
+            Operator::With { body, .. } => vec![body.as_ref()],
+            Operator::Join(join) => match join.kind {
+                JoinKind::Semi(side) | JoinKind::Anti(side) | JoinKind::Mark { side, .. } => vec![join.side(side)],
+                _ => self.inputs(),
             },
-        }
+            _ => self.inputs(),
+        };
+        passed_on.into_iter().flat_map(Self::columns).chain(self.defined()).collect()
     }
 }
 
@@ -88,12 +118,36 @@ pub enum Operator {
         keys: Vec<(Column, Expr)>,
         aggregates: Vec<(Column, AggregateCall)>,
     },
-    /// The input's columns, and the row's number, from 1, among those with the same `partition`.
-    RowNumber {
+    /// An aggregate for each of `sets`, which list positions in `keys`. The keys that a set lacks are NULL in its rows,
+    /// and `set_number`, an `int4`, is the set's position.
+    GroupingSets {
+        input: Box<Node>,
+        keys: Vec<(Column, Expr)>,
+        sets: Vec<Vec<usize>>,
+        set_number: Column,
+        aggregates: Vec<(Column, AggregateCall)>,
+    },
+    /// The input's columns, and the results of calls over one window.
+    Window {
         input: Box<Node>,
         partition: Vec<Expr>,
         order: Vec<SortKey>,
-        column: Column,
+        calls: Vec<(Column, WindowCall)>,
+    },
+    /// Repeats each input row for each row that the calls give, side by side and padded with NULLs to the longest.
+    /// Each call comes with a column for each of its fields. `ordinality`, an `int8`, numbers a row's repeats from 1.
+    Unnest {
+        input: Box<Node>,
+        calls: Vec<(Vec<Column>, TableCall)>,
+        ordinality: Option<Column>,
+    },
+    /// The rows of the first input, then those of the second for as long as it gives any. In the second, [`Operator::Shared`]
+    /// reads the `columns` of the latest round's rows. Each input comes with those of its columns that feed `columns`.
+    Recursive {
+        id: SharedId,
+        columns: Vec<Column>,
+        inputs: Vec<(Node, Vec<Column>)>,
+        distinct: bool,
     },
     /// With a `limit`, a Top-N: only so many rows come out.
     Sort {

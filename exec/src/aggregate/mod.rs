@@ -1,113 +1,88 @@
 //! Grouping and aggregation.
 //!
 //! Each task aggregates into a table small enough for its cache, and sets it aside as a *run* of partial states when it
-//! is full. The runs are then merged, a partition per morsel. The arguments of DISTINCT aggregates first go through a
-//! grouping of their own, so they are partitioned the same way.
+//! is full. The runs are then merged, a partition per morsel. Coarser grouping sets merge the finest one's runs.
 
 mod direct;
 mod groups;
 mod runs;
 mod sink;
+mod stages;
 mod table;
 
 use std::sync::Arc;
 
 use tarn_expr::{AggregateCall, Column, Expr};
 use tarn_planner::physical::Node;
-use tarn_types::{Batch, Result};
+use tarn_types::{Result, Type, Value};
 
-use crate::keys::KeyForm;
-use crate::pipeline::{Downstream, Sink, Writer};
-use crate::project::{intern, project, references};
+pub use groups::GroupTable;
+pub use table::run_numbers;
+
+use crate::pipeline::Downstream;
+use crate::project::{project, references};
 use crate::query::Query;
 use crate::run::run_exprs;
-use sink::{Feed, Grouping, Input};
+use stages::{Aggregation, Tee};
 
-/// The DISTINCT aggregates that have the same arguments and filter.
-struct DistinctSet {
-    /// Positions of the arguments, then of the filter if there is one, in the input's batches.
-    columns: Vec<usize>,
-    aggregates: Vec<usize>,
+type Keys = [(Column, Expr)];
+type Aggregates = [(Column, AggregateCall)];
+
+/// The columns that a grouping gives.
+fn layout<'a>(keys: impl Iterator<Item = &'a (Column, Expr)>, aggregates: &Aggregates) -> Vec<Column> {
+    keys.map(|(key, _)| key.clone()).chain(aggregates.iter().map(|(result, _)| result.clone())).collect()
 }
 
 pub async fn run(
     query: &Arc<Query>,
     input: &Node,
-    keys: &[(Column, Expr)],
-    aggregates: &[(Column, AggregateCall)],
+    (keys, aggregates): (&Keys, &Aggregates),
     wanted: &[Column],
     downstream: &Downstream,
 ) -> Result<()> {
-    let calls: Vec<AggregateCall> = aggregates.iter().map(|(_, call)| call.clone()).collect();
-    let mut exprs = Vec::new();
-    let key_columns: Vec<usize> = keys.iter().map(|(_, key)| intern(&mut exprs, key)).collect();
-    let (mut plain, mut sets) = (Vec::new(), Vec::<DistinctSet>::new());
-    for (index, call) in calls.iter().enumerate() {
-        let columns: Vec<usize> = guarded(call).iter().map(|expr| intern(&mut exprs, expr)).collect();
-        match sets.iter_mut().find(|set| set.columns == columns) {
-            _ if !call.distinct => plain.push(Input::new(index, call, &columns)),
-            Some(set) => set.aggregates.push(index),
-            None => sets.push(DistinctSet { columns, aggregates: vec![index] }),
-        }
-    }
-
-    let forms = |columns: &[usize]| columns.iter().map(|&column| KeyForm::new(&exprs[column].ty)).collect();
-    let grouping = Grouping::new(query, forms(&key_columns), calls.clone());
-    let (mut sinks, mut distinct_groupings) = (Vec::<Arc<dyn Sink>>::new(), Vec::new());
-    for set in &sets {
-        let keys = [&key_columns[..], &set.columns].concat();
-        let distinct = Grouping::new(query, forms(&keys), Vec::new());
-        sinks.push(Arc::new(Feed { grouping: Arc::clone(&distinct), keys, inputs: Vec::new() }));
-        distinct_groupings.push(distinct);
-    }
-    if sets.is_empty() || !plain.is_empty() {
-        sinks.push(Arc::new(Feed { grouping: Arc::clone(&grouping), keys: key_columns, inputs: plain }));
-    }
-    run_exprs(query, input, exprs, &Downstream::new(Arc::new(Tee(sinks)))).await?;
-
-    for (set, distinct) in sets.iter().zip(distinct_groupings) {
-        let columns: Vec<usize> = (keys.len()..keys.len() + set.columns.len()).collect();
-        let inputs = set.aggregates.iter().map(|&index| Input::new(index, &calls[index], &columns)).collect();
-        let feed = Feed { grouping: Arc::clone(&grouping), keys: (0..keys.len()).collect(), inputs };
-        distinct.finish(&Downstream::new(Arc::new(feed))).await?;
-    }
-    let layout: Vec<Column> =
-        keys.iter().map(|(key, _)| key).chain(aggregates.iter().map(|(result, _)| result)).cloned().collect();
-    grouping.finish(&project(query, &layout, references(wanted), downstream)).await
+    let (mut exprs, mut tee) = (Vec::new(), Tee::default());
+    let aggregation = Aggregation::new(query, keys.iter(), aggregates, &mut exprs, &mut tee);
+    run_exprs(query, input, exprs, &Downstream::new(Arc::new(tee))).await?;
+    let downstream = project(query, &layout(keys.iter(), aggregates), references(wanted), downstream);
+    aggregation.complete(query).await?.finish(&downstream).await
 }
 
-/// The arguments, then the filter. An argument that can fail is evaluated only for the rows that pass the filter.
-fn guarded(call: &AggregateCall) -> Vec<Expr> {
-    let guard = |arg: &Expr| match &call.filter {
-        Some(filter) if arg.can_fail() => {
-            let null = Expr::literal(tarn_types::Value::Null, arg.ty.clone());
-            Expr::new(tarn_expr::ExprKind::Case, [filter.clone(), arg.clone(), null], arg.ty.clone())
-        }
-        _ => arg.clone(),
+pub async fn run_sets(
+    query: &Arc<Query>,
+    input: &Node,
+    (keys, aggregates): (&Keys, &Aggregates),
+    (sets, set_number): (&[Vec<usize>], &Column),
+    wanted: &[Column],
+    downstream: &Downstream,
+) -> Result<()> {
+    let (mut exprs, mut tee) = (Vec::new(), Tee::default());
+    let keys_of = |set: &[usize]| set.iter().map(|&key| &keys[key]).collect::<Vec<_>>().into_iter();
+    // The states of DISTINCT and ordered aggregates cannot be merged across groups, so each set reads the input.
+    let shares_states = !aggregates.iter().any(|(_, call)| stages::needs_stage(call));
+    let mut aggregations: Vec<Aggregation> = match shares_states {
+        true => vec![Aggregation::new(query, keys.iter(), aggregates, &mut exprs, &mut tee)],
+        false => sets
+            .iter()
+            .rev()
+            .map(|set| Aggregation::new(query, keys_of(set), aggregates, &mut exprs, &mut tee))
+            .collect(),
     };
-    call.args.iter().map(guard).chain(call.filter.clone()).collect()
-}
+    run_exprs(query, input, exprs, &Downstream::new(Arc::new(tee))).await?;
 
-/// Gives every batch to each of several sinks, none of which ever suspends a task.
-struct Tee<T>(Vec<T>);
-
-impl Sink for Tee<Arc<dyn Sink>> {
-    fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
-        Ok(Box::new(Tee(self.0.iter().map(|sink| Arc::clone(sink).writer()).collect::<Result<_>>()?)))
+    let mut latest = None;
+    for (set, number) in sets.iter().zip(0..) {
+        if let Some(aggregation) = aggregations.pop() {
+            latest = Some(aggregation.complete(query).await?);
+        }
+        let Some(grouping) = &latest else { break };
+        let layout = layout(keys_of(set), aggregates);
+        let value = |column: &Column| match layout.iter().any(|own| own.id == column.id) {
+            true => Expr::column(column),
+            false if column.id == set_number.id => Expr::literal(Value::I32(number), Type::Int4),
+            false => Expr::literal(Value::Null, column.ty.clone()),
+        };
+        let downstream = project(query, &layout, wanted.iter().map(value).collect(), downstream);
+        if shares_states { grouping.coarser(set) } else { Arc::clone(grouping) }.finish(&downstream).await?;
     }
-}
-
-impl Writer for Tee<Box<dyn Writer>> {
-    fn write(&mut self, morsel: u64, batch: Batch) -> Result<()> {
-        let batches = std::iter::repeat_n(batch, self.0.len());
-        self.0.iter_mut().zip(batches).try_for_each(|(writer, batch)| writer.write(morsel, batch))
-    }
-
-    fn end_morsel(&mut self, morsel: u64) -> Result<()> {
-        self.0.iter_mut().try_for_each(|writer| writer.end_morsel(morsel))
-    }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.0.into_iter().try_for_each(Writer::finish)
-    }
+    Ok(())
 }

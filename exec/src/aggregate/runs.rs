@@ -25,7 +25,7 @@ enum Order {
 
 /// What one task's table held: the key columns, then the state columns of each aggregate.
 pub struct Run {
-    rows: Batch,
+    pub rows: Batch,
     order: Order,
     _memory: Reservation,
 }
@@ -86,10 +86,12 @@ impl Parts {
             return Ok(Self { runs, division: Division::Whole });
         }
         let range = |run: &Run| if let Order::Ascending(min, max) = run.order { Some((min, max)) } else { None };
-        runs.sort_by_key(range);
+        let mut ranges: Vec<_> = runs.iter().map(range).collect();
+        ranges.sort_unstable();
         let follows =
-            |pair: &[Run]| range(&pair[0]).zip(range(&pair[1])).is_some_and(|(before, after)| before.1 <= after.0);
-        if runs.len() > 1 && runs.windows(2).all(follows) {
+            |pair: &[Option<(i128, i128)>]| pair[0].zip(pair[1]).is_some_and(|(before, after)| before.1 <= after.0);
+        if runs.len() > 1 && ranges.windows(2).all(follows) {
+            runs.sort_by_key(range);
             return Ok(Self { runs, division: Division::ByRun });
         }
         let (count, forms) = (runs.len(), forms.to_vec());

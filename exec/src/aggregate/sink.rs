@@ -71,6 +71,19 @@ impl Grouping {
         Arc::new(Self { query: Arc::clone(query), forms, calls, runs: Mutex::default() })
     }
 
+    /// The same aggregates, grouped by only some of the keys.
+    pub fn coarser(&self, keys: &[usize]) -> Arc<Self> {
+        let coarser =
+            Self::new(&self.query, keys.iter().map(|&key| self.forms[key].clone()).collect(), self.calls.clone());
+        let run = |run: &Run| {
+            let mut rows = run.rows.clone();
+            rows.columns.splice(..self.forms.len(), keys.iter().map(|&key| run.rows.columns[key].clone()));
+            Run::new(rows, false, self.query.pool.reservation(PURPOSE))
+        };
+        *coarser.runs.lock() = self.runs.lock().iter().map(run).collect();
+        coarser
+    }
+
     /// Sends the keys and the results of every group `downstream`.
     pub async fn finish(self: Arc<Self>, downstream: &Downstream) -> Result<()> {
         let (query, runs) = (Arc::clone(&self.query), std::mem::take(&mut *self.runs.lock()));
@@ -89,7 +102,8 @@ impl Grouping {
         }
         for batch in part.slices.into_iter().flat_map(Batch::into_slices) {
             let (keys, mut rest) = batch.columns.split_at(self.forms.len());
-            let groups = states.groups.as_mut().map_or_else(|| vec![0], |groups| groups.find_or_add(keys, batch.len));
+            let groups =
+                states.groups.as_mut().map_or_else(|| vec![0; batch.len], |groups| groups.find_or_add(keys, batch.len));
             states.grow()?;
             for (accumulator, &width) in states.accumulators.iter_mut().zip(&widths) {
                 let state: Vec<Flat> = rest[..width].iter().map(|column| column.base().clone()).collect();
@@ -115,10 +129,9 @@ impl Input {
     }
 }
 
-/// A sink that updates some or all of a grouping's aggregates.
+/// A sink that updates some or all of a grouping's aggregates. The first columns of its batches are the keys.
 pub struct Feed {
     pub grouping: Arc<Grouping>,
-    pub keys: Vec<usize>,
     pub inputs: Vec<Input>,
 }
 
@@ -226,11 +239,8 @@ fn spread_groups(groups: Option<&[u32]>, rows: usize) -> Groups<'_> {
 
 impl Writer for Aggregator {
     fn write(&mut self, _: u64, batch: Batch) -> Result<()> {
-        let key = |&column: &usize| match &batch.positions {
-            Some(rows) => batch.columns[column].take(rows),
-            None => batch.columns[column].clone(),
-        };
-        let keys: Vec<Vector> = self.feed.keys.iter().map(key).collect();
+        let active = |key: &Vector| batch.positions.as_ref().map_or_else(|| key.clone(), |rows| key.take(rows));
+        let keys: Vec<Vector> = batch.columns[..self.feed.grouping.forms.len()].iter().map(active).collect();
         let groups = self.states.groups.as_mut().map(|groups| groups.find_or_add(&keys, batch.rows()));
         self.states.grow()?;
         self.update(&batch, groups.as_deref())?;

@@ -5,7 +5,8 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, ItemFn, LitStr, Meta, Path, Result, Token, parenthesized};
 
-const FLAGS: [&str; 7] = ["immutable", "stable", "volatile", "implicit", "assignment", "can_fail", "takes_nulls"];
+const FLAGS: [&str; 9] =
+    ["immutable", "stable", "volatile", "implicit", "assignment", "can_fail", "takes_nulls", "ordered", "within_group"];
 
 pub struct Signature {
     name: String,
@@ -96,7 +97,8 @@ impl Declaration {
 
     /// The variant named after whichever of `variants` is among the flags, or else after the first.
     fn choice(&self, variants: [&str; 3]) -> Ident {
-        let chosen = variants.iter().find(|variant| self.has(&variant.to_lowercase()));
+        let is_named = |variant: &str, flag: &Ident| variant.eq_ignore_ascii_case(&flag.to_string().replace('_', ""));
+        let chosen = variants.iter().find(|variant| self.flags.iter().any(|flag| is_named(variant, flag)));
         format_ident!("{}", chosen.unwrap_or(&variants[0]))
     }
 
@@ -124,10 +126,25 @@ impl Declaration {
 
     pub fn aggregate(&self, signature: &Signature, maker: &Ident) -> TokenStream {
         let (name, specialize) = (&signature.name, self.specialize());
+        let order = self.choice(["Unordered", "Ordered", "WithinGroup"]);
         quote!(Aggregate {
-            function: tarn_expr::AggregateFunction { name: #name, accumulator: |call, _| Ok(#maker(call)) },
+            function: tarn_expr::AggregateFunction {
+                name: #name,
+                input_order: tarn_expr::InputOrder::#order,
+                accumulator: |call, _| Ok(#maker(call)),
+            },
             specialize: #specialize,
         })
+    }
+
+    pub fn window(&self, signature: &Signature, evaluate: &Ident) -> TokenStream {
+        let name = &signature.name;
+        quote!(Window { function: tarn_expr::WindowFunction { name: #name, evaluate: #evaluate } })
+    }
+
+    pub fn table(&self, signature: &Signature, generator: &Ident) -> TokenStream {
+        let (name, fields) = (&signature.name, self.specialize());
+        quote!(Table { function: tarn_expr::TableFunction { name: #name, generator: #generator }, fields: #fields })
     }
 
     /// Submits the declaration to the registry, with the variant of `Body` that `body` gives for each signature.

@@ -13,9 +13,9 @@ mod row_loop;
 
 use proc_macro::TokenStream;
 use quote::quote;
-use syn::{ItemFn, parse_macro_input};
+use syn::{Ident, ItemFn, parse_macro_input};
 
-use declaration::Declaration;
+use declaration::{Declaration, Signature};
 use row_loop::RowFunction;
 
 /// Declares a function by what it does with one row.
@@ -57,12 +57,36 @@ pub fn kernel(declaration: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Declares an aggregate by the maker of its accumulator: `fn(call: &AggregateCall) -> Box<dyn Accumulator>`.
+///
+/// It is marked `ordered` if the order of its rows matters, or `within_group` if it is an ordered-set aggregate.
 #[proc_macro_attribute]
 pub fn aggregate(declaration: TokenStream, item: TokenStream) -> TokenStream {
+    declare(declaration, item, Declaration::aggregate)
+}
+
+/// Declares a window function: `fn(rows: &WindowRows, args: &[Flat]) -> Result<Flat>`.
+#[proc_macro_attribute]
+pub fn window(declaration: TokenStream, item: TokenStream) -> TokenStream {
+    declare(declaration, item, Declaration::window)
+}
+
+/// Declares a set-returning function: `fn(call: &TableCall, context: &Context) -> Result<Box<dyn Generator>>`.
+///
+/// Its one column has the declared type, unless `specialize` names a `fn(args: &[Expr]) -> Vec<Field>`.
+#[proc_macro_attribute]
+pub fn table(declaration: TokenStream, item: TokenStream) -> TokenStream {
+    declare(declaration, item, Declaration::table)
+}
+
+/// Registers a function whose entry needs only its name.
+fn declare(
+    declaration: TokenStream,
+    item: TokenStream,
+    body: fn(&Declaration, &Signature, &Ident) -> proc_macro2::TokenStream,
+) -> TokenStream {
     let declaration = parse_macro_input!(declaration as Declaration);
     let item = parse_macro_input!(item as ItemFn);
-    let overloads = declaration.register(&item, |signature| Ok(declaration.aggregate(signature, &item.sig.ident)));
-    expand(&item, overloads)
+    expand(&item, declaration.register(&item, |signature| Ok(body(&declaration, signature, &item.sig.ident))))
 }
 
 fn expand(item: &ItemFn, overloads: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

@@ -3,8 +3,11 @@
 mod arguments;
 pub mod sql;
 
-use tarn_expr::{AggregateFunction, Coercion, Context, Expr, ExprKind, Kernel, ScalarFunction, Syntax, Volatility};
-use tarn_types::{Flat, Result, Type};
+use tarn_expr::{
+    AggregateFunction, Coercion, Context, Expr, ExprKind, Kernel, ScalarFunction, Syntax, TableFunction, Volatility,
+    WindowFunction,
+};
+use tarn_types::{Field, Flat, Result, Type};
 
 pub use arguments::{Prepared, Variadic};
 
@@ -51,6 +54,9 @@ pub struct Overload {
 /// May replace a call with one that suits its arguments better. It sees a `numeric` as a decimal wherever it can.
 pub type Specialize = fn(call: &Expr, context: &Context) -> Result<Option<Expr>>;
 
+/// The columns that a set-returning function gives for these arguments.
+pub type Fields = fn(args: &[Expr]) -> Vec<Field>;
+
 pub enum Body {
     Scalar {
         function: ScalarFunction,
@@ -67,6 +73,14 @@ pub enum Body {
         /// the type of an integer or decimal argument.
         specialize: Option<fn(argument: &Type) -> Type>,
     },
+    Window {
+        function: WindowFunction,
+    },
+    Table {
+        function: TableFunction,
+        /// The columns, if they are not just one of the declared type.
+        fields: Option<Fields>,
+    },
 }
 
 impl Overload {
@@ -74,6 +88,8 @@ impl Overload {
         match &self.body {
             Body::Scalar { function, .. } | Body::Cast { function, .. } => function.name,
             Body::Aggregate { function, .. } => function.name,
+            Body::Window { function } => function.name,
+            Body::Table { function, .. } => function.name,
         }
     }
 

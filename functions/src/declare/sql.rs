@@ -78,6 +78,7 @@ markers! {
     Json = Formal::Exact(Type::Json);
     Jsonb = Formal::Exact(Type::Jsonb);
     Any = Formal::Any;
+    Anyelement = Formal::Same(Shape::Element);
     Anynonarray = Formal::Same(Shape::NonArray);
     Anyarray = Formal::Same(Shape::Array);
     Anycompatible = Formal::Compatible(Shape::Element);

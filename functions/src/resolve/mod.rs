@@ -10,8 +10,10 @@ mod polymorphic;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use tarn_expr::{AggregateCall, Coercion, CompareOp, Context, Expr, FunctionKind, Functions};
-use tarn_types::{Error, Result, SqlState, Type};
+use tarn_expr::{
+    AggregateCall, Coercion, CompareOp, Context, Expr, FunctionKind, Functions, TableCall, WindowCall, WindowKind,
+};
+use tarn_types::{Error, Field, Result, SqlState, Type};
 
 use crate::declare::{Body, Declaration, Overload, call};
 use crate::math::Digits;
@@ -41,11 +43,14 @@ impl Registry {
 
 impl Functions for Registry {
     fn kind(&self, name: &str) -> Option<FunctionKind> {
-        match self.overloads(name).first()?.body {
+        let kinds = self.overloads(name).iter().filter_map(|overload| match overload.body {
             Body::Scalar { .. } => Some(FunctionKind::Scalar),
             Body::Aggregate { .. } => Some(FunctionKind::Aggregate),
+            Body::Window { .. } => Some(FunctionKind::Window),
+            Body::Table { .. } => Some(FunctionKind::Table),
             Body::Cast { .. } => None,
-        }
+        });
+        kinds.max_by_key(|kind| *kind == FunctionKind::Window)
     }
 
     fn scalar(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
@@ -72,6 +77,30 @@ impl Functions for Registry {
             return Ok(AggregateCall::new(function, args, ty));
         }
         Ok(AggregateCall::new(function, coerce_all(args, &params, context)?, returns))
+    }
+
+    fn window(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<WindowCall> {
+        let Match { overload, params, returns } = overload::choose(name, Notation::Function, &args)?;
+        Ok(WindowCall::new(match &overload.body {
+            Body::Window { function } => {
+                WindowKind::Function { function, args: coerce_all(args, &params, context)?, ty: returns }
+            }
+            Body::Aggregate { .. } => WindowKind::Aggregate(self.aggregate(name, args, context)?),
+            _ => {
+                let message = format!("OVER specified, but {name} is not a window function nor an aggregate function");
+                return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
+            }
+        }))
+    }
+
+    fn table(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<TableCall> {
+        let Match { overload, params, returns } = overload::choose(name, Notation::Function, &args)?;
+        let Body::Table { function, fields } = &overload.body else {
+            return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("{name} does not return a set")));
+        };
+        let args = coerce_all(args, &params, context)?;
+        let fields = fields.map_or_else(|| vec![Field::new(name, returns)], |fields| fields(&args));
+        Ok(TableCall { function, args, fields })
     }
 
     fn cast(&self, expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Result<Expr> {

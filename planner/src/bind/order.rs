@@ -191,7 +191,7 @@ impl<'a> Binder<'a> {
     ) -> (Arc<Plan>, Expr) {
         let column = self.columns.add("row_number", Type::Int8);
         let number = Expr::column(&column);
-        (Arc::new(Plan::RowNumber { input, partition, order, column }), number)
+        (Plan::row_number(input, partition, order, column), number)
     }
 
     pub(super) fn remove_duplicates(&mut self, Table { plan: input, mut columns }: Table) -> Table {

@@ -4,7 +4,7 @@ mod sql;
 
 use std::sync::Arc;
 
-use tarn_expr::{Column, ColumnId, Expr, SortKey};
+use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
 
 use self::sql::Printer;
 use crate::Table;
@@ -14,7 +14,7 @@ use crate::physical::{Join, JoinKind, Node, NullKeys, Operator, Scan, Side};
 pub(crate) fn explain(root: &Node, columns: &Columns, tables: &[Arc<Table>], costs: bool) -> Vec<String> {
     let mut nodes = Vec::new();
     flatten(root, 0, &mut nodes);
-    let printer = Printer::new(columns, nodes.iter().flat_map(|(_, node)| defined(&node.operator)));
+    let printer = Printer::new(columns, nodes.iter().flat_map(|(_, node)| defined(node)));
     let describer = Describer { printer, tables };
     let line = |&(depth, node): &(usize, &Node)| {
         let rows = if costs { format!("  (rows={:.0})", node.rows) } else { String::new() };
@@ -25,40 +25,19 @@ pub(crate) fn explain(root: &Node, columns: &Columns, tables: &[Arc<Table>], cos
 
 fn flatten<'a>(node: &'a Node, depth: usize, nodes: &mut Vec<(usize, &'a Node)>) {
     nodes.push((depth, node));
-    let inputs: Vec<&Node> = match &node.operator {
-        Operator::Scan(_) | Operator::Values { .. } | Operator::Shared { .. } => Vec::new(),
-        Operator::Filter { input, .. }
-        | Operator::Compute { input, .. }
-        | Operator::Aggregate { input, .. }
-        | Operator::RowNumber { input, .. }
-        | Operator::Sort { input, .. }
-        | Operator::Limit { input, .. } => vec![input],
-        Operator::Join(join) => vec![&join.probe, &join.build],
-        Operator::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
-        Operator::With { definition, body, .. } => vec![definition, body],
-    };
-    inputs.into_iter().for_each(|input| flatten(input, depth + 1, nodes));
+    node.inputs().into_iter().for_each(|input| flatten(input, depth + 1, nodes));
 }
 
-/// The columns that an operator defines, each with the column that it merely passes on, if any.
-fn defined(operator: &Operator) -> Vec<(ColumnId, Option<ColumnId>)> {
-    let new = |column: &Column| (column.id, None);
-    let computed = |(column, expr): &(Column, Expr)| (column.id, expr.as_column());
-    match operator {
-        Operator::Scan(scan) => scan.columns.iter().map(|(column, _)| new(column)).collect(),
-        Operator::Shared { columns, .. } => columns.iter().map(|(column, _)| new(column)).collect(),
-        Operator::Values { columns, .. } | Operator::Append { columns, .. } => columns.iter().map(new).collect(),
-        Operator::Compute { exprs, .. } => exprs.iter().map(computed).collect(),
-        Operator::Aggregate { keys, aggregates, .. } => {
-            keys.iter().map(computed).chain(aggregates.iter().map(|(column, _)| new(column))).collect()
-        }
-        Operator::RowNumber { column, .. } => vec![new(column)],
-        Operator::Join(join) => match &join.kind {
-            JoinKind::Mark { column, .. } => vec![new(column)],
-            _ => Vec::new(),
-        },
-        Operator::Filter { .. } | Operator::Sort { .. } | Operator::Limit { .. } | Operator::With { .. } => Vec::new(),
-    }
+/// The columns that a node defines, each with the column that it merely passes on, if any.
+fn defined(node: &Node) -> Vec<(ColumnId, Option<ColumnId>)> {
+    let computed: &[(Column, Expr)] = match &node.operator {
+        Operator::Compute { exprs, .. }
+        | Operator::Aggregate { keys: exprs, .. }
+        | Operator::GroupingSets { keys: exprs, .. } => exprs,
+        _ => &[],
+    };
+    let source = |id| computed.iter().find(|(column, _)| column.id == id).and_then(|(_, expr)| expr.as_column());
+    node.defined().into_iter().map(|column| (column.id, source(column.id))).collect()
 }
 
 struct Describer<'a> {
@@ -81,12 +60,27 @@ impl Describer<'_> {
             Operator::Compute { exprs, .. } => format!("Compute{}", self.definitions("columns", exprs)),
             Operator::Join(join) => self.join(join),
             Operator::Aggregate { keys, aggregates, .. } => {
-                let calls = aggregates.iter().map(|(column, call)| self.define(column, self.printer.aggregate(call)));
-                format!("Aggregate{}{}", self.definitions("by", keys), list("columns", calls))
+                format!("Aggregate{}{}", self.definitions("by", keys), self.aggregates(aggregates))
             }
-            Operator::RowNumber { partition, order, column, .. } => {
-                let name = self.printer.name(column.id);
-                format!("RowNumber {name}{}{}", self.exprs("partition", partition), self.order(order))
+            Operator::GroupingSets { keys, sets, aggregates, .. } => {
+                let names =
+                    |set: &Vec<usize>| set.iter().map(|&key| self.printer.name(keys[key].0.id)).collect::<Vec<_>>();
+                let sets = list("sets", sets.iter().map(|set| format!("({})", names(set).join(", "))));
+                format!("GroupingSets{}{sets}{}", self.definitions("by", keys), self.aggregates(aggregates))
+            }
+            Operator::Window { partition, order, calls, .. } => {
+                let calls = calls.iter().map(|(column, call)| self.define(column, self.printer.window(call)));
+                format!("Window{}{}{}", self.exprs("partition", partition), self.order(order), list("columns", calls))
+            }
+            Operator::Unnest { calls, ordinality, .. } => {
+                let columns = self.names(calls.iter().flat_map(|(columns, _)| columns).chain(ordinality));
+                let calls = calls
+                    .iter()
+                    .map(|(_, call)| format!("{}({})", call.function.name, self.printer.arguments(&call.args)));
+                format!("Unnest{}{columns}", list("calls", calls))
+            }
+            Operator::Recursive { id, columns, distinct, .. } => {
+                format!("Recursive s{}{}{}", id.0, if *distinct { " distinct" } else { "" }, self.names(columns))
             }
             Operator::Sort { keys, limit: None, .. } => format!("Sort{}", self.order(keys)),
             Operator::Sort { keys, limit: Some(count), .. } => format!("TopN count={count}{}", self.order(keys)),
@@ -157,16 +151,11 @@ impl Describer<'_> {
         if name == value { value } else { format!("{value} AS {name}") }
     }
 
+    fn aggregates(&self, aggregates: &[(Column, AggregateCall)]) -> String {
+        list("columns", aggregates.iter().map(|(column, call)| self.define(column, self.printer.aggregate(call))))
+    }
+
     fn order(&self, keys: &[SortKey]) -> String {
-        let keys = keys.iter().map(|key| {
-            let suffix = match (key.descending, key.nulls_first) {
-                (false, false) => "",
-                (false, true) => " NULLS FIRST",
-                (true, true) => " DESC",
-                (true, false) => " DESC NULLS LAST",
-            };
-            self.printer.expr(&key.expr) + suffix
-        });
-        list("by", keys)
+        list("by", keys.iter().map(|key| self.printer.sort_key(key)))
     }
 }

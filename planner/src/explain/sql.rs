@@ -1,7 +1,7 @@
 //! Expressions as SQL.
 
 use rustc_hash::FxHashMap;
-use tarn_expr::{AggregateCall, ColumnId, Expr, ExprKind, Syntax};
+use tarn_expr::{AggregateCall, ColumnId, Expr, ExprKind, SortKey, Syntax, WindowCall, WindowKind};
 use tarn_types::{Type, Value, Zone, text};
 
 use crate::logical::Columns;
@@ -86,10 +86,30 @@ impl Printer {
         let distinct = if call.distinct { "DISTINCT " } else { "" };
         let arguments = if call.args.is_empty() { "*".to_owned() } else { self.arguments(&call.args) };
         let filter = call.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", self.expr(filter)));
-        format!("{}({distinct}{arguments}){}", call.function.name, filter.unwrap_or_default())
+        let order: Vec<String> = call.order.iter().map(|key| self.sort_key(key)).collect();
+        let order = if order.is_empty() { String::new() } else { format!(" ORDER BY {}", order.join(", ")) };
+        format!("{}({distinct}{arguments}{order}){}", call.function.name, filter.unwrap_or_default())
     }
 
-    fn arguments(&self, args: &[Expr]) -> String {
+    /// The call without its frame.
+    pub fn window(&self, call: &WindowCall) -> String {
+        match &call.kind {
+            WindowKind::Function { function, args, .. } => format!("{}({})", function.name, self.arguments(args)),
+            WindowKind::Aggregate(call) => self.aggregate(call),
+        }
+    }
+
+    pub fn sort_key(&self, key: &SortKey) -> String {
+        let suffix = match (key.descending, key.nulls_first) {
+            (false, false) => "",
+            (false, true) => " NULLS FIRST",
+            (true, true) => " DESC",
+            (true, false) => " DESC NULLS LAST",
+        };
+        self.expr(&key.expr) + suffix
+    }
+
+    pub fn arguments(&self, args: &[Expr]) -> String {
         args.iter().map(|arg| self.expr(arg)).collect::<Vec<_>>().join(", ")
     }
 }

@@ -14,11 +14,15 @@ impl Plan {
             Self::Filter { input, .. }
             | Self::Compute { input, .. }
             | Self::Aggregate { input, .. }
-            | Self::RowNumber { input, .. }
+            | Self::GroupingSets { input, .. }
+            | Self::Window { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
-            Self::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
+            Self::Append { inputs, .. } | Self::Recursive { inputs, .. } => {
+                inputs.iter().map(|(input, _)| input).collect()
+            }
             Self::With { definition, body, .. } => vec![definition, body],
         }
     }
@@ -31,11 +35,15 @@ impl Plan {
             Self::Filter { input, .. }
             | Self::Compute { input, .. }
             | Self::Aggregate { input, .. }
-            | Self::RowNumber { input, .. }
+            | Self::GroupingSets { input, .. }
+            | Self::Window { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
-            Self::Append { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
+            Self::Append { inputs, .. } | Self::Recursive { inputs, .. } => {
+                inputs.iter_mut().map(|(input, _)| input).collect()
+            }
             Self::With { definition, body, .. } => vec![definition, body],
         };
         for input in inputs {
@@ -51,14 +59,20 @@ impl Plan {
             Self::Values { rows, .. } => rows.iter().flatten().collect(),
             Self::Compute { exprs, .. } => exprs.iter().map(|(_, expr)| expr).collect(),
             Self::Join { kind, conjuncts, .. } => conjuncts.iter().chain(kind.test()).collect(),
-            Self::Aggregate { keys, aggregates, .. } => {
+            Self::Aggregate { keys, aggregates, .. } | Self::GroupingSets { keys, aggregates, .. } => {
                 keys.iter().map(|(_, key)| key).chain(aggregates.iter().flat_map(|(_, call)| call.exprs())).collect()
             }
-            Self::RowNumber { partition, order, .. } => {
-                partition.iter().chain(order.iter().map(|key| &key.expr)).collect()
+            Self::Window { partition, order, calls, .. } => {
+                let keys = partition.iter().chain(order.iter().map(|key| &key.expr));
+                keys.chain(calls.iter().flat_map(|(_, call)| call.exprs())).collect()
             }
+            Self::Unnest { calls, .. } => calls.iter().flat_map(|(_, call)| &call.args).collect(),
             Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
-            Self::Limit { .. } | Self::Append { .. } | Self::With { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Limit { .. }
+            | Self::Append { .. }
+            | Self::Recursive { .. }
+            | Self::With { .. }
+            | Self::Shared { .. } => Vec::new(),
         }
     }
 
@@ -73,16 +87,21 @@ impl Plan {
                 conjuncts.iter_mut().chain(test).collect()
             }
             Self::Join { conjuncts, .. } => conjuncts.iter_mut().collect(),
-            Self::Aggregate { keys, aggregates, .. } => {
-                let arguments =
-                    aggregates.iter_mut().flat_map(|(_, call)| call.args.iter_mut().chain(&mut call.filter));
+            Self::Aggregate { keys, aggregates, .. } | Self::GroupingSets { keys, aggregates, .. } => {
+                let arguments = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut());
                 keys.iter_mut().map(|(_, key)| key).chain(arguments).collect()
             }
-            Self::RowNumber { partition, order, .. } => {
-                partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).collect()
+            Self::Window { partition, order, calls, .. } => {
+                let keys = partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr));
+                keys.chain(calls.iter_mut().flat_map(|(_, call)| call.exprs_mut())).collect()
             }
+            Self::Unnest { calls, .. } => calls.iter_mut().flat_map(|(_, call)| &mut call.args).collect(),
             Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
-            Self::Limit { .. } | Self::Append { .. } | Self::With { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Limit { .. }
+            | Self::Append { .. }
+            | Self::Recursive { .. }
+            | Self::With { .. }
+            | Self::Shared { .. } => Vec::new(),
         };
         for expr in exprs {
             *expr = replace(expr);
@@ -108,10 +127,46 @@ impl Plan {
         match self {
             Self::Scan { columns, .. } => firsts(columns).collect(),
             Self::Shared { columns, .. } => firsts(columns).collect(),
-            Self::Values { columns, .. } | Self::Append { columns, .. } => columns.iter().collect(),
+            Self::Values { columns, .. } | Self::Append { columns, .. } | Self::Recursive { columns, .. } => {
+                columns.iter().collect()
+            }
             Self::Compute { exprs, .. } => firsts(exprs).collect(),
             Self::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
-            Self::Join { kind: JoinKind::Mark { column, .. }, .. } | Self::RowNumber { column, .. } => vec![column],
+            Self::GroupingSets { keys, set_number, aggregates, .. } => {
+                firsts(keys).chain([set_number]).chain(firsts(aggregates)).collect()
+            }
+            Self::Window { calls, .. } => firsts(calls).collect(),
+            Self::Unnest { calls, ordinality, .. } => {
+                calls.iter().flat_map(|(columns, _)| columns).chain(ordinality).collect()
+            }
+            Self::Join { kind: JoinKind::Mark { column, .. }, .. } => vec![column],
+            Self::Filter { .. } | Self::Join { .. } | Self::Sort { .. } | Self::Limit { .. } | Self::With { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
+    /// As [`Self::defined`].
+    pub(crate) fn defined_mut(&mut self) -> Vec<&mut Column> {
+        fn firsts<T>(pairs: &mut [(Column, T)]) -> impl Iterator<Item = &mut Column> {
+            pairs.iter_mut().map(|(column, _)| column)
+        }
+        match self {
+            Self::Scan { columns, .. } => firsts(columns).collect(),
+            Self::Shared { columns, .. } => firsts(columns).collect(),
+            Self::Values { columns, .. } | Self::Append { columns, .. } | Self::Recursive { columns, .. } => {
+                columns.iter_mut().collect()
+            }
+            Self::Compute { exprs, .. } => firsts(exprs).collect(),
+            Self::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
+            Self::GroupingSets { keys, set_number, aggregates, .. } => {
+                firsts(keys).chain([set_number]).chain(firsts(aggregates)).collect()
+            }
+            Self::Window { calls, .. } => firsts(calls).collect(),
+            Self::Unnest { calls, ordinality, .. } => {
+                calls.iter_mut().flat_map(|(columns, _)| columns).chain(ordinality).collect()
+            }
+            Self::Join { kind: JoinKind::Mark { column, .. }, .. } => vec![column],
             Self::Filter { .. } | Self::Join { .. } | Self::Sort { .. } | Self::Limit { .. } | Self::With { .. } => {
                 Vec::new()
             }
@@ -121,7 +176,9 @@ impl Plan {
     /// The columns that the node itself reads, repeats included.
     pub(crate) fn referenced(&self) -> Vec<ColumnId> {
         match self {
-            Self::Append { inputs, .. } => inputs.iter().flat_map(|(_, fed)| fed).map(|column| column.id).collect(),
+            Self::Append { inputs, .. } | Self::Recursive { inputs, .. } => {
+                inputs.iter().flat_map(|(_, fed)| fed).map(|column| column.id).collect()
+            }
             Self::Shared { columns, .. } => columns.iter().map(|(_, source)| *source).collect(),
             _ => self.exprs().into_iter().flat_map(Expr::columns).collect(),
         }
@@ -130,7 +187,9 @@ impl Plan {
     /// The columns that come out.
     pub(crate) fn columns(&self) -> Vec<&Column> {
         let mut columns = match self {
-            Self::Aggregate { .. } | Self::Append { .. } => Vec::new(),
+            Self::Aggregate { .. } | Self::GroupingSets { .. } | Self::Append { .. } | Self::Recursive { .. } => {
+                Vec::new()
+            }
             Self::Join { kind, left, .. } if !kind.yields_right() => left.columns(),
             Self::With { body, .. } => body.columns(),
             _ => self.inputs().into_iter().flat_map(|input| input.columns()).collect(),

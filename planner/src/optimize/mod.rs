@@ -80,7 +80,7 @@ pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[St
     for node in plan.walk() {
         match node {
             Plan::Scan { table, .. } => tables.push(Arc::clone(table)),
-            Plan::With { id, .. } => next_shared = next_shared.max(id.0 + 1),
+            Plan::With { id, .. } | Plan::Recursive { id, .. } => next_shared = next_shared.max(id.0 + 1),
             _ => {}
         }
     }

@@ -37,6 +37,7 @@ fn out_of_scope(plan: &Plan, outer: &ColumnSet) -> Option<ColumnId> {
         | Plan::With { definition: first, body: second, .. } => {
             out_of_scope(first, outer).or_else(|| out_of_scope(second, &(outer | &first.column_ids())))
         }
+        Plan::Recursive { .. } => inputs.iter().find_map(|input| out_of_scope(input, &(outer | &plan.column_ids()))),
         _ => inputs.iter().find_map(|input| out_of_scope(input, outer)),
     })
 }

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use tarn_expr::{Column, ColumnId, CompareOp, Expr, ExprKind, SortKey};
+use tarn_expr::{Column, CompareOp, Expr, ExprKind, SortKey};
 use tarn_types::{Type, Value};
 
+use super::copy::{rename, union_of_sets};
 use super::{Subquery, is_correlated, with_defaults};
 use crate::logical::{JoinKind, Plan, SharedId};
 use crate::optimize::scalar::{ColumnSet, Substitution, substitute};
@@ -68,7 +68,8 @@ impl Domain<'_, '_> {
             Plan::Filter { input, .. }
             | Plan::Compute { input, .. }
             | Plan::Sort { input, .. }
-            | Plan::RowNumber { input, .. }
+            | Plan::Window { input, .. }
+            | Plan::Unnest { input, .. }
             | Plan::Aggregate { input, .. } => self.unary(plan, input),
             Plan::Limit { input, count, offset } => self.limit(input, *count, *offset),
             Plan::Join { kind: JoinKind::Full, left, right, conjuncts, .. } => self.full_join(left, right, conjuncts),
@@ -78,6 +79,11 @@ impl Domain<'_, '_> {
                 self.join(kind, left, right, conjuncts, *dependent)
             }
             Plan::Append { columns, inputs } => self.append(columns, inputs),
+            Plan::GroupingSets { .. } => {
+                let union = union_of_sets(self.optimizer, plan);
+                self.tag(&union)
+            }
+            Plan::Recursive { id, columns, inputs, distinct } => self.recursive(*id, columns, inputs, *distinct),
             Plan::With { .. } | Plan::Shared { .. } => unreachable!("subplans are defined outside all subqueries"),
         }
     }
@@ -117,7 +123,7 @@ impl Domain<'_, '_> {
         let mut node = plan.map_exprs(|expr| substitute(expr, &substitution));
         let mut defaults = None;
         match &mut node {
-            Plan::RowNumber { partition, .. } => partition.extend(tags.iter().map(Expr::column)),
+            Plan::Window { partition, .. } => partition.extend(tags.iter().map(Expr::column)),
             Plan::Aggregate { keys, aggregates, .. } => {
                 if keys.is_empty() {
                     let (renamed, restored) = with_defaults(self.optimizer, aggregates);
@@ -146,8 +152,8 @@ impl Domain<'_, '_> {
         let last = count.map(|count| bound(CompareOp::LessEq, offset.saturating_add(count)));
         let order = order_of(input).to_vec();
         let input = if let Plan::Sort { input, .. } = input.as_ref() { input } else { input };
-        let numbered = Plan::RowNumber { input: Arc::clone(input), partition: Vec::new(), order, column };
-        self.tag(&Plan::filter(Arc::new(numbered), first.into_iter().chain(last).collect()))
+        let numbered = Plan::row_number(Arc::clone(input), Vec::new(), order, column);
+        self.tag(&Plan::filter(numbered, first.into_iter().chain(last).collect()))
     }
 
     /// Tags the left side. A right side that is correlated now depends on those tags, and is unnested in its turn.
@@ -173,16 +179,39 @@ impl Domain<'_, '_> {
         Tagged { plan: Plan::compute(Plan::join(JoinKind::Full, left.plan, right.plan, conjuncts), exprs), tags }
     }
 
-    fn append(&mut self, columns: &[Column], inputs: &[(Arc<Plan>, Vec<Column>)]) -> Tagged {
-        let inputs = inputs.iter().map(|(input, fed)| {
-            let Tagged { plan, tags } = self.tag(input);
-            (plan, [fed.as_slice(), &tags].concat())
-        });
-        let inputs = inputs.collect();
-        let tags = self.new_tags();
+    fn append(&mut self, columns: &[Column], inputs: &[Input]) -> Tagged {
+        let (inputs, tags) = (self.inputs(inputs), self.new_tags());
         Tagged { plan: Arc::new(Plan::Append { columns: [columns, &tags].concat(), inputs }), tags }
     }
+
+    fn inputs(&mut self, inputs: &[Input]) -> Vec<Input> {
+        let tag = |(input, fed): &Input| {
+            let Tagged { plan, tags } = self.tag(input);
+            (plan, [fed.as_slice(), &tags].concat())
+        };
+        inputs.iter().map(tag).collect()
+    }
+
+    /// The rounds of all tags run together. Each outer row reads only the latest rows that have its own tags.
+    fn recursive(&mut self, id: SharedId, columns: &[Column], inputs: &[Input], distinct: bool) -> Tagged {
+        let tags = self.new_tags();
+        let mut inputs = inputs.to_vec();
+        inputs[1].0 = bottom_up(&inputs[1].0, &mut |node| match node {
+            Plan::Shared { id: read, columns } if *read == id => {
+                let own = self.new_tags();
+                let more = own.iter().cloned().zip(tags.iter().map(|tag| tag.id));
+                let reader = Plan::Shared { id, columns: columns.iter().cloned().chain(more).collect() };
+                Some(Plan::filter(Arc::new(reader), same_tags(&own, &self.correlated)))
+            }
+            _ => None,
+        });
+        let inputs = self.inputs(&inputs);
+        Tagged { plan: Arc::new(Plan::Recursive { id, columns: [columns, &tags].concat(), inputs, distinct }), tags }
+    }
 }
+
+/// A plan, and those of its columns that feed a union's.
+type Input = (Arc<Plan>, Vec<Column>);
 
 /// A NULL is a value of the domain like any other.
 fn same_tags(a: &[Column], b: &[Column]) -> Vec<Expr> {
@@ -199,30 +228,4 @@ fn order_of(plan: &Plan) -> &[SortKey] {
         | Plan::With { body: input, .. } => order_of(input),
         _ => &[],
     }
-}
-
-/// Gives some columns other ids, where they are defined and wherever they are read.
-fn rename(plan: &Plan, renamed: &FxHashMap<ColumnId, Column>) -> Arc<Plan> {
-    let substitution: Substitution = renamed.iter().map(|(id, column)| (*id, Expr::column(column))).collect();
-    bottom_up(plan, &mut |node| {
-        fn firsts<T>(pairs: &mut [(Column, T)]) -> impl Iterator<Item = &mut Column> {
-            pairs.iter_mut().map(|(column, _)| column)
-        }
-        let mut node = node.map_exprs(|expr| substitute(expr, &substitution));
-        let defined: Vec<&mut Column> = match &mut node {
-            Plan::Scan { columns, .. } => firsts(columns).collect(),
-            Plan::Shared { columns, .. } => firsts(columns).collect(),
-            Plan::Values { columns, .. } | Plan::Append { columns, .. } => columns.iter_mut().collect(),
-            Plan::Compute { exprs, .. } => firsts(exprs).collect(),
-            Plan::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
-            Plan::Join { kind: JoinKind::Mark { column, .. }, .. } | Plan::RowNumber { column, .. } => vec![column],
-            _ => Vec::new(),
-        };
-        for column in defined {
-            if let Some(new) = renamed.get(&column.id) {
-                column.id = new.id;
-            }
-        }
-        Some(Arc::new(node))
-    })
 }

@@ -4,6 +4,7 @@
 //! [`hoist`], moves the correlated conjuncts up into the join. Where that is not possible, [`domain`] computes the
 //! subquery for all distinct values of the outer columns at once.
 
+mod copy;
 mod domain;
 mod hoist;
 
@@ -89,7 +90,7 @@ fn peel(subquery: &Subquery) -> Option<Subquery> {
 fn unnest_inner(optimizer: &mut Optimizer, subquery: &Subquery, outer: &ColumnSet) -> Option<Arc<Plan>> {
     let left = Arc::clone(&subquery.left);
     let plan = match subquery.right.as_ref() {
-        Plan::Compute { input, .. } | Plan::Filter { input, .. } => {
+        Plan::Compute { input, .. } | Plan::Filter { input, .. } | Plan::Unnest { input, .. } => {
             let below = Subquery { kind: JoinKind::Inner, left, right: Arc::clone(input), conjuncts: Vec::new() };
             let joined = unnest(optimizer, below);
             subquery.right.map_inputs(|_| Arc::clone(&joined))

@@ -53,7 +53,7 @@ impl Estimate {
     }
 
     /// Keeps the count finite even for a cross product of very many tables.
-    fn with_rows(mut self, rows: f64) -> Self {
+    pub fn with_rows(mut self, rows: f64) -> Self {
         self.rows = rows.clamp(1.0, 1e100);
         self
     }

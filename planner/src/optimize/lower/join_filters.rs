@@ -67,6 +67,7 @@ fn is_filtered(node: &mut Node) -> bool {
         | Operator::Limit { .. }
         | Operator::Sort { limit: Some(_), .. }
         | Operator::Values { .. }
+        | Operator::Recursive { .. }
         | Operator::Shared { .. } => true,
         _ => inputs(node).into_iter().any(is_filtered),
     }
@@ -78,11 +79,15 @@ fn inputs(node: &mut Node) -> Vec<&mut Node> {
         Operator::Filter { input, .. }
         | Operator::Compute { input, .. }
         | Operator::Aggregate { input, .. }
-        | Operator::RowNumber { input, .. }
+        | Operator::GroupingSets { input, .. }
+        | Operator::Window { input, .. }
+        | Operator::Unnest { input, .. }
         | Operator::Sort { input, .. }
         | Operator::Limit { input, .. } => vec![input],
         Operator::Join(join) => vec![&mut join.build, &mut join.probe],
-        Operator::Append { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
+        Operator::Append { inputs, .. } | Operator::Recursive { inputs, .. } => {
+            inputs.iter_mut().map(|(input, _)| input).collect()
+        }
         Operator::With { definition, body, .. } => vec![definition, body],
     }
 }

@@ -21,6 +21,10 @@ const BUILD_SIDE: &str = "build_side";
 const JOIN_FILTERS: &str = "join_filters";
 const TOP_N: &str = "top_n";
 
+/// Guesses at the rows of a set-returning call, and at the rounds of a recursive query.
+const ROWS_PER_CALL: f64 = 100.0;
+const ROUNDS: f64 = 10.0;
+
 /// The choices that can be disabled like passes.
 pub(super) const STEPS: [&str; 4] = [JOIN_ORDER, BUILD_SIDE, JOIN_FILTERS, TOP_N];
 
@@ -90,6 +94,18 @@ impl<'a> Lowering<'a> {
                 Lowered::new(values, Estimate::of_rows(rows.len() as f64), 0.0)
             }
             Plan::Append { columns, inputs } => self.append(columns, inputs, &below),
+            Plan::Recursive { id, columns, inputs, distinct } => {
+                let first = self.lower(&inputs[0].0, &below);
+                self.definitions.insert(*id, Estimate::of_rows(first.estimate.rows));
+                let step = self.lower(&inputs[1].0, &below);
+                let estimate = Estimate::of_rows(first.estimate.rows + step.estimate.rows * ROUNDS);
+                let inputs = vec![(first.node, inputs[0].1.clone()), (step.node, inputs[1].1.clone())];
+                Lowered::new(
+                    Operator::Recursive { id: *id, columns: columns.clone(), inputs, distinct: *distinct },
+                    estimate,
+                    0.0,
+                )
+            }
             Plan::With { id, definition, body } => {
                 let definition = self.lower(definition, &body.walk().flat_map(Plan::referenced).collect());
                 self.definitions.insert(*id, definition.estimate.sealed());
@@ -126,9 +142,22 @@ impl<'a> Lowering<'a> {
                 let cost_per_row = cost::grouping(estimate.rows, keys.iter().map(|(key, _)| cost::column(key)).sum());
                 (Operator::Aggregate { input, keys, aggregates }, estimate, cost_per_row)
             }
-            Plan::RowNumber { partition, order, column, .. } => {
-                (Operator::RowNumber { input, partition, order, column }, estimate.sealed(), cost::SORT)
+            Plan::GroupingSets { keys, sets, set_number, aggregates, .. } => {
+                let groups = |set: &Vec<usize>| {
+                    estimate.grouped(&set.iter().map(|&key| keys[key].clone()).collect::<Vec<_>>()).rows
+                };
+                let estimate = estimate.grouped(&keys).sealed().with_rows(sets.iter().map(groups).sum());
+                let cost_per_row = cost::grouping(estimate.rows, keys.iter().map(|(key, _)| cost::column(key)).sum());
+                (Operator::GroupingSets { input, keys, sets, set_number, aggregates }, estimate, cost_per_row)
             }
+            Plan::Window { partition, order, calls, .. } => {
+                (Operator::Window { input, partition, order, calls }, estimate.sealed(), cost::SORT)
+            }
+            Plan::Unnest { calls, ordinality, .. } => (
+                Operator::Unnest { input, calls, ordinality },
+                estimate.sealed().with_rows(rows * ROWS_PER_CALL),
+                cost::EXPRESSION,
+            ),
             Plan::Sort { keys, .. } => (Operator::Sort { input, keys, limit: None }, estimate, cost::SORT),
             Plan::Limit { count, offset, .. } => {
                 let kept = (rows - offset as f64).min(count.map_or(rows, |count| count as f64));

@@ -25,7 +25,8 @@ pub fn is_pinned(expr: &Expr) -> bool {
 
 /// Whether some row could make the node itself raise.
 pub fn node_may_raise(plan: &Plan) -> bool {
-    matches!(plan, Plan::Join { kind: JoinKind::Single, .. }) || plan.exprs().into_iter().any(may_raise)
+    matches!(plan, Plan::Join { kind: JoinKind::Single, .. } | Plan::Unnest { .. })
+        || plan.exprs().into_iter().any(may_raise)
 }
 
 /// The most digits before the point, for exact numbers.

@@ -15,7 +15,7 @@ pub fn is_unique(plan: &Plan, columns: &ColumnSet) -> bool {
             is_unique(input, &columns.iter().copied().chain(sources).collect())
         }
         Plan::Filter { input, .. }
-        | Plan::RowNumber { input, .. }
+        | Plan::Window { input, .. }
         | Plan::Sort { input, .. }
         | Plan::Limit { input, .. }
         | Plan::With { body: input, .. } => is_unique(input, columns),
@@ -24,7 +24,7 @@ pub fn is_unique(plan: &Plan, columns: &ColumnSet) -> bool {
             is_unique(left, columns) && is_unique(right, &ColumnSet::default())
         }
         Plan::Join { left, .. } => is_unique(left, columns),
-        Plan::Scan { .. } | Plan::Append { .. } | Plan::Shared { .. } => false,
+        _ => false,
     }
 }
 

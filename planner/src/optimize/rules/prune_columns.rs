@@ -37,7 +37,9 @@ fn prune(plan: &Plan, needed: &mut ColumnSet) -> Arc<Plan> {
             columns.retain(|(column, _)| needed.contains(&column.id));
         }
         Plan::Shared { columns, .. } => columns.retain(|(column, _)| needed.contains(&column.id)),
-        Plan::Aggregate { aggregates, .. } => aggregates.retain(|(column, _)| needed.contains(&column.id)),
+        Plan::Aggregate { aggregates, .. } | Plan::GroupingSets { aggregates, .. } => {
+            aggregates.retain(|(column, _)| needed.contains(&column.id))
+        }
         Plan::Compute { input, exprs } => {
             exprs.retain(|(column, _)| needed.contains(&column.id));
             if exprs.is_empty() {
@@ -52,10 +54,14 @@ fn prune(plan: &Plan, needed: &mut ColumnSet) -> Arc<Plan> {
             inputs.iter_mut().for_each(|(_, fed)| retain_needed(fed, columns, needed));
             columns.retain(|column| needed.contains(&column.id));
         }
-        Plan::RowNumber { input, column, .. } | Plan::Join { kind: JoinKind::Mark { column, .. }, left: input, .. }
-            if !needed.contains(&column.id) =>
-        {
-            return prune(input, needed);
+        Plan::Window { input, calls, .. } => {
+            calls.retain(|(column, _)| needed.contains(&column.id));
+            if calls.is_empty() {
+                return prune(input, needed);
+            }
+        }
+        Plan::Join { kind: JoinKind::Mark { column, .. }, left, .. } if !needed.contains(&column.id) => {
+            return prune(left, needed);
         }
         // As in PostgreSQL, a scalar subquery that nothing reads is not run, and so cannot fail.
         Plan::Join { kind: JoinKind::Single, left, right, .. } if right.column_ids().is_disjoint(needed) => {

@@ -50,11 +50,20 @@ pub fn push(plan: &Arc<Plan>, conjuncts: Vec<Expr>) -> Arc<Plan> {
             let columns: ColumnSet = keys.iter().map(|(key, _)| key.id).collect();
             take_inlined(&mut conjuncts, keys, |conjunct| reads_only(conjunct, &columns) && !conjunct.is_volatile())
         }
-        Plan::RowNumber { partition, .. } => {
+        Plan::Window { partition, .. } => {
             let columns: ColumnSet = partition.iter().filter_map(Expr::as_column).collect();
             take(&mut conjuncts, |conjunct| reads_only(conjunct, &columns) && !conjunct.is_volatile())
         }
-        Plan::Aggregate { .. } | Plan::Limit { .. } | Plan::Values { .. } | Plan::Shared { .. } => Vec::new(),
+        Plan::Unnest { input, .. } => {
+            let columns = input.column_ids();
+            take(&mut conjuncts, |conjunct| reads_only(conjunct, &columns) && !is_pinned(conjunct))
+        }
+        Plan::Aggregate { .. }
+        | Plan::GroupingSets { .. }
+        | Plan::Recursive { .. }
+        | Plan::Limit { .. }
+        | Plan::Values { .. }
+        | Plan::Shared { .. } => Vec::new(),
     };
     Plan::filter(plan.map_inputs(|input| push(input, moved.clone())), conjuncts)
 }

@@ -41,7 +41,10 @@ fn gives_no_rows(plan: &Plan) -> bool {
         }
         Plan::Join { kind, left, .. } => *kind != JoinKind::Full && is_empty(left),
         Plan::Limit { input, count, .. } => is_empty(input) || *count == Some(0),
-        Plan::Compute { input, .. } | Plan::Sort { input, .. } | Plan::RowNumber { input, .. } => is_empty(input),
+        Plan::Compute { input, .. }
+        | Plan::Sort { input, .. }
+        | Plan::Window { input, .. }
+        | Plan::Unnest { input, .. } => is_empty(input),
         _ => false,
     }
 }

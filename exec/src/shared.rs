@@ -1,0 +1,114 @@
+//! Subplans whose rows are kept and read again: WITH queries, and the rounds of recursive ones.
+
+use std::sync::Arc;
+
+use tarn_expr::{Column, ColumnId, Expr};
+use tarn_planner::physical::{Node, Operator, SharedId};
+use tarn_types::{Batch, Error, Result};
+
+use crate::aggregate::GroupTable;
+use crate::collect::{self, Rows};
+use crate::keys::KeyForm;
+use crate::pipeline::Downstream;
+use crate::project::{inputs, intern, project, references};
+use crate::query::Query;
+use crate::run::{position, run};
+use crate::scheduler::TimeSlice;
+
+pub async fn with(
+    query: &Arc<Query>,
+    id: SharedId,
+    (definition, body): (&Node, &Node),
+    wanted: &[Column],
+    downstream: &Downstream,
+) -> Result<()> {
+    let rows = collect::rows(query, definition, references(&columns_read(id, body)), "a shared subquery").await?;
+    query.shared.lock().insert(id, Arc::new(rows));
+    let outcome = run(query, body, wanted, downstream).await;
+    query.shared.lock().remove(&id);
+    outcome
+}
+
+/// The columns of a shared subplan that any of its readers in `body` reads.
+fn columns_read(id: SharedId, body: &Node) -> Vec<Column> {
+    let (mut layout, mut pending) = (Vec::new(), vec![body]);
+    while let Some(node) = pending.pop() {
+        if let Operator::Shared { id: read, columns } = &node.operator
+            && *read == id
+        {
+            for (column, source) in columns {
+                intern(&mut layout, &Column { id: *source, ty: column.ty.clone() });
+            }
+        }
+        pending.extend(node.inputs());
+    }
+    layout
+}
+
+pub async fn read(
+    query: &Query,
+    id: SharedId,
+    columns: &[(Column, ColumnId)],
+    wanted: &[Column],
+    downstream: &Downstream,
+) -> Result<()> {
+    let found = query.shared.lock().get(&id).cloned();
+    let rows = found.ok_or_else(|| Error::internal("a shared subplan is read outside its scope"))?;
+    let source = |column: &Column| {
+        let (_, source) = columns[position(columns.iter().map(|(column, _)| column), column)?];
+        Ok(Expr::column(&Column { id: source, ty: column.ty.clone() }))
+    };
+    send(query, rows, wanted.iter().map(source).collect::<Result<_>>()?, downstream).await
+}
+
+async fn send(query: &Query, rows: Arc<Rows>, exprs: Vec<Expr>, downstream: &Downstream) -> Result<()> {
+    const BATCHES_PER_MORSEL: usize = 16;
+    let downstream = project(query, &inputs(&rows.exprs), exprs, downstream);
+    let morsels = rows.batches.len().div_ceil(BATCHES_PER_MORSEL);
+    let morsel = move |morsel| {
+        let (rows, first) = (Arc::clone(&rows), morsel * BATCHES_PER_MORSEL);
+        let end = rows.batches.len().min(first + BATCHES_PER_MORSEL);
+        Ok(Box::new((first..end).map(move |index| rows.batches[index].clone())) as _)
+    };
+    downstream.drain_parts(query, morsels, morsel).await
+}
+
+/// Each round is sent on before the next begins, so a LIMIT ends a recursion that has no end of its own.
+pub async fn recursive(
+    query: &Arc<Query>,
+    (id, columns): (SharedId, &[Column]),
+    (inputs, distinct): (&[(Node, Vec<Column>)], bool),
+    wanted: &[Column],
+    downstream: &Downstream,
+) -> Result<()> {
+    const PURPOSE: &str = "a recursive query";
+    let forms = || columns.iter().map(|column| KeyForm::new(&column.ty)).collect::<Vec<_>>();
+    let mut seen = distinct.then(|| GroupTable::new(&forms(), query.steps));
+    let (mut memory, mut slice) = (query.pool.reservation(PURPOSE), TimeSlice::start());
+    for (input, fed) in inputs[..1].iter().chain(inputs[1..].iter().cycle()) {
+        let mut rows = collect::rows(query, input, references(fed), PURPOSE).await?;
+        if let Some(seen) = &mut seen {
+            rows.batches = rows.batches.iter().map(|batch| unseen(batch, seen)).filter(|batch| batch.len > 0).collect();
+            memory.resize(seen.bytes())?;
+        }
+        if rows.batches.is_empty() {
+            break;
+        }
+        let rows = Arc::new(Rows { exprs: references(columns), ..rows });
+        query.shared.lock().insert(id, Arc::clone(&rows));
+        send(query, rows, references(wanted), downstream).await?;
+        slice.yield_if_spent().await;
+    }
+    query.shared.lock().remove(&id);
+    Ok(())
+}
+
+/// The first of each row of `batch` that has not been `seen`.
+fn unseen(batch: &Batch, seen: &mut GroupTable) -> Batch {
+    let known = seen.len() as u32;
+    let mut firsts: Vec<(u32, u32)> =
+        seen.find_or_add(&batch.columns, batch.len).into_iter().zip(0..).filter(|(group, _)| *group >= known).collect();
+    firsts.sort_unstable();
+    firsts.dedup_by_key(|(group, _)| *group);
+    batch.take(&firsts.into_iter().map(|(_, row)| row).collect::<Vec<_>>())
+}

@@ -1,0 +1,151 @@
+//! Window functions as the planner and engine see them.
+
+use std::ops::Range;
+
+use tarn_types::{Flat, Result, Type};
+
+use crate::{AggregateCall, Expr};
+
+/// One overload of a function that can only be called with OVER. Each is a `static`, identified by its address.
+pub struct WindowFunction {
+    pub name: &'static str,
+    /// A result for each of `rows`, which are whole partitions in order. The arguments may hold NULLs.
+    pub evaluate: fn(rows: &WindowRows, args: &[Flat]) -> Result<Flat>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum WindowKind {
+    Function {
+        function: &'static WindowFunction,
+        args: Vec<Expr>,
+        ty: Type,
+    },
+    /// It has no DISTINCT or ORDER BY of its own.
+    Aggregate(AggregateCall),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct WindowCall {
+    pub kind: WindowKind,
+    pub frame: Frame,
+}
+
+impl WindowCall {
+    /// A call with the default frame.
+    pub fn new(kind: WindowKind) -> Self {
+        Self { kind, frame: Frame { start: Bound::Unbounded, end: Bound::Groups(0), exclusion: Exclusion::NoOthers } }
+    }
+
+    /// `row_number()`, which the planner also uses for constructs of its own.
+    pub fn row_number() -> Self {
+        static FUNCTION: WindowFunction = WindowFunction { name: "row_number", evaluate: |rows, _| Ok(rows.numbers()) };
+        Self::new(WindowKind::Function { function: &FUNCTION, args: Vec::new(), ty: Type::Int8 })
+    }
+
+    pub fn ty(&self) -> &Type {
+        match &self.kind {
+            WindowKind::Function { ty, .. } | WindowKind::Aggregate(AggregateCall { ty, .. }) => ty,
+        }
+    }
+
+    /// The arguments, any filter, and then those of the frame's bounds.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        let mut exprs: Vec<&Expr> = match &self.kind {
+            WindowKind::Function { args, .. } => args.iter().collect(),
+            WindowKind::Aggregate(call) => call.exprs().collect(),
+        };
+        for bound in [&self.frame.start, &self.frame.end] {
+            if let Bound::Range { key, limit } = bound {
+                exprs.extend([key, limit]);
+            }
+        }
+        exprs
+    }
+
+    /// As [`Self::exprs`].
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        let mut exprs: Vec<&mut Expr> = match &mut self.kind {
+            WindowKind::Function { args, .. } => args.iter_mut().collect(),
+            WindowKind::Aggregate(call) => call.exprs_mut().collect(),
+        };
+        for bound in [&mut self.frame.start, &mut self.frame.end] {
+            if let Bound::Range { key, limit } = bound {
+                exprs.extend([key, limit]);
+            }
+        }
+        exprs
+    }
+}
+
+/// The rows of its partition that a row's result is made from. Both bounds are inclusive.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub start: Bound,
+    pub end: Bound,
+    pub exclusion: Exclusion,
+}
+
+/// Offsets are negative for PRECEDING.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Bound {
+    Unbounded,
+    Rows(i64),
+    /// Counts groups of peers, so 0 is CURRENT ROW in RANGE mode too.
+    Groups(i64),
+    /// RANGE with an offset: the furthest row whose `key` is not beyond the current row's `limit`.
+    ///
+    /// `key` is the window's one sort key, and `limit` is that plus or minus the offset, both cast so that they could be
+    /// the sides of a comparison. For a row whose key is NULL, the bound is that of its peers.
+    Range {
+        key: Expr,
+        limit: Expr,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exclusion {
+    NoOthers,
+    CurrentRow,
+    Group,
+    Ties,
+}
+
+/// A range of rows for each row.
+#[derive(Clone, Debug, Default)]
+pub struct Spans {
+    pub starts: Vec<u32>,
+    /// Exclusive, and never below the start.
+    pub ends: Vec<u32>,
+}
+
+impl Spans {
+    #[inline]
+    pub fn get(&self, row: usize) -> Range<u32> {
+        self.starts[row]..self.ends[row]
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Range<u32>> {
+        self.starts.iter().zip(&self.ends).map(|(&start, &end)| start..end)
+    }
+}
+
+/// Where each of some sorted rows stands.
+pub struct WindowRows<'a> {
+    pub partitions: &'a Spans,
+    pub peers: &'a Spans,
+    /// Works out each row's frame, in as many pieces, one after another, as its exclusion leaves.
+    pub frames: &'a dyn Fn() -> Vec<Spans>,
+}
+
+impl WindowRows<'_> {
+    /// Each row's number in its partition, from 1.
+    pub fn numbers(&self) -> Flat {
+        self.partitions
+            .starts
+            .iter()
+            .zip(1..)
+            .map(|(&start, row): (_, i64)| row - i64::from(start))
+            .collect::<Vec<_>>()
+            .into()
+    }
+}

@@ -1,0 +1,4 @@
+//! Window functions. Every aggregate can be called with OVER too.
+
+mod rank;
+mod value;
