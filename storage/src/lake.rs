@@ -2,19 +2,18 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use tarn_types::Result;
 use tokio::runtime::Handle;
 use url::Url;
 
 use crate::Snapshot;
 use crate::cache::Cache;
-use crate::delta::{LogState, Tip};
+use crate::delta::LogState;
 use crate::scan::Filler;
-use crate::store::{Store, Variables, subfolder};
+use crate::store::{Store, Stores, Variables, subfolder};
+use crate::table::Tables;
 
 /// The schema of the tables that lie directly in the lake's folder.
 const PUBLIC: &str = "public";
@@ -52,25 +51,9 @@ pub struct TablePath {
 
 /// A folder or bucket of Delta tables. Its methods block, so they are not for query workers or async tasks.
 pub struct Lake {
-    store: Arc<Store>,
+    pub(crate) store: Arc<Store>,
     filler: Option<Arc<Filler>>,
-    /// The tables that have been found, by folder.
-    tables: Mutex<FxHashMap<Url, Arc<Table>>>,
-}
-
-#[derive(Default)]
-struct Table {
-    latest: Mutex<Option<Latest>>,
-    /// Held while the log is replayed, so that statements which meet the same commit share the work.
-    loading: Mutex<()>,
-}
-
-#[derive(Clone)]
-struct Latest {
-    snapshot: Arc<Snapshot>,
-    tip: Tip,
-    /// The snapshot has every commit that finished before this.
-    as_of: Instant,
+    pub(crate) tables: Tables,
 }
 
 impl Lake {
@@ -83,9 +66,9 @@ impl Lake {
     }
 
     pub(crate) fn open_with(config: LakeConfig, variables: &Variables, runtime: Handle) -> Result<Self> {
-        let store = Arc::new(Store::open(&config.location, variables, config.instance_credentials, runtime)?);
+        let stores = Stores::open(&config.location, variables, config.instance_credentials, runtime)?;
         let filler = config.cache.map(|cache| Filler::start(Cache::open(&cache.dir, cache.size)?)).transpose()?;
-        Ok(Self { store, filler, tables: Mutex::default() })
+        Ok(Self { store: Arc::clone(&stores.lake), filler: filler.clone(), tables: Tables::new(stores, filler) })
     }
 
     /// A version of the table that has every commit which finished more than `max_staleness` ago.
@@ -124,8 +107,9 @@ impl Lake {
         Ok(tables)
     }
 
-    /// Waits until all that has been fetched is in the cache's files.
+    /// Waits until all that has been fetched is in the cache's files, and checkpoints are written.
     pub fn flush(&self) {
+        self.tables.flush();
         // Whoever waits for a download may be the one to drive it.
         let _runtime = self.store.runtime().enter();
         self.filler.iter().for_each(|filler| filler.flush());
@@ -135,10 +119,7 @@ impl Lake {
         let root = self.store.root();
         let own_folder = is_usable(schema).then(|| subfolder(root, schema));
         let parents: Vec<&Url> = (schema == PUBLIC).then_some(root).into_iter().chain(&own_folder).collect();
-        let refresh = |parent, name: &str| {
-            let path = || TablePath { schema: schema.to_owned(), name: name.to_owned() };
-            self.refresh(&subfolder(parent, name), path, max_staleness)
-        };
+        let refresh = |parent, name: &str| self.tables.latest(&subfolder(parent, name), max_staleness);
         for parent in parents.iter().filter(|_| is_usable(table.name)) {
             if let Some(found) = refresh(parent, table.name)? {
                 return Ok(Some(found));
@@ -168,65 +149,6 @@ impl Lake {
 
     fn is_table(&self, folder: &Url) -> Result<bool> {
         Ok(!matches!(LogState::probe(&self.store, folder, None)?, LogState::Absent))
-    }
-
-    fn refresh(
-        &self,
-        folder: &Url,
-        path: impl Fn() -> TablePath,
-        max_staleness: Duration,
-    ) -> Result<Option<Arc<Snapshot>>> {
-        let began = Instant::now();
-        let mut known = self.tables.lock().get(folder).and_then(|table| table.latest.lock().clone());
-        loop {
-            if let Some(known) = known.as_ref().filter(|known| known.is_fresh(began, max_staleness)) {
-                return Ok(Some(Arc::clone(&known.snapshot)));
-            }
-            let as_of = Instant::now();
-            let (tip, earlier) = match LogState::probe(&self.store, folder, known.as_ref().map(|known| &known.tip))? {
-                LogState::Absent => {
-                    self.tables.lock().remove(folder);
-                    return Ok(None);
-                }
-                LogState::Unchanged => {
-                    return Ok(known.map(|known| self.entry(folder).advance(Latest { as_of, ..known })));
-                }
-                LogState::Advanced(tip) => (tip, known.as_ref().map(|known| known.snapshot.as_ref())),
-                LogState::New(tip) => (tip, None),
-            };
-            let table = self.entry(folder);
-            let _loading = table.loading.lock();
-            let latest = table.latest.lock().clone();
-            if latest.as_ref().map(|latest| &latest.tip) != known.as_ref().map(|known| &known.tip) {
-                known = latest;
-                continue;
-            }
-            let snapshot = Snapshot::load(&self.store, self.filler.as_ref(), path(), folder, tip.version, earlier)?;
-            let snapshot = Arc::new(snapshot);
-            *table.latest.lock() = Some(Latest { snapshot: Arc::clone(&snapshot), tip, as_of });
-            return Ok(Some(snapshot));
-        }
-    }
-
-    fn entry(&self, folder: &Url) -> Arc<Table> {
-        Arc::clone(self.tables.lock().entry(folder.clone()).or_default())
-    }
-}
-
-impl Table {
-    /// Notes that a snapshot was found to be the latest still, and returns it.
-    fn advance(&self, confirmed: Latest) -> Arc<Snapshot> {
-        if let Some(latest) = self.latest.lock().as_mut().filter(|latest| latest.tip == confirmed.tip) {
-            latest.as_of = latest.as_of.max(confirmed.as_of);
-        }
-        confirmed.snapshot
-    }
-}
-
-impl Latest {
-    /// Whether it will do for a lookup that `began` then.
-    fn is_fresh(&self, began: Instant, max_staleness: Duration) -> bool {
-        self.as_of > began || began - self.as_of < max_staleness
     }
 }
 

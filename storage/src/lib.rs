@@ -17,6 +17,7 @@ mod scan;
 mod snapshot;
 mod statistics;
 mod store;
+mod table;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -24,4 +25,5 @@ mod write;
 pub use lake::{CacheConfig, Lake, LakeConfig, TableName, TablePath};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
+pub use table::{Detail, Edit, HistoryEntry, Vacuum};
 pub use write::{Deletions, NewFile, PartWriter, TableWriter};

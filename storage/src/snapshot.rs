@@ -1,68 +1,71 @@
-//! One version of a table.
+//! One state of a table.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use tarn_types::{Field, Result, Statistics};
-use url::Url;
+use tarn_types::{Field, Result, Statistics, TableDefinition};
 
-use crate::delta::{AddAction, Version};
-use crate::lake::TablePath;
-use crate::scan::{DataFile, Filler, Layout, TableReader};
+use crate::delta::Header;
+use crate::scan::{DataFile, Layout, TableReader};
 use crate::statistics::TableStatistics;
-use crate::store::Store;
+use crate::table::{Lineage, Pending, Table};
 
-/// A table's columns and files as of one commit. Later commits do not change it.
+/// A table's columns and files as of one commit, perhaps with changes that are not committed yet.
+///
+/// It is immutable. A change gives another snapshot, so a savepoint is a clone and a rollback is a drop.
 pub struct Snapshot {
-    path: TablePath,
-    version: Version,
-    layout: Arc<Layout>,
-    reader: TableReader,
+    pub(crate) table: Arc<Table>,
+    pub(crate) header: Arc<Header>,
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) reader: TableReader,
     statistics: Arc<TableStatistics>,
+    pub(crate) lineage: Lineage,
+    pub(crate) pending: Option<Pending>,
+}
+
+/// What a snapshot is made of.
+pub(crate) struct Contents {
+    pub header: Arc<Header>,
+    pub layout: Arc<Layout>,
+    pub files: Vec<Arc<DataFile>>,
 }
 
 impl Snapshot {
-    /// Loads any version of the table in `folder`. What an `earlier` version of it knows is carried over. Blocks.
-    pub(crate) fn load(
-        store: &Arc<Store>,
-        filler: Option<&Arc<Filler>>,
-        path: TablePath,
-        folder: &Url,
-        version: u64,
-        earlier: Option<&Self>,
-    ) -> Result<Self> {
-        let version = Version::load(store, folder, version, earlier.map(|earlier| &earlier.version))?;
-        let schema = version.schema()?;
-        let earlier = earlier.filter(|old| old.layout.schema == schema && old.layout.table_id == version.table_id());
-        let layout = earlier.map_or_else(|| Arc::new(Layout::new(&version, schema)), |old| Arc::clone(&old.layout));
-
-        let known = earlier.iter().flat_map(|earlier| earlier.reader.files.iter());
-        let known: FxHashMap<&str, &Arc<DataFile>> = known.map(|file| (file.add.path.as_str(), file)).collect();
-        let file = |add: AddAction| match known.get(add.path.as_str()) {
-            Some(&file) if file.add == add => Ok(Arc::clone(file)),
-            _ => DataFile::new(&layout, add).map(Arc::new),
-        };
-        let files = version.files(store)?.into_iter().map(file).collect::<Result<_>>()?;
-        let reader = TableReader::new(store, filler, files);
+    pub(crate) fn new(table: &Arc<Table>, contents: Contents, lineage: Lineage, pending: Option<Pending>) -> Arc<Self> {
+        let Contents { header, layout, files } = contents;
+        let reader = TableReader::new(&table.store, table.filler.as_ref(), files.into());
         let statistics = Arc::new(TableStatistics::new(&layout, reader.clone()));
-        Ok(Self { path, version, layout, reader, statistics })
+        Arc::new(Self { table: Arc::clone(table), header, layout, reader, statistics, lineage, pending })
     }
 
-    /// The name of the SQL schema that the table is in.
-    pub fn schema(&self) -> &str {
-        &self.path.schema
+    pub(crate) fn contents(&self) -> Contents {
+        Contents {
+            header: Arc::clone(&self.header),
+            layout: Arc::clone(&self.layout),
+            files: self.reader.files.to_vec(),
+        }
     }
 
-    pub fn name(&self) -> &str {
-        &self.path.name
+    /// The table's folder, as a path or URL with no final slash. Empty for a temporary table.
+    pub fn location(&self) -> &str {
+        &self.table.location
     }
 
+    /// Differs between a table and one created later in its place.
+    pub fn table_id(&self) -> &str {
+        &self.header.metadata.id
+    }
+
+    /// That of the last commit in it, or 0 for a table that has none yet.
     pub fn version(&self) -> u64 {
-        self.version.number()
+        self.lineage.version
     }
 
     pub fn fields(&self) -> &[Field] {
         &self.layout.schema.fields
+    }
+
+    pub fn definition(&self) -> &TableDefinition {
+        &self.header.definition
     }
 
     pub fn statistics(&self) -> Arc<dyn Statistics> {
@@ -72,5 +75,49 @@ impl Snapshot {
     /// Without `use_cache`, every byte comes from the store and none is kept.
     pub fn reader(&self, use_cache: bool) -> TableReader {
         if use_cache { self.reader.clone() } else { self.reader.uncached() }
+    }
+
+    /// Whether there is anything to commit.
+    pub fn has_changes(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    /// Whether rows are deleted by marking them, rather than by rewriting their files.
+    pub fn uses_deletion_vectors(&self) -> bool {
+        self.header.uses_deletion_vectors() && self.table.has_log()
+    }
+
+    /// Refuses, by its name, whatever keeps Tarn from adding rows, or with `changes_rows` from updating or deleting any.
+    pub fn check_writable(&self, changes_rows: bool) -> Result<()> {
+        self.table.check_writable()?;
+        self.header.check_writable(changes_rows)
+    }
+}
+
+impl Contents {
+    pub fn empty(header: Header) -> Result<Self> {
+        let layout = Arc::new(Layout::new(&header)?);
+        Ok(Self { header: Arc::new(header), layout, files: Vec::new() })
+    }
+
+    /// The same files under another header. What has been learnt of them is kept if the schema stands.
+    pub fn under(self, header: Header) -> Result<Self> {
+        let Self { header, layout, .. } = Self::empty(header)?;
+        let stands = layout.schema == self.layout.schema && layout.table_id == self.layout.table_id;
+        let layout = if stands { Arc::clone(&self.layout) } else { layout };
+        self.moved(header, layout)
+    }
+
+    /// The same files under the header of `other`.
+    pub fn like(self, other: &Snapshot) -> Result<Self> {
+        self.moved(Arc::clone(&other.header), Arc::clone(&other.layout))
+    }
+
+    fn moved(self, header: Arc<Header>, layout: Arc<Layout>) -> Result<Self> {
+        if Arc::ptr_eq(&layout, &self.layout) {
+            return Ok(Self { header, ..self });
+        }
+        let files = self.files.iter().map(|file| file.with_layout(&layout));
+        Ok(Self { files: files.collect::<Result<_>>()?, header, layout })
     }
 }

@@ -49,21 +49,21 @@ impl LakeCatalog {
             return Ok(None);
         };
         let mut pins = self.pins.lock();
-        let respelled = pins.values().find(|pin| pin.schema() == latest.schema() && pin.name() == latest.name());
+        let respelled = pins.values().find(|pin| pin.location() == latest.location());
         let snapshot = respelled.cloned().unwrap_or(latest);
         pins.insert(key, Arc::clone(&snapshot));
         Ok(Some(snapshot))
     }
 
-    fn table_for(&self, snapshot: Arc<Snapshot>) -> Arc<Table> {
+    fn table_for(&self, schema: &Identifier, name: &Identifier, snapshot: Arc<Snapshot>) -> Arc<Table> {
         let mut used = self.used.borrow_mut();
         if let Some((table, _)) = used.iter().find(|(_, used)| Arc::ptr_eq(used, &snapshot)) {
             return Arc::clone(table);
         }
         let table = Arc::new(Table {
             id: TableId(used.len()),
-            schema: snapshot.schema().to_owned(),
-            name: snapshot.name().to_owned(),
+            schema: schema.name.clone(),
+            name: name.name.clone(),
             fields: snapshot.fields().to_vec(),
             definition: Arc::default(),
             statistics: snapshot.statistics(),
@@ -80,7 +80,7 @@ impl Catalog for LakeCatalog {
         };
         for schema in schema.map_or(&self.search_path[..], std::slice::from_ref) {
             if let Some(snapshot) = self.snapshot(schema, name)? {
-                return Ok(Some(self.table_for(snapshot).into()));
+                return Ok(Some(self.table_for(schema, name, snapshot).into()));
             }
         }
         match schema.filter(|schema| SYSTEM_SCHEMAS.contains(&schema.name.as_str())) {

@@ -4,57 +4,62 @@ use std::collections::HashMap;
 
 use arrow::array::{Array, AsArray, RecordBatch, StructArray};
 use arrow::datatypes::{Int32Type, Int64Type};
+use delta_kernel::actions::LOG_REMOVE_SCHEMA;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::engine::arrow_data::ArrowEngineData;
-use delta_kernel::{KernelError, KernelResult, Snapshot, SnapshotRef};
+use delta_kernel::history_manager::error::LogHistoryError::TimestampOutOfRange;
+use delta_kernel::history_manager::{HistoryCommitType, latest_version_as_of};
+use delta_kernel::{EngineData, KernelError, KernelResult, Snapshot, SnapshotRef};
 use tarn_types::{Error, Result, SqlState};
 use url::Url;
 
-use super::Schema;
+use super::{AddAction, Header, RemoveAction};
 use crate::store::{Store, guard, show};
 
-/// One version of a table's log, from which a later one can be loaded by reading only the commits between.
+/// One version of a table's log.
 pub(crate) struct Version(SnapshotRef);
-
-/// What the log says of a data file.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct AddAction {
-    /// A URL, usually relative to the table's folder.
-    pub path: String,
-    pub size: u64,
-    pub modification_time: i64,
-    /// By physical name. A NULL has no entry.
-    pub partition_values: HashMap<String, String>,
-    /// As JSON.
-    pub stats: Option<String>,
-    pub deletion_vector: Option<DeletionVectorDescriptor>,
-}
 
 impl Version {
     /// Loads any version of the table in the folder `table`. Blocks.
-    pub fn load(store: &Store, table: &Url, version: u64, earlier: Option<&Self>) -> Result<Self> {
-        let snapshot = call_kernel(store, table, || match earlier {
-            Some(earlier) => Snapshot::builder_from(earlier.0.clone()).at_version(version).build(store.kernel()),
-            None => Snapshot::builder_for(table).at_version(version).build(store.kernel()),
-        });
-        snapshot.map(Self)
+    pub fn load(store: &Store, table: &Url, version: u64) -> Result<Self> {
+        call_kernel(store, table, || Snapshot::builder_for(table).at_version(version).build(store.kernel())).map(Self)
     }
 
-    pub fn number(&self) -> u64 {
-        self.0.version()
-    }
-
-    pub fn root(&self) -> &Url {
+    fn root(&self) -> &Url {
         self.0.table_root()
     }
 
-    /// Differs between a table and one created later in its place.
-    pub fn table_id(&self) -> &str {
-        self.0.table_configuration().metadata().id()
+    pub fn header(&self) -> Result<Header> {
+        Header::of(self.0.table_configuration().clone())
     }
 
-    pub fn schema(&self) -> Result<Schema> {
-        Schema::of(&self.0)
+    /// The version of the checkpoint that it was loaded from, or else 0.
+    pub fn checkpoint(&self) -> u64 {
+        self.0.log_segment().checkpoint_version.unwrap_or(0)
+    }
+
+    /// The last version, up to this one, that was committed by a time in milliseconds and can be loaded. Blocks.
+    pub fn last_before(&self, store: &Store, millis: i64) -> Result<Option<u64>> {
+        call_kernel(store, self.root(), || {
+            match latest_version_as_of(&self.0, store.kernel(), millis, HistoryCommitType::Recreatable) {
+                Err(KernelError::LogHistory(error)) if matches!(*error, TimestampOutOfRange { .. }) => Ok(None),
+                found => found.map(|commit| Some(commit.version)),
+            }
+        })
+    }
+
+    /// The remove actions that the log still holds. Blocks.
+    pub fn tombstones(&self, store: &Store) -> Result<Vec<RemoveAction>> {
+        call_kernel(store, self.root(), || {
+            let mut tombstones = Vec::new();
+            for batch in self.0.log_segment().read_actions(store.kernel(), LOG_REMOVE_SCHEMA.clone())? {
+                let rows = struct_of(batch?.actions)?;
+                for remove in (0..rows.len()).filter_map(|row| Row(&rows, row).nested("remove")) {
+                    tombstones.extend(remove.remove_action());
+                }
+            }
+            Ok(tombstones)
+        })
     }
 
     /// The live files, oldest first, so that a plain scan shows rows much as they were added. Blocks.
@@ -63,8 +68,7 @@ impl Version {
             let scan = self.0.clone().scan_builder().without_row_transforms().build()?;
             let mut files = Vec::new();
             for metadata in scan.scan_metadata(store.kernel())? {
-                let live = metadata?.scan_files.apply_selection_vector()?;
-                let rows = StructArray::from(RecordBatch::from(*ArrowEngineData::try_from_engine_data(live)?));
+                let rows = struct_of(metadata?.scan_files.apply_selection_vector()?)?;
                 for row in 0..rows.len() {
                     let action = Row(&rows, row).add_action();
                     files.push(action.ok_or_else(|| KernelError::generic("an add action is malformed"))?);
@@ -76,7 +80,19 @@ impl Version {
     }
 }
 
+/// The files that an action names: its data file, and that of its deletion vector unless the vector is inline.
+fn named_files(table: &Url, path: &str, vector: Option<&DeletionVectorDescriptor>) -> Result<Vec<Url>> {
+    let corrupt = |cause: String| unreadable(SqlState::DATA_CORRUPTED, table, &cause);
+    let data = table.join(path).map_err(|error| corrupt(format!("invalid path \"{path}\": {error}")))?;
+    let vector = vector.map(|vector| vector.absolute_path(table)).transpose();
+    Ok([Some(data), vector.map_err(|error| corrupt(error.to_string()))?.flatten()].into_iter().flatten().collect())
+}
+
 impl AddAction {
+    pub fn files(&self, table: &Url) -> Result<Vec<Url>> {
+        named_files(table, &self.path, self.deletion_vector.as_ref())
+    }
+
     /// The positions in the file of its deleted rows. Blocks.
     pub fn deleted_rows(&self, store: &Store, table: &Url) -> Result<Vec<u64>> {
         let Some(vector) = &self.deletion_vector else { return Ok(Vec::new()) };
@@ -85,6 +101,12 @@ impl AddAction {
         }
         call_kernel(store, table, || vector.row_indexes(store.kernel().storage_handler(), table))
             .map_err(|error| error.detail(format!("The deletion vector of \"{}\" could not be read.", self.path)))
+    }
+}
+
+impl RemoveAction {
+    pub fn files(&self, table: &Url) -> Result<Vec<Url>> {
+        named_files(table, &self.path, self.deletion_vector.as_ref())
     }
 }
 
@@ -105,6 +127,14 @@ impl<'a> Row<'a> {
             partition_values: self.nested("fileConstantValues")?.map("partitionValues").unwrap_or_default(),
             stats: self.text("stats"),
             deletion_vector,
+        })
+    }
+
+    fn remove_action(self) -> Option<RemoveAction> {
+        Some(RemoveAction {
+            path: self.text("path")?,
+            deletion_timestamp: self.long("deletionTimestamp"),
+            deletion_vector: self.nested("deletionVector").and_then(Self::deletion_vector),
         })
     }
 
@@ -141,7 +171,11 @@ impl<'a> Row<'a> {
     }
 }
 
-fn call_kernel<T>(store: &Store, table: &Url, call: impl FnOnce() -> KernelResult<T>) -> Result<T> {
+fn struct_of(rows: Box<dyn EngineData>) -> KernelResult<StructArray> {
+    Ok(RecordBatch::from(*ArrowEngineData::try_from_engine_data(rows)?).into())
+}
+
+pub(super) fn call_kernel<T>(store: &Store, table: &Url, call: impl FnOnce() -> KernelResult<T>) -> Result<T> {
     guard(
         || call().map_err(|error| explain(store, table, error)),
         |panic| unreadable(SqlState::DATA_CORRUPTED, table, panic),

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use delta_kernel::schema::{DataType, PrimitiveType, StructField};
+use delta_kernel::schema::{DataType, MetadataValue, StructField};
+use delta_kernel::table_configuration::TableConfiguration;
 use delta_kernel::table_features::ColumnMappingMode;
-use tarn_types::{Error, Field, Result, Type};
+use tarn_types::{Field, Result, Type};
+
+use super::sql_types::{SQL_TYPE, annotated, scalar_type};
 
 /// The columns of one version of a table.
 #[derive(Debug, PartialEq)]
@@ -17,6 +20,7 @@ pub(crate) struct Schema {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Column {
     pub name: FieldName,
+    /// Its leaves have the types that SQL sees, even where files hold another in their stead.
     pub shape: Shape,
     /// Whether its values are in the log, one for each file.
     pub is_partition: bool,
@@ -43,14 +47,14 @@ pub(crate) enum Shape {
 }
 
 impl Schema {
-    pub fn of(snapshot: &delta_kernel::Snapshot) -> Result<Self> {
-        let configuration = snapshot.table_configuration();
+    pub fn of(configuration: &TableConfiguration) -> Result<Self> {
         let mode = configuration.column_mapping_mode();
         let column = |field: &StructField| {
             let is_partition = configuration.logical_partition_columns().contains(&field.name);
-            Ok(Column { name: FieldName::of(field, mode), shape: Shape::of(&field.data_type, mode)?, is_partition })
+            let shape = Shape::of_column(field, mode)?;
+            Ok(Column { name: FieldName::of(field, mode), shape, is_partition })
         };
-        let columns: Vec<Column> = snapshot.schema().fields().map(column).collect::<Result<_>>()?;
+        let columns: Vec<Column> = configuration.logical_schema().fields().map(column).collect::<Result<_>>()?;
         let fields = columns.iter().map(|column| Field::new(&column.name.logical, column.shape.sql_type())).collect();
         Ok(Self { fields, columns })
     }
@@ -73,6 +77,14 @@ impl FieldName {
 }
 
 impl Shape {
+    fn of_column(field: &StructField, mode: ColumnMappingMode) -> Result<Self> {
+        match text_of(field, SQL_TYPE).and_then(|annotation| annotated(annotation, &field.data_type)) {
+            Some(Type::Array(element)) => Ok(Self::Array(Box::new(Self::Scalar(element.as_ref().clone())))),
+            Some(ty) => Ok(Self::Scalar(ty)),
+            None => Self::of(&field.data_type, mode),
+        }
+    }
+
     fn of(ty: &DataType, mode: ColumnMappingMode) -> Result<Self> {
         let boxed = |ty| Self::of(ty, mode).map(Box::new);
         Ok(match ty {
@@ -96,21 +108,27 @@ impl Shape {
     }
 }
 
-fn scalar_type(primitive: &PrimitiveType) -> Result<Type> {
-    Ok(match primitive {
-        PrimitiveType::Boolean => Type::Bool,
-        PrimitiveType::Byte | PrimitiveType::Short => Type::Int2,
-        PrimitiveType::Integer => Type::Int4,
-        PrimitiveType::Long => Type::Int8,
-        PrimitiveType::Float => Type::Float4,
-        PrimitiveType::Double => Type::Float8,
-        PrimitiveType::Decimal(decimal) => Type::Decimal { precision: decimal.precision(), scale: decimal.scale() },
-        // No file stores a void column, so it reads as NULL.
-        PrimitiveType::String | PrimitiveType::Void => Type::Text,
-        PrimitiveType::Binary => Type::Bytea,
-        PrimitiveType::Date => Type::Date,
-        PrimitiveType::Timestamp => Type::TimestampTz,
-        PrimitiveType::TimestampNtz => Type::Timestamp,
-        other => return Err(Error::unsupported(format_args!("the Delta type \"{other}\""))),
-    })
+/// A string in a field's metadata.
+pub(super) fn text_of<'a>(field: &'a StructField, key: &str) -> Option<&'a str> {
+    match field.metadata.get(key)? {
+        MetadataValue::String(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// A field and all those within it.
+pub(super) fn with_nested(field: &StructField) -> Vec<&StructField> {
+    let (mut fields, mut types) = (vec![field], vec![&field.data_type]);
+    while let Some(ty) = types.pop() {
+        match ty {
+            DataType::Array(array) => types.push(&array.element_type),
+            DataType::Map(map) => types.extend([&map.key_type, &map.value_type]),
+            DataType::Struct(members) => {
+                fields.extend(members.fields());
+                types.extend(members.fields().map(|member| &member.data_type));
+            }
+            DataType::Primitive(_) | DataType::Variant(_) => {}
+        }
+    }
+    fields
 }

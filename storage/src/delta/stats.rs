@@ -60,8 +60,12 @@ fn logged_value(ty: &Type, json: &Json) -> Option<Value> {
     match (ty, json) {
         // Writers escape binary values in different ways.
         (Type::Bytea, _) => None,
+        // These do not sort as the strings or decimals that stand in for them do.
+        (Type::Char(_) | Type::Numeric | Type::Interval | Type::Json | Type::Jsonb | Type::Time | Type::Uuid, _) => {
+            None
+        }
         (_, Json::String(text)) => values::parse(ty, text),
-        (Type::Text, _) => None,
+        (Type::Text | Type::Varchar(_), _) => None,
         (_, Json::Number(_) | Json::Bool(_)) => values::parse(ty, &json.to_string()),
         _ => None,
     }
@@ -99,7 +103,7 @@ fn upper_bound(ty: &Type, max: &Value) -> Option<Value> {
         // NaN is the greatest float, and most writers leave it out.
         (_, Value::F64(_)) => None,
         // A string may have been cut, and then given a last character that is meant to be high and is not the highest.
-        (Type::Text, _) => {
+        (Type::Text | Type::Varchar(_), _) => {
             let prefix = max.as_str()?.trim_end_matches(['\u{7f}', '\u{fffd}', char::MAX]);
             Some(Value::Bytes([prefix.as_bytes(), &[0xff]].concat().into()))
         }

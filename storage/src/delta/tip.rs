@@ -6,6 +6,7 @@ use std::path::Path;
 use tarn_types::Result;
 use url::Url;
 
+use super::log::{commit_name, split_name};
 use crate::store::{Store, is_absent, local_error, local_names, local_path, subfolder};
 
 /// The file that ends a log: its last commit, or a checkpoint if that commit is gone.
@@ -25,12 +26,21 @@ enum Stamp {
 
 /// How a log compares with a tip seen earlier.
 pub(crate) enum LogState {
-    Unchanged,
-    /// The earlier tip is still there, and commits follow it.
-    Advanced(Tip),
+    /// The earlier tip is still there, and perhaps commits follow it.
+    Continued(Tip),
     /// Nothing known about the log can be trusted.
     New(Tip),
     Absent,
+}
+
+impl Tip {
+    /// The end of a log that has just been given its first commit, unless more has happened since. Blocks.
+    pub fn first(store: &Store, table: &Url) -> Option<Self> {
+        match LogState::probe(store, table, None) {
+            Ok(LogState::New(tip)) if tip.version == 0 => Some(tip),
+            _ => None,
+        }
+    }
 }
 
 impl LogState {
@@ -44,22 +54,23 @@ impl LogState {
     }
 }
 
-/// A folder cannot be listed from the middle, so the usual case is settled by looking at two files.
+/// A folder cannot be listed from the middle, so a known log is followed by looking for one commit after another.
 fn probe_local(log: &Path, known: Option<&Tip>) -> Result<LogState> {
-    let mut continues = false;
     if let Some(known) = known {
-        // Clean-up removes old commits first. So if the known one is there afterwards, the next was not cleaned away.
-        let has_next = local_stamp(&log.join(format!("{:020}.json", known.version.saturating_add(1))))?.is_some();
-        continues = local_stamp(&log.join(&known.name))?.as_ref() == Some(&known.stamp);
-        if continues && !has_next {
-            return Ok(LogState::Unchanged);
+        let (mut last, mut version) = (None, known.version.saturating_add(1));
+        while let Some(stamp) = local_stamp(&log.join(commit_name(version)))?.filter(|_| version < u64::MAX) {
+            last = Some(Tip { version, name: commit_name(version), stamp });
+            version += 1;
+        }
+        // Clean-up removes old commits first. So if the known one is there afterwards, no later one was cleaned away.
+        if local_stamp(&log.join(&known.name))?.as_ref() == Some(&known.stamp) {
+            return Ok(LogState::Continued(last.unwrap_or_else(|| known.clone())));
         }
     }
     let last = local_names(log)?.into_iter().filter_map(|name| Some((rank(&name)?, name))).max();
     let Some(((version, _), name)) = last else { return Ok(LogState::Absent) };
     let Some(stamp) = local_stamp(&log.join(&name))? else { return Ok(LogState::Absent) };
-    let tip = Tip { version, name, stamp };
-    Ok(if continues { LogState::Advanced(tip) } else { LogState::New(tip) })
+    Ok(LogState::New(Tip { version, name, stamp }))
 }
 
 fn local_stamp(file: &Path) -> Result<Option<Stamp>> {
@@ -84,8 +95,7 @@ fn probe_remote(store: &Store, log: &Url, known: Option<&Tip>) -> Result<LogStat
         })
         .collect();
     Ok(match (tips.iter().max_by_key(|tip| rank(&tip.name)), known) {
-        (Some(last), Some(known)) if last == known => LogState::Unchanged,
-        (Some(last), Some(known)) if tips.contains(known) => LogState::Advanced(last.clone()),
+        (Some(last), Some(known)) if tips.contains(known) => LogState::Continued(last.clone()),
         (Some(last), _) => LogState::New(last.clone()),
         // A table that was created again may have fewer versions than before.
         (None, Some(_)) => probe_remote(store, log, None)?,
@@ -95,7 +105,7 @@ fn probe_remote(store: &Store, log: &Url, known: Option<&Tip>) -> Result<LogStat
 
 /// Orders commits and checkpoints by version, with the commit last. Other files have no rank.
 fn rank(name: &str) -> Option<(u64, bool)> {
-    let (version, kind) = name.split_once('.').filter(|(version, _)| version.len() == 20)?;
+    let (version, kind) = split_name(name)?;
     let is_checkpoint = kind.starts_with("checkpoint.") && (kind.ends_with(".parquet") || kind.ends_with(".json"));
-    (kind == "json" || is_checkpoint).then_some((version.parse().ok()?, !is_checkpoint))
+    (kind == "json" || is_checkpoint).then_some((version, !is_checkpoint))
 }

@@ -4,7 +4,7 @@ use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
 use delta_kernel::expressions::Scalar;
 use delta_kernel::schema::PrimitiveType;
-use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+use tarn_types::{Error, Field, Result, SqlState, Type, Value, Zone, text};
 
 /// Reads a partition value. An empty one is NULL, whatever the type.
 pub(crate) fn partition_value(field: &Field, text: Option<&str>) -> Result<Value> {
@@ -26,7 +26,14 @@ pub(super) fn parse(ty: &Type, text: &str) -> Option<Value> {
         Type::Decimal { precision, scale } => {
             Value::decimal(parse_decimal::<Decimal128Type>(text, precision, scale.try_into().ok()?).ok()?)
         }
-        Type::Text | Type::Bytea => Value::text(text),
+        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Bytea => Value::text(text),
+        // The scale is that of the decimal which stands in for the value.
+        Type::Numeric if text.contains('.') => {
+            text::parse(ty, text.trim_end_matches('0').trim_end_matches('.'), &Zone::default()).ok()?
+        }
+        Type::Numeric | Type::Time | Type::Interval | Type::Uuid | Type::Jsonb => {
+            text::parse(ty, text, &Zone::default()).ok()?
+        }
         Type::Date => match PrimitiveType::Date.parse_scalar(text) {
             Ok(Scalar::Date(days)) => Value::I32(days),
             _ => return None,

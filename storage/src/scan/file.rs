@@ -12,8 +12,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::OpenFile;
 use crate::cache::Key;
-use crate::delta::{AddAction, FileStats, Schema, Version, partition_value};
-use crate::store::Store;
+use crate::delta::{AddAction, FileStats, Header, Schema, partition_value};
+use crate::store::{Claim, Store};
 
 /// Part of every key. Raise it when a change to decoding makes the entries of earlier builds wrong.
 const DECODING_VERSION: u32 = 1;
@@ -28,9 +28,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(version: &Version, schema: Schema) -> Self {
+    pub fn new(header: &Header) -> Result<Self> {
+        let schema = header.schema()?;
         let measurements = schema.columns.iter().map(|_| AtomicUsize::new(0)).collect();
-        Self { root: version.root().clone(), table_id: version.table_id().to_owned(), schema, measurements }
+        Ok(Self { root: header.root().clone(), table_id: header.metadata.id.clone(), schema, measurements })
     }
 
     /// Where a path in the log points.
@@ -48,6 +49,8 @@ pub(crate) struct DataFile {
     pub layout: Arc<Layout>,
     /// The whole file, if it is read from memory. It may not be in the store at all.
     pub contents: Option<Bytes>,
+    /// On the file and its deletion vector, if they were stored for a transaction.
+    pub claims: Vec<Arc<Claim>>,
     identity: Key,
     partition_values: Vec<(usize, Value)>,
     stats: OnceLock<FileStats>,
@@ -77,6 +80,7 @@ impl DataFile {
             url,
             layout: Arc::clone(layout),
             contents: None,
+            claims: Vec::new(),
             partition_values,
             stats: OnceLock::new(),
             open: OnceLock::new(),
@@ -90,6 +94,7 @@ impl DataFile {
             url: self.url.clone(),
             layout: Arc::clone(&self.layout),
             contents,
+            claims: self.claims.clone(),
             identity: self.identity,
             partition_values: self.partition_values.clone(),
             stats: OnceLock::new(),
@@ -99,12 +104,23 @@ impl DataFile {
 
     /// The same bytes under another action, as when their deletion vector has changed.
     pub fn with_action(&self, add: AddAction) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { contents: self.contents.clone(), ..Self::new(&self.layout, add)? }))
+        self.recast(&self.layout, add).map(Arc::new)
     }
 
     /// The same file in a table whose schema has changed.
     pub fn with_layout(&self, layout: &Arc<Layout>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { contents: self.contents.clone(), ..Self::new(layout, self.add.clone())? }))
+        self.recast(layout, self.add.clone()).map(Arc::new)
+    }
+
+    fn recast(&self, layout: &Arc<Layout>, add: AddAction) -> Result<Self> {
+        Ok(Self { contents: self.contents.clone(), claims: self.claims.clone(), ..Self::new(layout, add)? })
+    }
+
+    /// The same file, read from the store, which has or is about to get the claimed file for it.
+    pub fn claiming(&self, claim: Arc<Claim>) -> Arc<Self> {
+        let mut file = self.holding(None);
+        file.claims.push(claim);
+        Arc::new(file)
     }
 
     pub(super) async fn read(&self, store: &Store, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {

@@ -1,10 +1,13 @@
 //! Where a lake's files are: a local folder or a bucket, behind one interface whose errors name their cause.
 
+mod claim;
 mod failure;
+mod locations;
+mod objects;
 mod put;
 mod remote;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
@@ -19,12 +22,15 @@ use futures::{FutureExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore};
+use parking_lot::Mutex;
 use tarn_types::{Error, Result, SqlState};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use url::Url;
 
+pub(crate) use claim::Claim;
 pub(crate) use failure::{guard, local_error, show};
+pub(crate) use locations::Stores;
 pub(crate) use put::Piece;
 
 /// Environment variables, by name.
@@ -42,6 +48,8 @@ pub(crate) struct Store {
     executor: Arc<TokioMultiThreadExecutor>,
     runtime: Handle,
     reads: Semaphore,
+    /// The files of open transactions.
+    claimed: Mutex<HashSet<Url>>,
     /// What must never appear in an error.
     secrets: Vec<String>,
 }
@@ -57,7 +65,16 @@ impl Store {
         let executor = Arc::new(TokioMultiThreadExecutor::new(runtime.clone()));
         let kernel = DefaultEngineBuilder::new(Arc::clone(&objects)).with_task_executor(Arc::clone(&executor)).build();
         let reads = Semaphore::new(READS_IN_FLIGHT);
-        Ok(Self { root, objects, kernel: Box::new(kernel), executor, runtime, reads, secrets })
+        Ok(Self {
+            root,
+            objects,
+            kernel: Box::new(kernel),
+            executor,
+            runtime,
+            reads,
+            claimed: Mutex::default(),
+            secrets,
+        })
     }
 
     pub fn root(&self) -> &Url {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures::stream::FuturesUnordered;
 use futures::{Stream, StreamExt};
 use object_store::{MultipartUpload, ObjectStoreExt};
-use tarn_types::{Error, Result};
+use tarn_types::Result;
 use url::Url;
 
 use super::Store;
@@ -20,23 +20,18 @@ impl Store {
     pub async fn put_whole(&self, file: &Url, bytes: Bytes) -> Result<()> {
         let path = self.path(file)?;
         let _permit = self.reads.acquire().await;
-        self.objects.put(&path, bytes.into()).await.map(drop).map_err(|error| self.put_error(file, &error))
+        self.objects.put(&path, bytes.into()).await.map(drop).map_err(|error| self.write_error(file, &error))
     }
 
     /// Sends parts as they come, several at once. If they stop short of [`Piece::End`], nothing is left behind.
     pub async fn put_in_parts(&self, file: &Url, pieces: impl Stream<Item = Piece> + Unpin) -> Result<()> {
-        let fail = |error| self.put_error(file, &error);
+        let fail = |error| self.write_error(file, &error);
         let mut upload = self.objects.put_multipart(&self.path(file)?).await.map_err(fail)?;
         let outcome = send(upload.as_mut(), pieces).await;
         if !matches!(outcome, Ok(true)) {
             let _ = upload.abort().await;
         }
         outcome.map(drop).map_err(fail)
-    }
-
-    fn put_error(&self, file: &Url, cause: &object_store::Error) -> Error {
-        let error = self.error(file, cause);
-        Error::new(error.state, error.message.replacen(" read \"", " write \"", 1))
     }
 }
 

@@ -16,10 +16,10 @@ fn folders_are_tables_and_schemas() {
 
     let names: Vec<String> = lake.tables().unwrap().iter().map(|t| format!("{}.{}", t.schema, t.name)).collect();
     assert_eq!(names, ["Sales.50% off #1?", "public.Orders", "public.Twin_a", "public.deep", "public.twin_A"]);
-    assert_eq!(snapshot(&lake, "orders").name(), "Orders");
-    assert_eq!(snapshot(&lake, "deep").schema(), "public");
+    assert!(snapshot(&lake, "orders").location().ends_with("/Orders"));
+    assert!(snapshot(&lake, "deep").location().ends_with("/public/deep"));
     let odd = lake.table(unquoted("sales"), unquoted("50% OFF #1?"), Duration::ZERO).unwrap().unwrap();
-    assert_eq!((odd.schema(), read(&odd, 0)), ("Sales", values([1])));
+    assert_eq!(read(&odd, 0), values([1]));
 
     let quoted = TableName { name: "orders", exact: true };
     assert!(lake.table(unquoted("public"), quoted, Duration::ZERO).unwrap().is_none());

@@ -114,7 +114,7 @@ fn inline(rows: &RoaringTreemap) -> Result<DeletionVectorDescriptor> {
 /// Moves the inline vectors of `files` to one new file, since not every engine reads them inline. Blocks.
 pub(super) fn store_inline(store: &Arc<Store>, mut files: Vec<Arc<DataFile>>) -> Result<Vec<Arc<DataFile>>> {
     let id = uuid::Uuid::new_v4();
-    let (mut bytes, mut url) = (Vec::new(), None);
+    let (mut bytes, mut target) = (Vec::new(), None);
     let mut writer = StreamingDeletionVectorWriter::new(&mut bytes);
     let is_inline = |vector: &DeletionVectorDescriptor| vector.storage_type == DeletionVectorStorageType::Inline;
     for file in files.iter_mut().filter(|file| file.add.deletion_vector.as_ref().is_some_and(is_inline)) {
@@ -128,10 +128,12 @@ pub(super) fn store_inline(store: &Arc<Store>, mut files: Vec<Arc<DataFile>>) ->
             size_in_bytes: written.size_in_bytes,
             cardinality: written.cardinality,
         };
-        url = vector.absolute_path(&file.layout.root).map_err(failure)?;
-        *file = file.with_action(AddAction { deletion_vector: Some(vector), ..file.add.clone() })?;
+        let url = vector.absolute_path(&file.layout.root).map_err(failure)?.ok_or_else(|| failure("it has no file"))?;
+        let (_, claim) = target.get_or_insert_with(|| (url.clone(), store.claim(&url)));
+        let marked = file.with_action(AddAction { deletion_vector: Some(vector), ..file.add.clone() })?;
+        *file = marked.claiming(Arc::clone(claim));
     }
-    if let Some(url) = url {
+    if let Some((url, _)) = target {
         writer.finalize().map_err(failure)?;
         let own = Arc::clone(store);
         block_on(Fetch::spawn(store.runtime(), async move { own.put_whole(&url, bytes.into()).await }))?;

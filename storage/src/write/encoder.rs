@@ -106,11 +106,12 @@ impl Encoder {
             deletion_vector: None,
         };
         let file = DataFile::new(&plan.layout, add)?;
+        let stored = || file.claiming(plan.reader.store.claim(&file.url));
         if self.upload.is_some() || self.parquet.inner().len() >= PART_BYTES {
             self.send_parts(1)?;
         }
         if let Some(upload) = self.upload {
-            let (file, upload) = (Arc::new(file), upload.finish());
+            let (file, upload) = (stored(), upload.finish());
             return Ok((NewFile(Arc::clone(&file)), Some(self.table.once_stored(file, upload))));
         }
         let bytes = std::mem::take(self.parquet.inner_mut());
@@ -122,8 +123,9 @@ impl Encoder {
         match held {
             Ok(bytes) => Ok((NewFile(Arc::new(file.holding(Some(bytes)))), None)),
             Err(bytes) => {
+                let file = stored();
                 let upload = self.table.store(file.holding(Some(bytes.into())), &self.backlog);
-                Ok((NewFile(Arc::new(file)), Some(upload)))
+                Ok((NewFile(file), Some(upload)))
             }
         }
     }

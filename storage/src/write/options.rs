@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::delta::Properties;
+
 const DEFAULT_TARGET_SIZE: usize = 128 << 20;
 const DEFAULT_INDEXED_COLUMNS: usize = 32;
 
@@ -26,7 +28,7 @@ impl Options {
         let count = count.map_or(DEFAULT_INDEXED_COLUMNS, |count| count.try_into().unwrap_or(usize::MAX));
         let named = get("delta.dataSkippingStatsColumns").map(|list| Indexed::Named(column_paths(list)));
         Self {
-            target_size: get("delta.targetFileSize").and_then(byte_size).unwrap_or(DEFAULT_TARGET_SIZE),
+            target_size: Properties(properties).target_file_size().unwrap_or(DEFAULT_TARGET_SIZE),
             indexed: named.unwrap_or(Indexed::First(count)),
         }
     }
@@ -42,14 +44,6 @@ impl Indexed {
             }),
         }
     }
-}
-
-/// Reads `104857600` or `100mb`.
-fn byte_size(text: &str) -> Option<usize> {
-    let text = text.to_ascii_lowercase();
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| *prefix == unit.trim().trim_end_matches('b'))?;
-    digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power)).filter(|&size| size > 0)
 }
 
 /// Reads ``a, b.c, `d, e` ``.
@@ -80,7 +74,8 @@ mod tests {
 
     #[test]
     fn sizes_take_a_unit() {
-        let sizes = ["4096", "100mb", "2 G", "0", "many", "1xb"].map(byte_size);
+        let sizes = ["4096", "100mb", "2 G", "0", "many", "1xb"]
+            .map(|size| Properties(&[("delta.targetFileSize".into(), size.into())].into()).target_file_size());
         assert_eq!(sizes, [Some(4096), Some(100 << 20), Some(2 << 30), None, None, None]);
     }
 

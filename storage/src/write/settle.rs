@@ -20,8 +20,9 @@ pub(crate) fn settle(writer: &TableWriter, files: &[Arc<DataFile>]) -> Result<Ve
     for partition in by_partition(held) {
         match &partition[..] {
             [only] if only.add.deletion_vector.is_none() => {
-                uploads.push(writer.store(only.holding(only.contents.clone()), &backlog));
-                settled.push(Arc::new(only.holding(None)));
+                let file = only.claiming(writer.plan.reader.store.claim(&only.url));
+                uploads.push(writer.store(file.holding(only.contents.clone()), &backlog));
+                settled.push(file);
             }
             _ => settled.extend(writer.unmerged().rewrite(partition)?.into_iter().map(|file| file.0)),
         }

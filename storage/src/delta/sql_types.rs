@@ -1,0 +1,84 @@
+//! How SQL types are stored: as the nearest Delta type, with the SQL type in the field's metadata where that loses it.
+
+use std::sync::Arc;
+
+use delta_kernel::schema::{ArrayType, DataType, PrimitiveType};
+use tarn_types::{Error, Result, Type};
+
+/// The key of a field's metadata that holds its SQL type. Other engines ignore it.
+pub(super) const SQL_TYPE: &str = "tarn.type";
+
+/// The type of a scalar's values in data files. Whatever becomes `Text` is stored in its PostgreSQL text form.
+fn stored_type(ty: &Type) -> Type {
+    match ty {
+        Type::Numeric => Type::Decimal { precision: 38, scale: 18 },
+        Type::Varchar(_) | Type::Char(_) | Type::Time | Type::Interval | Type::Uuid | Type::Json | Type::Jsonb => {
+            Type::Text
+        }
+        _ => ty.clone(),
+    }
+}
+
+pub(super) fn delta_type(ty: &Type) -> Result<DataType> {
+    Ok(match stored_type(ty) {
+        Type::Bool => DataType::BOOLEAN,
+        Type::Int2 => DataType::SHORT,
+        Type::Int4 => DataType::INTEGER,
+        Type::Int8 => DataType::LONG,
+        Type::Float4 => DataType::FLOAT,
+        Type::Float8 => DataType::DOUBLE,
+        Type::Decimal { precision, scale } => DataType::decimal(precision, scale)
+            .map_err(|_| Error::unsupported(format_args!("a column of type numeric({precision},{scale})")))?,
+        Type::Text | Type::Unknown => DataType::STRING,
+        Type::Bytea => DataType::BINARY,
+        Type::Date => DataType::DATE,
+        Type::Timestamp => DataType::TIMESTAMP_NTZ,
+        Type::TimestampTz => DataType::TIMESTAMP,
+        Type::Array(element) => ArrayType::new(delta_type(&element)?, true).into(),
+        _ => return Err(Error::unsupported(format_args!("a column of type {ty}"))),
+    })
+}
+
+/// What to record under [`SQL_TYPE`], if the Delta type does not say it all.
+pub(super) fn annotation(ty: &Type) -> Option<String> {
+    match ty {
+        Type::Array(element) => Some(format!("{}[]", annotation(element)?)),
+        Type::Varchar(Some(length)) | Type::Char(Some(length)) => Some(format!("{ty}({length})")),
+        _ => (stored_type(ty) != *ty).then(|| ty.to_string()),
+    }
+}
+
+/// The type that an annotation names. It is void if another engine has since changed the field's Delta type.
+pub(super) fn annotated(annotation: &str, stored: &DataType) -> Option<Type> {
+    if let Some(element) = annotation.strip_suffix("[]") {
+        let DataType::Array(array) = stored else { return None };
+        let element = annotated(element, &array.element_type).filter(|ty| !matches!(ty, Type::Array(_)))?;
+        return Some(Type::Array(Arc::new(element)));
+    }
+    let (name, length) = match annotation.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
+        Some((name, length)) => (name, Some(length.parse().ok()?)),
+        None => (annotation, None),
+    };
+    use Type::{Char, Interval, Json, Jsonb, Numeric, Time, Uuid, Varchar};
+    let known = [Varchar(length), Char(length), Numeric, Time, Interval, Uuid, Json, Jsonb];
+    known.into_iter().find(|ty| ty.to_string() == name && delta_type(ty).is_ok_and(|ty| ty == *stored))
+}
+
+pub(super) fn scalar_type(primitive: &PrimitiveType) -> Result<Type> {
+    Ok(match primitive {
+        PrimitiveType::Boolean => Type::Bool,
+        PrimitiveType::Byte | PrimitiveType::Short => Type::Int2,
+        PrimitiveType::Integer => Type::Int4,
+        PrimitiveType::Long => Type::Int8,
+        PrimitiveType::Float => Type::Float4,
+        PrimitiveType::Double => Type::Float8,
+        PrimitiveType::Decimal(decimal) => Type::Decimal { precision: decimal.precision(), scale: decimal.scale() },
+        // No file stores a void column, so it reads as NULL.
+        PrimitiveType::String | PrimitiveType::Void => Type::Text,
+        PrimitiveType::Binary => Type::Bytea,
+        PrimitiveType::Date => Type::Date,
+        PrimitiveType::Timestamp => Type::TimestampTz,
+        PrimitiveType::TimestampNtz => Type::Timestamp,
+        other => return Err(Error::unsupported(format_args!("the Delta type \"{other}\""))),
+    })
+}

@@ -1,0 +1,98 @@
+//! Builds the snapshot of a version: from an earlier one and the commits between, or else from a checkpoint.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tarn_types::Result;
+
+use super::Table;
+use crate::Snapshot;
+use crate::delta::{AddAction, Commit, Header, Version};
+use crate::scan::DataFile;
+use crate::snapshot::Contents;
+
+/// Further behind than this, a checkpoint is the quicker way: the kernel reads many commits at once.
+const MOST_COMMITS_FOLLOWED: u64 = 64;
+
+/// A version, and when things last happened that a writer which began earlier conflicts with.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lineage {
+    pub version: u64,
+    /// The last version that may have added or removed rows.
+    pub rows_changed: u64,
+    /// The last version that may have done so other than by a blind append.
+    pub rows_rewritten: u64,
+}
+
+impl Lineage {
+    pub(super) fn next(self, changes_data: bool, is_blind_append: bool) -> Self {
+        let version = self.version + 1;
+        Self {
+            version,
+            rows_changed: if changes_data { version } else { self.rows_changed },
+            rows_rewritten: if changes_data && !is_blind_append { version } else { self.rows_rewritten },
+        }
+    }
+}
+
+impl Table {
+    /// Loads any version. What `other`, another version of the table, has learnt of its files is carried over.
+    pub(super) fn load(self: &Arc<Self>, version: u64, other: Option<&Snapshot>) -> Result<Arc<Snapshot>> {
+        let replayed = Version::load(&self.store, &self.root, version)?;
+        self.checkpointed.fetch_max(replayed.checkpoint(), Relaxed);
+        let mut contents = match other {
+            Some(other) => Contents { files: Vec::new(), ..other.contents() }.under(replayed.header()?)?,
+            None => Contents::empty(replayed.header()?)?,
+        };
+        let known = other.iter().filter(|other| Arc::ptr_eq(&other.layout, &contents.layout));
+        let known: FxHashMap<&str, &Arc<DataFile>> =
+            known.flat_map(|other| other.reader.files.iter()).map(|file| (file.add.path.as_str(), file)).collect();
+        let file = |add: AddAction| match known.get(add.path.as_str()) {
+            Some(&file) if file.add == add => Ok(Arc::clone(file)),
+            _ => DataFile::new(&contents.layout, add).map(Arc::new),
+        };
+        contents.files = replayed.files(&self.store)?.into_iter().map(file).collect::<Result<_>>()?;
+        Ok(Snapshot::new(self, contents, Lineage { version, rows_changed: version, rows_rewritten: version }, None))
+    }
+}
+
+impl Snapshot {
+    /// A later version of the same log.
+    pub(super) fn advance(&self, version: u64) -> Result<Arc<Self>> {
+        // Whatever is amiss in a commit, the kernel either copes with it or has the last word on it.
+        let followed = (version - self.version() <= MOST_COMMITS_FOLLOWED).then(|| self.follow(version)).flatten();
+        followed.map_or_else(|| self.table.load(version, Some(self)), Ok)
+    }
+
+    fn follow(&self, version: u64) -> Option<Arc<Self>> {
+        let (mut contents, mut lineage) = (self.contents(), self.lineage);
+        while lineage.version < version {
+            let commit = self.table.log().read(lineage.version + 1).ok()??;
+            lineage = lineage.next(commit.changes_data, commit.is_blind_append());
+            contents = contents.after(commit).ok()?;
+        }
+        contents.files.sort_by_key(|file| file.add.modification_time);
+        Some(Self::new(&self.table, contents, lineage, None))
+    }
+}
+
+impl Contents {
+    fn after(mut self, commit: Commit) -> Result<Self> {
+        let Commit { protocol, metadata, added, removed, .. } = commit;
+        let mut superseded: FxHashSet<_> = removed.iter().map(|remove| remove.key()).collect();
+        superseded.extend(added.iter().map(AddAction::key));
+        self.files.retain(|file| !superseded.contains(&file.add.key()));
+        if protocol.is_some() || metadata.is_some() {
+            let (protocol, metadata) = (protocol.as_ref(), metadata.as_ref());
+            let old = Arc::clone(&self.header);
+            let new = Header::new(old.root(), protocol.unwrap_or(&old.protocol), metadata.unwrap_or(&old.metadata))?;
+            self = self.under(new)?;
+        }
+        let mut seen = FxHashSet::default();
+        for add in added.iter().filter(|add| seen.insert(add.key())) {
+            self.files.push(Arc::new(DataFile::new(&self.layout, add.clone())?));
+        }
+        Ok(self)
+    }
+}
