@@ -1,11 +1,15 @@
 //! Tests of the crate's public face, on tables written by hand.
 
 mod caching;
+mod commits;
+mod definitions;
 mod discovery;
 mod nested;
 mod reading;
 mod remote;
 mod statistics;
+mod tables;
+mod upkeep;
 
 use std::fs;
 use std::path::PathBuf;
