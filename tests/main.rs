@@ -13,3 +13,4 @@ mod queries;
 mod slt;
 mod startup;
 mod support;
+mod transactions;

@@ -50,11 +50,20 @@ pub enum Statement {
         /// Whether it was spelled START TRANSACTION, which has a command tag of its own.
         start: bool,
     },
-    Commit,
-    Rollback,
+    /// With `chain`, a new transaction with the same modes starts at once.
+    Commit {
+        chain: bool,
+    },
+    Rollback {
+        chain: bool,
+    },
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
     /// One prepared statement, or all of them.
     Deallocate(Option<String>),
     DiscardAll,
+    DiscardTemp,
     /// A statement that Tarn cannot run. The error waits until the statements before it have run.
     Unsupported(Error),
 }

@@ -1,5 +1,7 @@
 //! What all sessions share.
 
+use std::sync::Arc;
+
 use tarn_exec::Engine;
 use tarn_storage::Lake;
 
@@ -7,7 +9,7 @@ use crate::metrics::Metrics;
 
 /// The one database, which any database name reaches.
 pub struct Database {
-    pub lake: Lake,
+    pub lake: Arc<Lake>,
     pub engine: Engine,
     pub metrics: Metrics,
 }

@@ -47,7 +47,7 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
         cache: Some(CacheConfig { dir, size: flags.cache_size }),
         instance_credentials: flags.instance_credentials,
     };
-    let lake = Lake::open(config, runtime.clone())?;
+    let lake = Arc::new(Lake::open(config, runtime.clone())?);
     let memory_limit = flags.memory_limit.unwrap_or_else(machine::memory_limit);
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
     Ok(Database { lake, engine: Engine::new(threads, memory_limit as usize), metrics: Metrics::default() })

@@ -1,6 +1,6 @@
 //! Delta tables, object stores, Parquet and the columnar cache.
 //!
-//! A [`Lake`] finds a table's [`Snapshot`], whose [`TableReader`] hands the engine row groups.
+//! A [`Transaction`] on a [`Lake`] finds a table's [`Snapshot`], whose [`TableReader`] hands the engine row groups.
 //!
 //! Invariants:
 //! - The lake holds all state. A statement gives the same answer with the cache warm, cold or off.
@@ -9,6 +9,7 @@
 //! - A file that cannot be read is an error that names it, and leaves nothing in the cache.
 
 pub mod cache;
+mod catalog;
 mod delta;
 pub mod encoding;
 mod lake;
@@ -22,7 +23,11 @@ mod table;
 mod tests;
 mod write;
 
-pub use lake::{CacheConfig, Lake, LakeConfig, TableName, TablePath};
+pub use catalog::{
+    Entry, Key, KeyHandle, KeyKind, Kind, Oid, OnCommit, Place, Relation, StatementOptions, TableFormat, TableHandle,
+    TableName, Temporaries, Transaction, ViewHandle, reads_temporary,
+};
+pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
 pub use table::{Detail, Edit, HistoryEntry, Vacuum};

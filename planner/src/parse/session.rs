@@ -25,9 +25,13 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Statement>> {
     } else if cursor.eat("start transaction") {
         Statement::Begin { modes: transaction_modes(cursor)?, start: true }
     } else if cursor.eat("commit") || cursor.eat("end") {
-        end_transaction(cursor, Statement::Commit, "COMMIT")
+        end_transaction(cursor, true)?
     } else if cursor.eat("rollback") || cursor.eat("abort") {
-        end_transaction(cursor, Statement::Rollback, "ROLLBACK")
+        end_transaction(cursor, false)?
+    } else if cursor.eat("savepoint") {
+        Statement::Savepoint(cursor.name()?)
+    } else if cursor.eat("release") {
+        Statement::Release(savepoint_name(cursor)?)
     } else if cursor.eat("deallocate") {
         cursor.eat("prepare");
         Statement::Deallocate(if cursor.eat("all") { None } else { Some(cursor.name()?) })
@@ -45,9 +49,8 @@ fn unsupported(feature: impl std::fmt::Display) -> Statement {
 
 fn discard(cursor: &mut Cursor) -> Result<Statement> {
     match cursor.peek_word() {
-        Some(what @ ("plans" | "sequences" | "temp" | "temporary")) => {
-            Ok(unsupported(format!("DISCARD {}", what.to_uppercase())))
-        }
+        Some(what @ ("plans" | "sequences")) => Ok(unsupported(format!("DISCARD {}", what.to_uppercase()))),
+        _ if cursor.eat("temp") || cursor.eat("temporary") => Ok(Statement::DiscardTemp),
         _ if cursor.eat("all") => Ok(Statement::DiscardAll),
         _ => Err(cursor.error()),
     }
@@ -146,14 +149,24 @@ fn skip_noise_word(cursor: &mut Cursor) {
     }
 }
 
-fn end_transaction(cursor: &mut Cursor, statement: Statement, verb: &str) -> Statement {
-    skip_noise_word(cursor);
-    cursor.eat("and no chain");
-    match ["and chain", "prepared", "to"].into_iter().find(|phrase| cursor.eat(phrase)) {
-        Some("to") => unsupported(format!("{verb} TO SAVEPOINT")),
-        Some(phrase) => unsupported(format!("{verb} {}", phrase.to_uppercase())),
-        None => statement,
+fn end_transaction(cursor: &mut Cursor, commit: bool) -> Result<Statement> {
+    if cursor.eat("prepared") {
+        return Ok(unsupported(if commit { "COMMIT PREPARED" } else { "ROLLBACK PREPARED" }));
     }
+    skip_noise_word(cursor);
+    if !commit && cursor.eat("to") {
+        return savepoint_name(cursor).map(Statement::RollbackTo);
+    }
+    let chain = !cursor.eat("and no chain") && cursor.eat("and chain");
+    Ok(if commit { Statement::Commit { chain } } else { Statement::Rollback { chain } })
+}
+
+/// The word SAVEPOINT is optional, and is also a valid name.
+fn savepoint_name(cursor: &mut Cursor) -> Result<String> {
+    if cursor.rest().len() > 1 {
+        cursor.eat("savepoint");
+    }
+    cursor.name()
 }
 
 fn transaction_modes(cursor: &mut Cursor) -> Result<TransactionModes> {

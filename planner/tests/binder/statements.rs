@@ -11,7 +11,7 @@ fn one(sql: &str) -> Statement {
 fn empty_statements_are_left_out() {
     assert!(parse(" ; -- comment").unwrap().is_empty());
     let statements = parse(";SELECT ';';; DROP TYPE t; END").unwrap();
-    assert!(matches!(statements[..], [Statement::Query(_), Statement::Unsupported(_), Statement::Commit]));
+    assert!(matches!(statements[..], [Statement::Query(_), Statement::Unsupported(_), Statement::Commit { .. }]));
 }
 
 #[test]

@@ -16,7 +16,9 @@ pub struct Options {
     pub idle_timeout: Option<Duration>,
     pub idle_in_transaction_timeout: Option<Duration>,
     pub hide_warnings: bool,
+    pub hide_notices: bool,
     pub repeatable_read: bool,
+    pub read_only: bool,
     pub use_cache: bool,
     /// The names of optimizer passes and adaptive steps.
     pub disabled: Vec<String>,
@@ -103,7 +105,7 @@ pub static DEFINITIONS: &[Definition] = &[
     reported("TimeZone", "UTC", Apply(time_zone), "The zone in which timestamps are read and shown."),
     setting("transaction_deferrable", "off", Switch, "Whether the transaction is deferrable."),
     setting("transaction_isolation", "read committed", Apply(isolation), "The isolation of the transaction."),
-    setting("transaction_read_only", "off", Switch, "Whether the transaction is read-only."),
+    setting("transaction_read_only", "off", Apply(read_only), "Whether the transaction is read-only."),
     setting("transaction_timeout", "0", Apply(no_timeout), "Ends a session whose transaction lasts longer."),
 ];
 
@@ -130,6 +132,7 @@ fn message_level(options: &mut Options, value: &str) -> Checked<String> {
         ["debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error"];
     let level = choice(value, &levels, &[])?;
     options.hide_warnings = level == "error";
+    options.hide_notices = options.hide_warnings || level == "warning";
     Ok(level.to_owned())
 }
 
@@ -197,6 +200,11 @@ fn isolation(options: &mut Options, value: &str) -> Checked<String> {
     let level = choice(value, ISOLATION, &["serializable"])?;
     options.repeatable_read = level == "repeatable read";
     Ok(level.to_owned())
+}
+
+fn read_only(options: &mut Options, value: &str) -> Checked<String> {
+    options.read_only = boolean(value)?;
+    Ok(on_off(options.read_only))
 }
 
 fn cache(options: &mut Options, value: &str) -> Checked<String> {

@@ -1,21 +1,26 @@
 //! What outlives a statement: the user, the settings, the transaction and the prepared statements.
 
 mod definitions;
+mod modes;
+mod savepoints;
 mod setting_values;
 mod settings;
 mod transaction;
+mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tarn_expr::Context;
+use tarn_storage::Temporaries;
 use tarn_types::{Error, Result, SqlState};
 
 pub use self::definitions::Options;
 pub use self::settings::Settings;
+pub use self::transaction::Status;
 use self::transaction::Transaction;
-pub use self::transaction::{Pins, Status};
+pub use self::work::{Shield, Work};
 use crate::database::Database;
 use crate::statement::Prepared;
 
@@ -31,7 +36,11 @@ pub struct Session {
     request_start: i64,
     /// The request holds several statements, which share a transaction as if BEGIN had come first.
     several_statements: bool,
-    warnings: Vec<Error>,
+    /// As the last commit left them.
+    temporaries: Temporaries,
+    pub shield: Shield,
+    /// What the client has yet to see, with its severity.
+    notices: Vec<(&'static str, Error)>,
 }
 
 impl Session {
@@ -53,7 +62,9 @@ impl Session {
             transaction: None,
             request_start: 0,
             several_statements: false,
-            warnings: Vec::new(),
+            temporaries: Temporaries::default(),
+            shield: Shield::default(),
+            notices: Vec::new(),
         })
     }
 
@@ -83,7 +94,7 @@ impl Session {
     }
 
     /// The schemas in which a table without one is looked for.
-    pub fn search_path(&self) -> Vec<String> {
+    fn search_path(&self) -> Vec<String> {
         let resolve = |schema: &String| if schema == "$user" { self.user.clone() } else { schema.clone() };
         self.options().search_path.iter().map(resolve).collect()
     }
@@ -106,15 +117,22 @@ impl Session {
         }
     }
 
-    fn warn(&mut self, state: SqlState, message: impl Into<String>) {
+    pub fn warn(&mut self, state: SqlState, message: impl Into<String>) {
         if !self.options().hide_warnings {
-            self.warnings.push(Error::new(state, message));
+            self.notices.push(("WARNING", Error::new(state, message)));
         }
     }
 
-    /// The warnings that the client has yet to see.
-    pub fn take_warnings(&mut self) -> Vec<Error> {
-        std::mem::take(&mut self.warnings)
+    /// Tells the client something, before the current statement's outcome.
+    pub fn notice(&mut self, notice: Error) {
+        if !self.options().hide_notices {
+            self.notices.push(("NOTICE", notice));
+        }
+    }
+
+    /// The notices and warnings that the client has yet to see, each with its severity.
+    pub fn take_notices(&mut self) -> Vec<(&'static str, Error)> {
+        std::mem::take(&mut self.notices)
     }
 }
 

@@ -36,6 +36,13 @@ pub struct Settings {
     reported: Arc<Values>,
 }
 
+/// The settings as they were at a savepoint.
+#[derive(Clone)]
+pub struct SavedSettings {
+    session: Arc<Values>,
+    current: Arc<Values>,
+}
+
 impl Settings {
     pub fn new(user: &str, startup: &[(String, String)]) -> Result<Self> {
         let mut values = Values::default();
@@ -78,10 +85,23 @@ impl Settings {
 
     /// Resets everything but the modes of the current transaction.
     pub fn reset_all(&mut self) {
-        let before = std::mem::replace(&mut self.current, Arc::clone(&self.initial));
-        self.session = Arc::clone(&self.initial);
+        let before = self.save();
+        (self.session, self.current) = (Arc::clone(&self.initial), Arc::clone(&self.initial));
+        self.restore_modes(&before);
+    }
+
+    pub fn save(&self) -> SavedSettings {
+        SavedSettings { session: Arc::clone(&self.session), current: Arc::clone(&self.current) }
+    }
+
+    pub fn restore(&mut self, saved: &SavedSettings) {
+        SavedSettings { session: self.session, current: self.current } = saved.clone();
+    }
+
+    /// Restores only the modes of the transaction.
+    pub fn restore_modes(&mut self, saved: &SavedSettings) {
         for (mode, _) in TRANSACTION_MODES {
-            self.set_mode(mode, before.text(mode));
+            self.set_mode(mode, saved.current.text(mode));
         }
     }
 

@@ -1,34 +1,35 @@
 //! Transactions. Every statement is in one: a block that BEGIN opened, or else an implicit one that ends when the
 //! client is next told that the server is ready.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use tarn_planner::{Identifier, Isolation, TransactionModes};
-use tarn_storage::Snapshot;
+use tarn_planner::TransactionModes;
 use tarn_types::{Error, Result, SqlState};
 
-use super::Session;
-
-/// The versions of the tables that have been used, by the schema and name that were asked for.
-pub type Pins = Arc<Mutex<HashMap<(Identifier, Identifier), Arc<Snapshot>>>>;
+use super::savepoints::Savepoint;
+use super::{Session, Work};
 
 /// Where a session stands with respect to a transaction block.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Status {
+    #[default]
     Idle,
     InBlock,
-    /// A statement in the block has failed, and only the block's end is accepted.
+    /// A statement in the block has failed, and only the block's end or a return to a savepoint is accepted.
     Failed,
 }
 
+#[derive(Default)]
 pub struct Transaction {
     /// As a `timestamptz`.
     pub start: i64,
-    status: Status,
-    /// Present from the first query on, after which the isolation level is fixed.
-    pins: Option<Pins>,
+    pub(super) status: Status,
+    /// Once it has, its modes are fixed.
+    pub(super) has_queried: bool,
+    /// Absent until a statement needs the lake.
+    pub(super) work: Option<Work>,
+    /// Whether `work` has been told of the current statement.
+    pub(super) in_statement: bool,
+    /// The oldest comes first.
+    pub(super) savepoints: Vec<Savepoint>,
 }
 
 impl Session {
@@ -49,14 +50,8 @@ impl Session {
     pub fn transaction(&mut self) -> &mut Transaction {
         self.transaction.get_or_insert_with(|| {
             self.settings.begin();
-            Transaction { start: self.request_start, status: Status::Idle, pins: None }
+            Transaction { start: self.request_start, ..Transaction::default() }
         })
-    }
-
-    /// The table versions that a query must keep to: those of its transaction under REPEATABLE READ, else none yet.
-    pub fn pins(&mut self) -> Pins {
-        let pins = Arc::clone(self.transaction().pins.get_or_insert_default());
-        if self.options().repeatable_read { pins } else { Pins::default() }
     }
 
     pub fn begin(&mut self, modes: TransactionModes) -> Result<()> {
@@ -69,79 +64,59 @@ impl Session {
     }
 
     /// COMMIT or ROLLBACK. Returns whether the transaction committed, which a failed one cannot.
-    pub fn end(&mut self, commit: bool) -> bool {
-        if self.status() == Status::Idle {
+    pub async fn end(&mut self, commit: bool, chain: bool) -> Result<bool> {
+        if chain {
+            self.check_in_block(if commit { "COMMIT AND CHAIN" } else { "ROLLBACK AND CHAIN" })?;
+        } else if self.status() == Status::Idle {
             self.warn(SqlState::NO_ACTIVE_SQL_TRANSACTION, "there is no transaction in progress");
         }
-        let commit = commit && self.status() != Status::Failed;
-        self.finish(commit);
-        commit
+        let (commit, modes) = (commit && self.status() != Status::Failed, self.settings.save());
+        self.finish(commit).await?;
+        if chain {
+            self.transaction().status = Status::InBlock;
+            self.settings.restore_modes(&modes);
+        }
+        Ok(commit)
+    }
+
+    pub(super) fn check_in_block(&self, command: &str) -> Result<()> {
+        if self.status() == Status::Idle {
+            let message = format!("{command} can only be used in transaction blocks");
+            return Err(Error::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message));
+        }
+        Ok(())
     }
 
     /// Commits an implicit transaction, since its last request has been handled.
-    pub fn end_requests(&mut self) {
-        if self.status() == Status::Idle {
-            self.finish(true);
-        }
+    pub async fn end_requests(&mut self) -> Result<()> {
+        if self.status() == Status::Idle { self.finish(true).await } else { Ok(()) }
     }
 
-    /// Undoes the transaction after an error. A block stays open, as failed.
+    /// After an error, undoes the transaction, or what followed its last savepoint. A block stays open, as failed.
     pub fn abort(&mut self) {
-        let in_block = self.status() != Status::Idle;
-        self.finish(false);
-        if in_block {
-            self.transaction().status = Status::Failed;
-        }
-    }
-
-    fn finish(&mut self, commit: bool) {
-        self.transaction = None;
-        self.settings.end(commit);
-    }
-
-    /// SET, or with no value, RESET.
-    pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
-        if local {
-            self.warn_outside_block("SET LOCAL");
-        }
-        let has_queried = self.transaction().pins.is_some();
-        let was_repeatable = self.options().repeatable_read;
-        self.settings.set(name, value, local)?;
-        if has_queried && self.options().repeatable_read != was_repeatable {
-            let message = "SET TRANSACTION ISOLATION LEVEL must be called before any query";
-            return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
-        }
-        Ok(())
-    }
-
-    /// SET TRANSACTION, or if `session`, SET SESSION CHARACTERISTICS.
-    pub fn set_transaction(&mut self, modes: TransactionModes, session: bool) -> Result<()> {
-        if !session {
-            self.warn_outside_block("SET TRANSACTION");
-        }
-        self.set_modes(modes, if session { "default_" } else { "" })
-    }
-
-    fn set_modes(&mut self, modes: TransactionModes, prefix: &str) -> Result<()> {
-        let switch = |on| if on { "on" } else { "off" };
-        let isolation = modes.isolation.map(|level| match level {
-            Isolation::ReadUncommitted => "read uncommitted",
-            Isolation::ReadCommitted => "read committed",
-            Isolation::RepeatableRead => "repeatable read",
-            Isolation::Serializable => "serializable",
-        });
-        let (read_only, deferrable) = (modes.read_only.map(switch), modes.deferrable.map(switch));
-        for (mode, value) in [("isolation", isolation), ("read_only", read_only), ("deferrable", deferrable)] {
-            if value.is_some() {
-                self.set(&format!("{prefix}transaction_{mode}"), value, false)?;
+        let Some(transaction) = self.transaction.as_mut().filter(|it| it.status != Status::Idle) else {
+            return self.close(false);
+        };
+        (transaction.status, transaction.work) = (Status::Failed, None);
+        match transaction.savepoints.last() {
+            Some(savepoint) => self.settings.restore(&savepoint.settings),
+            None => {
+                let modes = self.settings.save();
+                self.settings.end(false);
+                self.settings.restore_modes(&modes);
             }
         }
-        Ok(())
     }
 
-    fn warn_outside_block(&mut self, command: &str) {
-        if !self.in_block() {
-            self.warn(SqlState::NO_ACTIVE_SQL_TRANSACTION, format!("{command} can only be used in transaction blocks"));
-        }
+    /// The transaction is over even if its commit fails.
+    async fn finish(&mut self, commit: bool) -> Result<()> {
+        let outcome = if commit { self.commit_work().await } else { Ok(()) };
+        self.close(commit && outcome.is_ok());
+        outcome
+    }
+
+    fn close(&mut self, commit: bool) {
+        self.transaction = None;
+        self.settings.end(commit);
     }
 }

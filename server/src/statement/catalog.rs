@@ -1,95 +1,95 @@
-//! The lake's tables, as one statement sees them.
+//! The lake's relations, as one statement sees them.
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tarn_planner::{Catalog, Identifier, Lookup, Relation, Table, TableId};
-use tarn_storage::{Snapshot, TableName, TableReader};
-use tarn_types::{AsOf, Error, Result};
+use tarn_planner::ddl::Format;
+use tarn_planner::{Catalog, Content, Identifier, Lookup, Relation, Table, TableId};
+use tarn_storage::{self as storage, TableFormat, TableHandle, TableName, TableReader};
+use tarn_types::{AsOf, Error, Result, SqlState};
 
-use crate::database::Database;
-use crate::session::{Pins, Session};
+use crate::session::{Session, Work};
 
 /// Every PostgreSQL has these, so a client that finds a table missing from one should hear that the fault is Tarn's.
 const SYSTEM_SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
 
+/// Each lookup locks the transaction, so nothing may plan while it holds that lock.
 pub struct LakeCatalog {
-    database: Arc<Database>,
-    search_path: Vec<Identifier>,
-    max_staleness: Duration,
-    pins: Pins,
+    work: Work,
     /// The tables given to the planner, by [`TableId`].
-    used: RefCell<Vec<(Arc<Table>, Arc<Snapshot>)>>,
+    used: RefCell<Vec<(Arc<Table>, TableHandle)>>,
 }
 
 impl LakeCatalog {
     pub fn new(session: &mut Session) -> Self {
-        Self {
-            database: Arc::clone(&session.database),
-            search_path: session.search_path().into_iter().map(|name| Identifier { name, quoted: true }).collect(),
-            max_staleness: session.options().max_staleness,
-            pins: session.pins(),
-            used: RefCell::default(),
-        }
+        Self { work: session.work(), used: RefCell::default() }
     }
 
     /// A reader for each table that the planner asked for, by [`TableId`].
     pub fn readers(&self, use_cache: bool) -> Vec<TableReader> {
-        self.used.borrow().iter().map(|(_, snapshot)| snapshot.reader(use_cache)).collect()
+        self.used.borrow().iter().map(|(_, handle)| handle.snapshot.reader(use_cache)).collect()
     }
 
-    /// The version that is pinned, or else the latest, which is then pinned.
-    fn snapshot(&self, schema: &Identifier, name: &Identifier) -> Result<Option<Arc<Snapshot>>> {
-        let key = (schema.clone(), name.clone());
-        if let Some(pinned) = self.pins.lock().get(&key) {
-            return Ok(Some(Arc::clone(pinned)));
-        }
-        let Some(latest) = self.database.lake.table(lake_name(schema), lake_name(name), self.max_staleness)? else {
-            return Ok(None);
-        };
-        let mut pins = self.pins.lock();
-        let respelled = pins.values().find(|pin| pin.location() == latest.location());
-        let snapshot = respelled.cloned().unwrap_or(latest);
-        pins.insert(key, Arc::clone(&snapshot));
-        Ok(Some(snapshot))
-    }
-
-    fn table_for(&self, schema: &Identifier, name: &Identifier, snapshot: Arc<Snapshot>) -> Arc<Table> {
+    fn table_for(&self, handle: TableHandle) -> Arc<Table> {
         let mut used = self.used.borrow_mut();
-        if let Some((table, _)) = used.iter().find(|(_, used)| Arc::ptr_eq(used, &snapshot)) {
+        let is_same = |used: &TableHandle| used.oid == handle.oid && Arc::ptr_eq(&used.snapshot, &handle.snapshot);
+        if let Some((table, _)) = used.iter().find(|(_, used)| is_same(used)) {
             return Arc::clone(table);
         }
         let table = Arc::new(Table {
             id: TableId(used.len()),
-            schema: schema.name.clone(),
-            name: name.name.clone(),
-            fields: snapshot.fields().to_vec(),
-            definition: Arc::default(),
-            statistics: snapshot.statistics(),
+            schema: handle.schema.clone(),
+            name: handle.name.clone(),
+            fields: handle.snapshot.fields().to_vec(),
+            definition: Arc::new(handle.snapshot.definition().clone()),
+            statistics: handle.snapshot.statistics(),
         });
-        used.push((Arc::clone(&table), snapshot));
+        used.push((Arc::clone(&table), handle));
         table
+    }
+
+    fn look_up(&self, lookup: Lookup) -> Result<Option<storage::Relation>> {
+        let mut work = self.work.lock();
+        match lookup {
+            Lookup::Name(Some(schema), _) if SYSTEM_SCHEMAS.contains(&schema.name.as_str()) => {
+                Err(Error::unsupported(format_args!("the system schema \"{}\"", schema.name)))
+            }
+            Lookup::Name(schema, name) => work.relation(schema.map(lake_name), lake_name(name)),
+            Lookup::Oid(oid) => work.relation_by_oid(oid),
+            Lookup::Path(format, path) => Ok(Some(storage::Relation::Table(work.files(table_format(format), path)?))),
+        }
     }
 }
 
 impl Catalog for LakeCatalog {
     fn find(&self, lookup: Lookup, as_of: Option<AsOf>) -> Result<Option<Relation>> {
-        let (Lookup::Name(schema, name), None) = (lookup, as_of) else {
-            return Err(Error::unsupported("reading by path or version"));
-        };
-        for schema in schema.map_or(&self.search_path[..], std::slice::from_ref) {
-            if let Some(snapshot) = self.snapshot(schema, name)? {
-                return Ok(Some(self.table_for(schema, name, snapshot).into()));
+        Ok(Some(match self.look_up(lookup)? {
+            None => return Ok(None),
+            Some(storage::Relation::Table(mut table)) => {
+                if let Some(point) = as_of {
+                    table.snapshot = table.snapshot.as_of(point)?;
+                }
+                Relation { oid: table.oid, ..self.table_for(table).into() }
             }
-        }
-        match schema.filter(|schema| SYSTEM_SCHEMAS.contains(&schema.name.as_str())) {
-            Some(schema) => Err(Error::unsupported(format_args!("the system schema \"{}\"", schema.name))),
-            None => Ok(None),
-        }
+            Some(storage::Relation::View(view)) if as_of.is_some() => {
+                let message = format!("cannot read a past version of view \"{}\"", view.name);
+                return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
+            }
+            Some(storage::Relation::View(view)) => {
+                let content = Content::View(Arc::new(view.definition));
+                Relation { oid: view.oid, schema: view.schema, name: view.name, content }
+            }
+        }))
     }
 }
 
-fn lake_name(identifier: &Identifier) -> TableName<'_> {
+pub fn lake_name(identifier: &Identifier) -> TableName<'_> {
     TableName { name: &identifier.name, exact: identifier.quoted }
+}
+
+pub fn table_format(format: Format) -> TableFormat {
+    match format {
+        Format::Delta => TableFormat::Delta,
+        Format::Parquet => TableFormat::Parquet,
+    }
 }

@@ -1,5 +1,6 @@
 //! Parses, describes and runs statements in a session.
 
+mod autocommit;
 mod catalog;
 mod query;
 mod rows;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use tarn_planner::Statement;
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
+pub use self::autocommit::{Call, run};
 use self::query::Planner;
 pub use self::rows::Rows;
 use crate::session::{Session, Status};
@@ -57,6 +59,7 @@ async fn describe(
     declared: Vec<Type>,
 ) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
     check_allowed(session, statement)?;
+    session.start_statement();
     Ok(match statement {
         Statement::Query(query) => {
             let description = Planner::new(session).describe(query.clone(), declared).await?;
@@ -73,20 +76,21 @@ async fn describe(
     })
 }
 
-/// A failed transaction block accepts only its own end.
+/// A failed transaction block accepts only its own end, or a return to a savepoint.
 pub fn check_allowed(session: &Session, statement: &Statement) -> Result<()> {
-    if session.status() == Status::Failed && !matches!(statement, Statement::Commit | Statement::Rollback) {
+    let is_way_out =
+        matches!(statement, Statement::Commit { .. } | Statement::Rollback { .. } | Statement::RollbackTo(_));
+    if session.status() == Status::Failed && !is_way_out {
         let message = "current transaction is aborted, commands ignored until end of transaction block";
         return Err(Error::new(SqlState::IN_FAILED_SQL_TRANSACTION, message));
     }
     Ok(())
 }
 
-/// Runs a statement, or if it has rows, starts it. After an error the caller must abort the session's transaction.
-pub async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
+/// Runs a statement, or if it has rows, starts it. Whatever it writes is written by the time this returns.
+async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
     check_allowed(session, statement)?;
-    session.transaction();
-    session.database.metrics.statements.add(1);
+    session.start_statement();
     let rows = match statement {
         Statement::Query(query) => Planner::new(session).start(query.clone(), parameters).await?,
         Statement::Explain { query, costs } => {
@@ -111,8 +115,11 @@ pub async fn execute(session: &mut Session, statement: &Statement, parameters: V
         Statement::Begin { modes, start } => {
             return done(if *start { "START TRANSACTION" } else { "BEGIN" }, session.begin(*modes));
         }
-        Statement::Commit | Statement::Rollback => {
-            let committed = session.end(matches!(statement, Statement::Commit));
+        Statement::Savepoint(name) => return done("SAVEPOINT", session.savepoint(name)),
+        Statement::Release(name) => return done("RELEASE", session.release(name)),
+        Statement::RollbackTo(name) => return done("ROLLBACK", session.rollback_to(name)),
+        Statement::Commit { chain } | Statement::Rollback { chain } => {
+            let committed = session.end(matches!(statement, Statement::Commit { .. }), *chain).await?;
             return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
         }
         Statement::Change(_) | Statement::ExplainChange { .. } | Statement::Truncate(_) => {
@@ -120,7 +127,11 @@ pub async fn execute(session: &mut Session, statement: &Statement, parameters: V
         }
         Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
         Statement::Ddl(_) | Statement::Upkeep(_) => return Err(Error::unsupported("this statement")),
-        Statement::DiscardAll => return done("DISCARD ALL", discard_all(session)),
+        Statement::DiscardAll => return done("DISCARD ALL", discard_all(session).await),
+        Statement::DiscardTemp => {
+            session.work().lock().discard_temporaries();
+            return Ok(Outcome::Done("DISCARD TEMP"));
+        }
         Statement::Unsupported(error) => return Err(error.clone()),
     };
     Ok(Outcome::Rows(rows))
@@ -140,18 +151,18 @@ fn deallocate(session: &mut Session, name: Option<&str>) -> Result<Outcome> {
     Ok(Outcome::Done("DEALLOCATE"))
 }
 
-fn discard_all(session: &mut Session) -> Result<()> {
+async fn discard_all(session: &mut Session) -> Result<()> {
     if session.in_block() {
         return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block"));
     }
     deallocate(session, None)?;
     session.settings.reset_all();
-    session.end_requests();
-    Ok(())
+    session.work().lock().discard_temporaries();
+    session.end_requests().await
 }
 
 /// Runs work that may wait for a store, or compute for long, away from the threads that serve connections.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| match error.try_into_panic() {
         Ok(panic) => panic_error(&*panic),
         Err(_) => Error::new(SqlState::ADMIN_SHUTDOWN, "the server is shutting down"),

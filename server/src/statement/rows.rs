@@ -35,6 +35,11 @@ impl Rows {
         &self.fields
     }
 
+    /// Whether the rows are still being computed, which may fail.
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.source, Source::Query(_))
+    }
+
     /// The next batch, which has no position list. After the last there is always `None`.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         let batch = match &mut self.source {

@@ -51,7 +51,7 @@ impl<'a> Connection<'a> {
 
     async fn ready(&mut self) -> Result<()> {
         (self.skipping, self.idle) = (false, true);
-        self.handler.ready_for_query();
+        self.handler.ready_for_query().await;
         self.handler.writer.flush().await
     }
 
@@ -73,10 +73,16 @@ impl<'a> Connection<'a> {
     /// Handles a message that asks for work. Dropping that work is what stops a query.
     async fn request(&mut self, Frame { tag, message }: Frame) -> Result<()> {
         self.idle = false;
-        let work = AssertUnwindSafe(self.handler.handle(tag, message)).catch_unwind();
+        let shield = self.handler.session.shield.clone();
+        shield.lower();
+        let cancelled = async {
+            self.cancel.requested().await;
+            shield.lowered().await;
+        };
+        let work = AssertUnwindSafe(self.handler.handle(tag, message, self.reader.sync_is_next())).catch_unwind();
         let outcome = tokio::select! {
             biased;
-            () = self.cancel.requested() => {
+            () = cancelled => {
                 Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"))
             }
             outcome = work => outcome.unwrap_or_else(|panic| Err(panic_error(&*panic))),

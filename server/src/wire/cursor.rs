@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use pgwire::messages::extendedquery::PortalSuspended;
-use pgwire::messages::response::CommandComplete;
 use tarn_types::{Batch, Error, Field, Result, SqlState, Zone, binary, text};
 
 use super::protocol_violation;
@@ -63,16 +62,20 @@ impl Cursor {
         self.rows.fields()
     }
 
-    /// Sends rows until they end, or until `limit` of them suspend the portal.
-    pub async fn send(&mut self, limit: Option<NonZeroUsize>, writer: &mut Writer, session: &Session) -> Result<()> {
+    /// Sends rows until they end, which gives the command tag, or until `limit` of them suspend the portal.
+    pub async fn send(
+        &mut self,
+        limit: Option<NonZeroUsize>,
+        writer: &mut Writer,
+        session: &Session,
+    ) -> Result<Option<String>> {
         let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
         let mut sent = 0;
         while sent < limit {
             if self.unsent.is_empty() {
                 let Some(batch) = self.rows.next().await? else {
-                    writer.send(CommandComplete::new(self.rows.tag(sent)));
                     self.batch = Batch::new(Vec::new(), 0);
-                    return Ok(());
+                    return Ok(Some(self.rows.tag(sent)));
                 };
                 (self.unsent, self.batch) = (0..batch.len, batch);
             }
@@ -84,7 +87,7 @@ impl Cursor {
             }
         }
         writer.send(PortalSuspended::new());
-        Ok(())
+        Ok(None)
     }
 
     /// Buffers up to `limit` rows of the batch, and returns how many.

@@ -9,13 +9,13 @@ use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
 };
 use pgwire::messages::response::EmptyQueryResponse;
-use tarn_types::{Error, Field, Result, SqlState, Type, Value, Zone, binary, text};
+use tarn_types::{Error, Result, SqlState, Type, Value, Zone, binary, text};
 
 use super::cursor::{Cursor, Format, Formats};
 use super::handler::Handler;
 use super::writer::Writer;
 use super::{protocol_violation, utf8};
-use crate::statement::{self, Prepared};
+use crate::statement::{self, Call, Prepared};
 
 /// A prepared statement with its parameters, and how far it has run.
 pub struct Portal {
@@ -97,7 +97,7 @@ impl Handler<'_> {
         Ok(())
     }
 
-    pub async fn execute(&mut self, message: Execute) -> Result<()> {
+    pub async fn execute(&mut self, message: Execute, is_last: bool) -> Result<()> {
         let name = message.name.unwrap_or_default();
         // The portal is out of the map while it runs, so that dropping this future stops its query.
         let mut portal = self.portals.remove(&name).ok_or_else(|| no_portal(&name))?;
@@ -105,8 +105,9 @@ impl Handler<'_> {
         match (&portal.prepared.statement, &mut portal.progress) {
             (None, _) => self.writer.send(EmptyQueryResponse::new()),
             (Some(statement), Progress::Bound(parameters)) => {
-                let cursor = self.start(statement, std::mem::take(parameters), portal.formats.clone()).await?;
-                check_result_type(portal.prepared.fields.as_deref(), cursor.as_ref().map(Cursor::fields))?;
+                let parameters = std::mem::take(parameters);
+                let call = Call { statement, parameters, is_last, described: portal.prepared.fields.as_deref() };
+                let cursor = self.start(call, portal.formats.clone()).await?;
                 portal.progress = cursor.map_or(Progress::Done, Progress::Sending);
             }
             (_, Progress::Sending(_)) => {}
@@ -117,7 +118,7 @@ impl Handler<'_> {
         }
         if let Progress::Sending(cursor) = &mut portal.progress {
             let limit = usize::try_from(message.max_rows).ok().and_then(NonZeroUsize::new);
-            cursor.send(limit, self.writer, &self.session).await?;
+            self.send_rows(cursor, limit, is_last).await?;
         }
         if self.session.has_transaction() {
             self.portals.insert(name, portal);
@@ -156,17 +157,6 @@ fn describe_rows(writer: &mut Writer, prepared: &Prepared, formats: &Formats) {
         Some(fields) => writer.row_description(fields, formats),
         None => writer.send(NoData::new()),
     }
-}
-
-/// A table's schema may have changed since the client was told what the rows look like.
-fn check_result_type(described: Option<&[Field]>, actual: Option<&[Field]>) -> Result<()> {
-    fn shape(fields: Option<&[Field]>) -> impl Iterator<Item = (&str, u32)> {
-        fields.unwrap_or_default().iter().map(|field| (field.name.as_str(), field.ty.oid()))
-    }
-    if shape(described).eq(shape(actual)) {
-        return Ok(());
-    }
-    Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "cached plan must not change result type"))
 }
 
 fn no_portal(name: &str) -> Error {

@@ -1,6 +1,7 @@
 //! Turns a client's requests into statements, and their outcomes into replies.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +9,14 @@ use pgwire::messages::PgWireFrontendMessage as Message;
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use tarn_planner::Statement;
-use tarn_types::{Error, Result, SqlState, Type, Value};
+use tarn_types::{Error, Result, SqlState};
 
 use super::cursor::{Cursor, Formats};
 use super::extended::Portal;
 use super::protocol_violation;
 use super::writer::Writer;
-use crate::session::{Session, Status};
-use crate::statement::{self, Outcome};
+use crate::session::{Session, Shield, Status};
+use crate::statement::{self, Call, Outcome};
 
 pub struct Handler<'a> {
     pub writer: &'a mut Writer,
@@ -31,19 +32,20 @@ impl<'a> Handler<'a> {
         Self { writer, session, portals: HashMap::new(), sql: None }
     }
 
-    pub async fn handle(&mut self, tag: u8, message: Result<Message>) -> Result<()> {
+    /// A message `is_last` if a Sync is known to follow it.
+    pub async fn handle(&mut self, tag: u8, message: Result<Message>, is_last: bool) -> Result<()> {
         self.sql = None;
         if tag == b'F' {
             return Err(Error::unsupported("the function call message"));
         }
         self.session.start_request();
-        let limit = self.session.options().statement_timeout;
+        let limit = self.time_limit();
         match message? {
             Message::Query(query) => self.simple_query(query.query.into()).await,
             Message::Parse(parse) => within(limit, self.parse(parse)).await,
             Message::Bind(bind) => self.bind(bind),
             Message::Describe(describe) => self.describe(describe),
-            Message::Execute(execute) => within(limit, self.execute(execute)).await,
+            Message::Execute(execute) => within(limit, self.execute(execute, is_last)).await,
             Message::Close(close) => self.close(close),
             _ => Err(protocol_violation(format!("unexpected message type {tag}"))),
         }
@@ -59,30 +61,41 @@ impl<'a> Handler<'a> {
             1 => {}
             _ => self.session.expect_several_statements(),
         }
-        for statement in &statements {
-            within(self.session.options().statement_timeout, self.simple_statement(statement)).await?;
+        for (index, statement) in statements.iter().enumerate() {
+            self.session.shield.lower();
+            within(self.time_limit(), self.simple_statement(statement, index + 1 == statements.len())).await?;
         }
         Ok(())
     }
 
-    async fn simple_statement(&mut self, statement: &Statement) -> Result<()> {
-        if let Some(mut cursor) = self.start(statement, Vec::new(), Formats::default()).await? {
+    fn time_limit(&self) -> Option<(Duration, Shield)> {
+        self.session.options().statement_timeout.map(|limit| (limit, self.session.shield.clone()))
+    }
+
+    async fn simple_statement(&mut self, statement: &Statement, is_last: bool) -> Result<()> {
+        let call = Call { statement, parameters: Vec::new(), is_last, described: None };
+        if let Some(mut cursor) = self.start(call, Formats::default()).await? {
             self.writer.row_description(cursor.fields(), &Formats::default());
-            cursor.send(None, self.writer, &self.session).await?;
+            self.send_rows(&mut cursor, None, is_last).await?;
         }
+        Ok(())
+    }
+
+    /// If the statement ends its transaction, an error of the commit takes the place of its completion.
+    pub async fn send_rows(&mut self, cursor: &mut Cursor, limit: Option<NonZeroUsize>, is_last: bool) -> Result<()> {
+        let Some(tag) = cursor.send(limit, self.writer, &self.session).await? else { return Ok(()) };
+        if is_last && self.session.status() == Status::Idle {
+            self.session.commit_work().await?;
+        }
+        self.writer.send(CommandComplete::new(tag));
         Ok(())
     }
 
     /// Starts a statement that has rows, or runs one that has none and reports its completion.
-    pub async fn start(
-        &mut self,
-        statement: &Statement,
-        parameters: Vec<(Type, Value)>,
-        formats: Formats,
-    ) -> Result<Option<Cursor>> {
-        let outcome = statement::execute(&mut self.session, statement, parameters).await;
-        for warning in self.session.take_warnings() {
-            self.writer.warning(&warning);
+    pub async fn start(&mut self, call: Call<'_>, formats: Formats) -> Result<Option<Cursor>> {
+        let outcome = statement::run(&mut self.session, call).await;
+        for (severity, notice) in self.session.take_notices() {
+            self.writer.notice(severity, &notice);
         }
         if !self.session.has_transaction() {
             self.portals.clear();
@@ -108,8 +121,10 @@ impl<'a> Handler<'a> {
     }
 
     /// Ends a transaction that no BEGIN opened, and tells the client how the session stands.
-    pub fn ready_for_query(&mut self) {
-        self.session.end_requests();
+    pub async fn ready_for_query(&mut self) {
+        if let Err(error) = self.session.end_requests().await {
+            self.fail(&error);
+        }
         for (name, value) in self.session.settings.take_reports() {
             self.writer.send(ParameterStatus::new(name.to_owned(), value));
         }
@@ -125,8 +140,15 @@ impl<'a> Handler<'a> {
     }
 }
 
-async fn within(limit: Option<Duration>, work: impl Future<Output = Result<()>>) -> Result<()> {
-    let Some(limit) = limit else { return work.await };
-    let outcome = tokio::time::timeout(limit, work).await;
-    outcome.map_err(|_| Error::new(SqlState::QUERY_CANCELED, "canceling statement due to statement timeout"))?
+async fn within(limit: Option<(Duration, Shield)>, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let Some((limit, shield)) = limit else { return work.await };
+    let expired = async {
+        tokio::time::sleep(limit).await;
+        shield.lowered().await;
+    };
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        () = expired => Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to statement timeout")),
+    }
 }

@@ -50,6 +50,11 @@ impl Reader {
         self.buffer.is_empty()
     }
 
+    /// Whether the next message has begun to arrive, and is a Sync.
+    pub fn sync_is_next(&self) -> bool {
+        self.buffer.first() == Some(&b'S')
+    }
+
     /// The next message, or `None` if the client has gone. After an error the stream cannot be followed any more.
     pub async fn next(&mut self) -> Result<Option<Frame>> {
         loop {

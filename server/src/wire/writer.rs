@@ -58,8 +58,8 @@ impl Writer {
         self.send(ErrorResponse::new(report_fields(severity, error, sql)));
     }
 
-    pub fn warning(&mut self, warning: &Error) {
-        self.send(NoticeResponse::new(report_fields("WARNING", warning, None)));
+    pub fn notice(&mut self, severity: &str, notice: &Error) {
+        self.send(NoticeResponse::new(report_fields(severity, notice, None)));
     }
 
     pub fn row_description(&mut self, fields: &[Field], formats: &Formats) {

@@ -46,10 +46,14 @@ impl Tip {
 impl LogState {
     /// Looks at the log of the table in the folder `table`. Blocks.
     pub fn probe(store: &Store, table: &Url, known: Option<&Tip>) -> Result<Self> {
-        let log = subfolder(table, "_delta_log");
-        match local_path(&log) {
+        Self::probe_log(store, &subfolder(table, "_delta_log"), known)
+    }
+
+    /// Looks at any folder of numbered entries. Blocks.
+    pub fn probe_log(store: &Store, log: &Url, known: Option<&Tip>) -> Result<Self> {
+        match local_path(log) {
             Some(log) => probe_local(&log, known),
-            None => probe_remote(store, &log, known),
+            None => probe_remote(store, log, known),
         }
     }
 }

@@ -14,19 +14,18 @@ fn folders_are_tables_and_schemas() {
     }
     site.folder("uncommitted");
 
-    let names: Vec<String> = lake.tables().unwrap().iter().map(|t| format!("{}.{}", t.schema, t.name)).collect();
-    assert_eq!(names, ["Sales.50% off #1?", "public.Orders", "public.Twin_a", "public.deep", "public.twin_A"]);
-    assert!(snapshot(&lake, "orders").location().ends_with("/Orders"));
-    assert!(snapshot(&lake, "deep").location().ends_with("/public/deep"));
-    let odd = lake.table(unquoted("sales"), unquoted("50% OFF #1?"), Duration::ZERO).unwrap().unwrap();
-    assert_eq!(read(&odd, 0), values([1]));
-
-    let quoted = TableName { name: "orders", exact: true };
-    assert!(lake.table(unquoted("public"), quoted, Duration::ZERO).unwrap().is_none());
+    let mut work = begin(&lake);
+    let mut full_name = |schema, name| {
+        find_in(&mut work, schema, name).unwrap().map(|table| format!("{}.{}", table.schema, table.name))
+    };
+    assert_eq!(full_name(None, unquoted("orders")).unwrap(), "public.Orders");
+    assert_eq!(full_name(None, unquoted("deep")).unwrap(), "public.deep");
+    assert_eq!(full_name(Some("sales"), unquoted("50% OFF #1?")).unwrap(), "Sales.50% off #1?");
+    assert_eq!(full_name(None, TableName { name: "orders", exact: true }), None);
+    assert_eq!(full_name(Some(".."), unquoted("outside")), None);
     for name in ["twin_a", "uncommitted", "_tarn", "../outside", "..%2Foutside", "..", "", "a\0b", &"x".repeat(300)] {
         assert!(find(&lake, name).unwrap().is_none(), "{name}");
     }
-    assert!(lake.table(unquoted(".."), unquoted("outside"), Duration::ZERO).unwrap().is_none());
 }
 
 #[test]
@@ -38,7 +37,7 @@ fn a_lookup_sees_every_commit_unless_told_not_to() {
 
     table.append("b c%.parquet", vec![("n", longs([2]))]);
     table.commit(&[json!({"remove": {"path": "a.parquet", "dataChange": true}})]);
-    let stale = lake.table(unquoted("public"), unquoted("t"), Duration::from_secs(3600)).unwrap().unwrap();
+    let stale = lake.at("t", Duration::from_secs(3600)).unwrap().unwrap();
     assert_eq!(stale.version(), 1);
     let fresh = snapshot(&lake, "t");
     assert_eq!((fresh.version(), read(&fresh, 0)), (3, values([2])));

@@ -1,6 +1,7 @@
 //! Tests of the crate's public face, on tables written by hand.
 
 mod caching;
+mod catalog;
 mod commits;
 mod definitions;
 mod discovery;
@@ -25,7 +26,10 @@ use tarn_types::{BATCH_ROWS, Bounds, Result, Value};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{CacheConfig, Lake, LakeConfig, Snapshot, TableName, TableReader};
+use crate::{
+    CacheConfig, Lake, LakeConfig, Relation, Snapshot, StatementOptions, TableHandle, TableName, TableReader,
+    Temporaries, Transaction,
+};
 
 const GROUP_ROWS: usize = 3000;
 
@@ -40,10 +44,11 @@ impl Site {
         Self(TempDir::new().unwrap())
     }
 
-    fn open(&self) -> Lake {
+    fn open(&self) -> Arc<Lake> {
         let location = self.0.path().join("lake").display().to_string();
         let cache = Some(CacheConfig { dir: self.0.path().join("cache"), size: Some(256 << 20) });
-        Lake::open(LakeConfig { location, cache, instance_credentials: false }, RUNTIME.handle().clone()).unwrap()
+        let config = LakeConfig { location, cache, instance_credentials: false };
+        Arc::new(Lake::open(config, RUNTIME.handle().clone()).unwrap())
     }
 
     /// A table whose log has no commit yet.
@@ -130,11 +135,24 @@ fn unquoted(name: &str) -> TableName<'_> {
     TableName { name, exact: false }
 }
 
-fn find(lake: &Lake, name: &str) -> Result<Option<Arc<Snapshot>>> {
-    lake.table(unquoted("public"), unquoted(name), Duration::ZERO)
+fn find(lake: &Arc<Lake>, name: &str) -> Result<Option<Arc<Snapshot>>> {
+    Ok(find_in(&mut begin(lake), None, unquoted(name))?.map(|table| table.snapshot))
 }
 
-fn snapshot(lake: &Lake, name: &str) -> Arc<Snapshot> {
+fn find_in(work: &mut Transaction, schema: Option<&str>, name: TableName) -> Result<Option<TableHandle>> {
+    Ok(work.relation(schema.map(unquoted), name)?.map(|relation| match relation {
+        Relation::Table(table) => table,
+        Relation::View(view) => panic!("{} is a view", view.name),
+    }))
+}
+
+fn begin(lake: &Arc<Lake>) -> Transaction {
+    let mut work = lake.begin(Temporaries::default());
+    work.start_statement(StatementOptions { search_path: vec!["public".into()], ..StatementOptions::default() });
+    work
+}
+
+fn snapshot(lake: &Arc<Lake>, name: &str) -> Arc<Snapshot> {
     find(lake, name).unwrap().unwrap()
 }
 

@@ -31,7 +31,7 @@ fn serve() -> (String, Arc<Mutex<Answer>>) {
     (endpoint, answer)
 }
 
-fn open(endpoint: &str, key_id: &str) -> Result<Lake> {
+fn open(endpoint: &str, key_id: &str) -> Result<Arc<Lake>> {
     let variables = [
         ("AWS_ENDPOINT_URL", endpoint),
         ("AWS_ALLOW_HTTP", "true"),
@@ -40,7 +40,7 @@ fn open(endpoint: &str, key_id: &str) -> Result<Lake> {
     ];
     let variables = variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
     let config = LakeConfig { location: "s3://pond/lake".into(), cache: None, instance_credentials: false };
-    Lake::open_with(config, &variables, RUNTIME.handle().clone())
+    Lake::open_with(config, &variables, RUNTIME.handle().clone()).map(Arc::new)
 }
 
 fn refusal(status: &'static str, code: &str) -> Error {

@@ -1,0 +1,72 @@
+//! Commits an implicit transaction with its last statement, and runs that again if it loses a conflict.
+
+use std::time::Duration;
+
+use tarn_planner::Statement;
+use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+
+use super::{Outcome, execute};
+use crate::session::{Session, Status};
+
+/// Every lost conflict is another writer's progress, so this is reached only by a statement that is starved.
+const MAX_RERUNS: u32 = 100;
+const MAX_PAUSE_MS: u64 = 250;
+
+/// A request to run a statement.
+pub struct Call<'a> {
+    pub statement: &'a Statement,
+    pub parameters: Vec<(Type, Value)>,
+    /// Whether the client is known to wait for ReadyForQuery after this statement.
+    pub is_last: bool,
+    /// What the client has been told that the rows look like.
+    pub described: Option<&'a [Field]>,
+}
+
+/// Runs a statement, or if it has rows, starts it. After an error the caller must abort the session's transaction.
+pub async fn run(session: &mut Session, call: Call<'_>) -> Result<Outcome> {
+    session.database.metrics.statements.add(1);
+    let is_alone = call.is_last && session.status() == Status::Idle && !session.has_changes();
+    let mut reruns = 0;
+    loop {
+        session.transaction();
+        // Under REPEATABLE READ, the statements before this one would not have seen what a rerun sees.
+        let may_rerun = is_alone && reruns < MAX_RERUNS && !session.options().repeatable_read;
+        match attempt(session, &call).await {
+            Err(error) if may_rerun && error.state == SqlState::SERIALIZATION_FAILURE => reruns += 1,
+            outcome => return outcome,
+        }
+        session.discard_work();
+        session.take_notices();
+        session.shield.lower();
+        let longest = 2u64.saturating_pow(reruns).min(MAX_PAUSE_MS);
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest))).await;
+    }
+}
+
+/// The commit comes before the statement's rows and tag, so that the client sees either those or the commit's error.
+async fn attempt(session: &mut Session, call: &Call<'_>) -> Result<Outcome> {
+    let outcome = execute(session, call.statement, call.parameters.clone()).await?;
+    if let (Some(described), Outcome::Rows(rows)) = (call.described, &outcome) {
+        check_result_type(described, rows.fields())?;
+    }
+    if call.is_last && session.status() == Status::Idle && is_complete(&outcome) {
+        session.commit_work().await?;
+    }
+    Ok(outcome)
+}
+
+/// A running query may yet fail, and take the statements before it with it.
+fn is_complete(outcome: &Outcome) -> bool {
+    !matches!(outcome, Outcome::Rows(rows) if rows.is_running())
+}
+
+/// A table's schema may have changed since the client was told what the rows look like.
+fn check_result_type(described: &[Field], actual: &[Field]) -> Result<()> {
+    fn shape(fields: &[Field]) -> impl Iterator<Item = (&str, u32)> {
+        fields.iter().map(|field| (field.name.as_str(), field.ty.oid()))
+    }
+    if shape(described).eq(shape(actual)) {
+        return Ok(());
+    }
+    Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "cached plan must not change result type"))
+}
