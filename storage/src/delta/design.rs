@@ -54,6 +54,7 @@ impl Header {
 
     /// The table keeps its id, and its protocol, which never goes down.
     pub fn replace(&self, definition: &TableDefinition) -> Result<Self> {
+        self.check_unclustered()?;
         let mut design = self.design();
         design.fields.clear();
         design.metadata.configuration.retain(|key, _| is_lasting(key));
@@ -70,6 +71,9 @@ impl Header {
     }
 
     pub fn alter(&self, alteration: &Alteration) -> Result<Self> {
+        if matches!(alteration, Alteration::DropColumn { .. } | Alteration::RenameColumn { .. }) {
+            self.check_unclustered()?;
+        }
         let mut design = self.design();
         design.alter(alteration)?;
         let (old, new) = (mapping_mode(&self.metadata), mapping_mode(&design.metadata));
@@ -88,6 +92,16 @@ impl Header {
             Alteration::AddColumn(column) => column.default.is_some(),
             _ => false,
         }
+    }
+
+    /// A clustered table names some of its columns in a part of the log that Tarn does not maintain.
+    fn check_unclustered(&self) -> Result<()> {
+        if self.protocol.supports("clustering") {
+            return Err(Error::unsupported(
+                "dropping or renaming the columns of a table with the feature \"clustering\"",
+            ));
+        }
+        Ok(())
     }
 
     fn design(&self) -> Design {

@@ -9,7 +9,7 @@ use tarn_types::Result;
 use url::Url;
 
 use crate::Snapshot;
-use crate::delta::write_checkpoint;
+use crate::delta::{now_millis, write_checkpoint};
 
 /// A thread for each table whose checkpoint is being written.
 #[derive(Default)]
@@ -47,5 +47,10 @@ impl Upkeep {
 
 fn checkpoint(snapshot: &Snapshot) -> Result<()> {
     write_checkpoint(&snapshot.table.store, &snapshot.header, snapshot.version())?;
-    snapshot.header.properties().log_retention().map_or(Ok(()), |retention| snapshot.table.log().clean_up(retention))
+    // A table younger than the period has nothing that old, which spares a listing of its whole log.
+    let age = snapshot.header.metadata.created_time.map_or(i64::MAX, |created| now_millis().saturating_sub(created));
+    match snapshot.header.properties().log_retention() {
+        Some(retention) if i128::from(age) >= retention.as_millis() as i128 => snapshot.table.log().clean_up(retention),
+        _ => Ok(()),
+    }
 }

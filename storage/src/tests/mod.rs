@@ -6,6 +6,7 @@ mod commits;
 mod definitions;
 mod discovery;
 mod nested;
+mod puts;
 mod reading;
 mod remote;
 mod statistics;

@@ -31,7 +31,7 @@ fn serve() -> (String, Arc<Mutex<Answer>>) {
     (endpoint, answer)
 }
 
-fn open(endpoint: &str, key_id: &str) -> Result<Arc<Lake>> {
+pub fn open(endpoint: &str, key_id: &str) -> Result<Arc<Lake>> {
     let variables = [
         ("AWS_ENDPOINT_URL", endpoint),
         ("AWS_ALLOW_HTTP", "true"),
