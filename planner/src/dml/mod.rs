@@ -126,6 +126,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Whether the outcome depends on the rows that the table has.
+    pub fn reads_table(&self) -> bool {
+        self.query.plan.walk().any(|node| matches!(node, Plan::Scan { table, .. } if table.id == self.table.id))
+    }
+
     /// The columns of RETURNING, if there is that clause.
     pub fn returned(&self) -> Option<Vec<Field>> {
         let returned = &self.query.output[self.layout.returning()..];

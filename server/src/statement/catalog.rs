@@ -30,7 +30,11 @@ impl LakeCatalog {
         self.used.borrow().iter().map(|(_, handle)| handle.snapshot.reader(use_cache)).collect()
     }
 
-    fn table_for(&self, handle: TableHandle) -> Arc<Table> {
+    pub fn handle(&self, table: TableId) -> TableHandle {
+        self.used.borrow()[table.0].1.clone()
+    }
+
+    pub fn table_for(&self, handle: TableHandle) -> Arc<Table> {
         let mut used = self.used.borrow_mut();
         let is_same = |used: &TableHandle| used.oid == handle.oid && Arc::ptr_eq(&used.snapshot, &handle.snapshot);
         if let Some((table, _)) = used.iter().find(|(_, used)| is_same(used)) {

@@ -2,13 +2,14 @@
 
 mod autocommit;
 mod catalog;
+mod dml;
 mod query;
 mod rows;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use tarn_planner::Statement;
+use tarn_planner::{Description, Statement};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 pub use self::autocommit::{Call, run};
@@ -29,6 +30,8 @@ pub struct Prepared {
 pub enum Outcome {
     /// The statement is over, and this is its command tag.
     Done(&'static str),
+    /// The same, for a tag that ends with a number of rows.
+    Counted(&'static str, u64),
     Rows(Rows),
 }
 
@@ -69,6 +72,13 @@ async fn describe(
             let description = Planner::new(session).describe(query.clone(), declared).await?;
             (description.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
         }
+        Statement::Change(change) => {
+            let Description { parameters, fields } = dml::describe(session, change, declared).await?;
+            (parameters, Some(fields).filter(|fields| !fields.is_empty()))
+        }
+        Statement::ExplainChange { change, .. } => {
+            (dml::describe(session, change, declared).await?.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
+        }
         Statement::Show(name) => (declared, Some(rows::text_fields(&[session.settings.get(name)?.0]))),
         Statement::ShowAll => (declared, Some(rows::text_fields(&SHOW_ALL_COLUMNS))),
         Statement::Unsupported(error) => return Err(error.clone()),
@@ -94,10 +104,13 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
     let rows = match statement {
         Statement::Query(query) => Planner::new(session).start(query.clone(), parameters).await?,
         Statement::Explain { query, costs } => {
-            let lines = Planner::new(session).explain(query.clone(), parameters, *costs).await?;
-            let lines: Vec<_> = lines.iter().map(|line| [line.as_str()]).collect();
-            Rows::of_text("EXPLAIN", EXPLAIN_COLUMNS, &lines)
+            plan_rows(&Planner::new(session).explain(query.clone(), parameters, *costs).await?)
         }
+        Statement::ExplainChange { change, costs } => {
+            plan_rows(&dml::explain(session, change, parameters, *costs).await?)
+        }
+        Statement::Change(change) => return dml::execute(session, change, parameters).await,
+        Statement::Truncate(tables) => return done("TRUNCATE TABLE", dml::truncate(session, tables).await),
         Statement::Show(name) => {
             let (name, value) = session.settings.get(name)?;
             Rows::of_text("SHOW", [name], &[[value]])
@@ -122,9 +135,6 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
             let committed = session.end(matches!(statement, Statement::Commit { .. }), *chain).await?;
             return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
         }
-        Statement::Change(_) | Statement::ExplainChange { .. } | Statement::Truncate(_) => {
-            return Err(Error::unsupported("changing rows"));
-        }
         Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
         Statement::Ddl(_) | Statement::Upkeep(_) => return Err(Error::unsupported("this statement")),
         Statement::DiscardAll => return done("DISCARD ALL", discard_all(session).await),
@@ -135,6 +145,10 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
         Statement::Unsupported(error) => return Err(error.clone()),
     };
     Ok(Outcome::Rows(rows))
+}
+
+fn plan_rows(lines: &[String]) -> Rows {
+    Rows::of_text("EXPLAIN", EXPLAIN_COLUMNS, &lines.iter().map(|line| [line.as_str()]).collect::<Vec<_>>())
 }
 
 fn done(tag: &'static str, result: Result<()>) -> Result<Outcome> {

@@ -18,10 +18,10 @@ const MAX_COLUMNS: usize = i16::MAX as usize;
 /// All that planning one query needs from its session, in a form that can move to a blocking thread.
 pub struct Planner {
     database: Arc<Database>,
-    catalog: LakeCatalog,
+    pub catalog: LakeCatalog,
     context: Arc<Context>,
-    disabled: Vec<String>,
-    use_cache: bool,
+    pub disabled: Vec<String>,
+    pub use_cache: bool,
 }
 
 impl Planner {
@@ -48,14 +48,17 @@ impl Planner {
     pub async fn start(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<Rows> {
         blocking(move || {
             let (fields, optimized) = self.plan(&query, &parameters)?;
-            let tables = self.catalog.readers(self.use_cache);
-            let request = Request { plan: optimized.query, tables, context: self.context, disabled: self.disabled };
-            Ok(Rows::of_query(fields, self.database.engine.start(request)))
+            Ok(Rows::of_query(fields, self.database.engine.start(self.request(optimized))))
         })
         .await
     }
 
-    fn environment(&self) -> Environment<'_> {
+    pub fn request(&self, plan: Optimized) -> Request {
+        let (tables, context) = (self.catalog.readers(self.use_cache), Arc::clone(&self.context));
+        Request { plan: plan.query, tables, context, disabled: self.disabled.clone() }
+    }
+
+    pub fn environment(&self) -> Environment<'_> {
         Environment { catalog: &self.catalog, functions: tarn_functions::registry(), context: &self.context }
     }
 

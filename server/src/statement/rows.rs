@@ -6,14 +6,14 @@ use tarn_types::{Batch, Field, Flat, Result, StringsBuilder, Type, Vector};
 /// Dropping the rows stops the query that makes them.
 pub struct Rows {
     fields: Vec<Field>,
-    /// The command tag of a statement whose tag has no row count.
-    tag: Option<&'static str>,
+    /// The command tag, unless it is a query's, which counts the rows that were sent.
+    tag: Option<String>,
     source: Source,
 }
 
 enum Source {
     Query(Results),
-    Ready(Option<Batch>),
+    Ready(std::vec::IntoIter<Batch>),
 }
 
 impl Rows {
@@ -28,7 +28,12 @@ impl Rows {
             Vector::from(Flat::from(strings.finish()))
         };
         let batch = Batch::new((0..N).map(column).collect(), rows.len());
-        Self { fields: text_fields(&names), tag: Some(tag), source: Source::Ready(Some(batch)) }
+        Self::of_batches(tag.to_owned(), text_fields(&names), vec![batch])
+    }
+
+    /// The batches have no position lists.
+    pub(super) fn of_batches(tag: String, fields: Vec<Field>, batches: Vec<Batch>) -> Self {
+        Self { fields, tag: Some(tag), source: Source::Ready(batches.into_iter()) }
     }
 
     pub fn fields(&self) -> &[Field] {
@@ -44,17 +49,17 @@ impl Rows {
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         let batch = match &mut self.source {
             Source::Query(results) => results.next().await?,
-            Source::Ready(batch) => batch.take(),
+            Source::Ready(batches) => batches.next(),
         };
         if batch.is_none() {
-            self.source = Source::Ready(None);
+            self.source = Source::Ready(Default::default());
         }
         Ok(batch)
     }
 
     /// The command tag, after `count` rows.
     pub fn tag(&self, count: usize) -> String {
-        self.tag.map_or_else(|| format!("SELECT {count}"), str::to_owned)
+        self.tag.clone().unwrap_or_else(|| format!("SELECT {count}"))
     }
 }
 

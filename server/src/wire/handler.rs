@@ -102,6 +102,10 @@ impl<'a> Handler<'a> {
         }
         Ok(match outcome? {
             Outcome::Rows(rows) => Some(Cursor::new(rows, formats)),
+            Outcome::Counted(tag, rows) => {
+                self.writer.send(CommandComplete::new(format!("{tag} {rows}")));
+                None
+            }
             Outcome::Done(tag) => {
                 self.writer.send(CommandComplete::new(tag.to_owned()));
                 None
