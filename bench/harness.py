@@ -1,0 +1,101 @@
+"""What the benchmarks share: their data, and starting and watching the server."""
+
+import math
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import deltalake
+import duckdb
+
+HERE = Path(__file__).resolve().parent
+DATA = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tarn-bench"
+EVENTS_PER_SCALE = 2_000_000
+MEMORY_LIMIT = "6GB"
+
+
+def generate_tpc(suite: str, scale: float, lake: Path) -> None:
+    flags = [f"--scale-factor={scale}", f"--parts={math.ceil(scale * 2)}", "--row-group-bytes=32MB"]
+    subprocess.run(["tpcgen-cli", suite, "parquet", *flags, "--quiet", f"--output-dir={lake}"], check=True)
+    shutil.rmtree(lake / "dbgen_version", ignore_errors=True)
+    for table in lake.iterdir():
+        deltalake.convert_to_deltalake(table)
+
+
+def generate_events(scale: float, lake: Path) -> None:
+    with duckdb.connect() as db:
+        db.execute((HERE / "events-data.sql").read_text().replace("$rows", str(int(scale * EVENTS_PER_SCALE))))
+        for (table,) in db.execute("show tables").fetchall():
+            properties = deltalake.WriterProperties(max_row_group_size=500_000, compression="SNAPPY")
+            deltalake.write_deltalake(lake / table, db.table(table), writer_properties=properties)
+
+
+def prepare(suite: str, scale: float) -> Path:
+    """Make the suite's Delta tables and DuckDB's own copy of them, once."""
+    home = DATA / f"{suite}-{scale:g}"
+    if not (home / "ready").exists():
+        print(f"generating {home}", file=sys.stderr)
+        shutil.rmtree(home, ignore_errors=True)
+        if suite == "events":
+            generate_events(scale, home / "lake")
+        else:
+            generate_tpc(suite, scale, home / "lake")
+        with duckdb.connect(home / "native.duckdb") as db:
+            for table in tables(home):
+                db.execute(f"create table {table.name} as from '{table}/*.parquet'")
+        (home / "ready").touch()
+    return home
+
+
+def tables(home: Path) -> list[Path]:
+    return sorted(t for t in (home / "lake").iterdir() if not t.name.startswith(("_", ".")))
+
+
+def link_copy(source: Path, target: Path) -> Path:
+    """Copy Delta tables at no cost. Their files never change, so the copies can share them."""
+    shutil.copytree(source, target, copy_function=os.link)
+    return target
+
+
+@contextmanager
+def serve(binary: str, lake: Path, flags: list[str]) -> Iterator[tuple[str, int]]:
+    """Start Tarn with an empty cache and no stored statistics; yield its URL and process id."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory(dir=lake.parent) as cache:
+        place = ["--lake", str(lake), "--cache-dir", cache, "--listen", f"127.0.0.1:{port}"]
+        environment = os.environ | {"TARN_MEMORY_LIMIT": MEMORY_LIMIT}
+        server = subprocess.Popen([binary, "serve", *place, *flags], stdout=subprocess.DEVNULL, env=environment)
+        try:
+            for _ in range(200):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            yield f"postgresql://tarn@127.0.0.1:{port}/tarn", server.pid
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def wait_until_idle(pid: int) -> float:
+    """Let the server finish its background work, so that it slows no peer; return how long that took."""
+
+    def ticks() -> int:
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    busy, before = 0.0, ticks()
+    while busy < 60:
+        time.sleep(0.03)
+        if (now := ticks()) - before <= 1:
+            break
+        busy, before = busy + 0.03, now
+    return busy
