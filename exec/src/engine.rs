@@ -14,6 +14,7 @@ use crate::memory::Pool;
 use crate::ordered::Ordered;
 use crate::pipeline::Downstream;
 use crate::query::Query;
+use crate::rearrange::Rearrangement;
 use crate::run::run;
 use crate::scheduler::{Scheduler, Task};
 use crate::write::{self, Changed, Destination};
@@ -66,6 +67,13 @@ impl Engine {
         let downstream = Downstream::new(output.clone());
         let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });
         Results { output, task: Some(task) }
+    }
+
+    /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
+    pub async fn rearrange(&self, job: Rearrangement) -> Result<Vec<NewFile>> {
+        let (scheduler, pool) = (Arc::clone(&self.scheduler), Arc::clone(&self.pool));
+        let query = Query::new(scheduler, pool, job.tables(), Arc::clone(&job.context), &[]);
+        self.scheduler.spawn(job.run(query)).await
     }
 }
 

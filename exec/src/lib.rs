@@ -22,6 +22,7 @@ mod pipeline;
 mod project;
 mod query;
 mod radix;
+mod rearrange;
 mod run;
 mod scan;
 mod scheduler;
@@ -33,4 +34,5 @@ mod write;
 
 pub use engine::{Engine, Request, Results};
 pub use query::ADAPTIVE_STEPS;
+pub use rearrange::Rearrangement;
 pub use write::{Changed, Destination};

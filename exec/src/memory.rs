@@ -19,6 +19,10 @@ impl Pool {
         self.reserved.load(Ordering::Relaxed)
     }
 
+    pub fn free(&self) -> usize {
+        self.limit.saturating_sub(self.reserved())
+    }
+
     /// An empty reservation. `purpose` completes "memory for …" in the error.
     pub fn reservation(self: &Arc<Self>, purpose: &'static str) -> Reservation {
         Reservation { pool: Arc::clone(self), purpose, used: 0, held: 0 }

@@ -32,7 +32,7 @@ pub struct CacheConfig {
 pub struct Lake {
     pub(crate) store: Arc<Store>,
     filler: Option<Arc<Filler>>,
-    pub(crate) tables: Tables,
+    pub(crate) tables: Arc<Tables>,
     pub(crate) catalog: CatalogLog,
 }
 
@@ -48,7 +48,7 @@ impl Lake {
     pub(crate) fn open_with(config: LakeConfig, variables: &Variables, runtime: Handle) -> Result<Self> {
         let stores = Stores::open(&config.location, variables, config.instance_credentials, runtime)?;
         let filler = config.cache.map(|cache| Filler::start(Cache::open(&cache.dir, cache.size)?)).transpose()?;
-        let (store, tables) = (Arc::clone(&stores.lake), Tables::new(stores, filler.clone()));
+        let (store, tables) = (Arc::clone(&stores.lake), Arc::new(Tables::new(stores, filler.clone())));
         Ok(Self { store, filler, tables, catalog: CatalogLog::default() })
     }
 

@@ -31,4 +31,4 @@ pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
 pub use table::{Detail, Edit, HistoryEntry, Vacuum};
-pub use write::{Deletions, NewFile, PartWriter, TableWriter};
+pub use write::{Bin, Deletions, NewFile, PartWriter, TableWriter};

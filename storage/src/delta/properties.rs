@@ -94,6 +94,10 @@ impl Properties<'_> {
         self.parsed(TARGET_FILE_SIZE, bytes)
     }
 
+    pub fn wants_compaction(self) -> bool {
+        self.is_on(AUTO_COMPACT)
+    }
+
     pub fn is_serializable(self) -> bool {
         self.0.get(ISOLATION_LEVEL).is_some_and(|level| level.eq_ignore_ascii_case("Serializable"))
     }

@@ -54,9 +54,12 @@ impl Schema {
             let shape = Shape::of_column(field, mode)?;
             Ok(Column { name: FieldName::of(field, mode), shape, is_partition })
         };
-        let columns: Vec<Column> = configuration.logical_schema().fields().map(column).collect::<Result<_>>()?;
+        configuration.logical_schema().fields().map(column).collect::<Result<_>>().map(Self::new)
+    }
+
+    pub fn new(columns: Vec<Column>) -> Self {
         let fields = columns.iter().map(|column| Field::new(&column.name.logical, column.shape.sql_type())).collect();
-        Ok(Self { fields, columns })
+        Self { fields, columns }
     }
 }
 

@@ -34,7 +34,7 @@ impl Conversion {
             _ if stored == wanted => Self::Identity,
             (Type::Float4, Type::Float8) | (Type::Text, Type::Bytea) | (Type::Int4, Type::Date) => Self::Identity,
             (Type::Timestamp | Type::Int8, Type::Timestamp | Type::TimestampTz) => Self::Identity,
-            (Type::Int8, Type::Time) => Self::Identity,
+            (Type::Bytea, Type::Uuid) => Self::Identity,
             (Type::Text, _) if super::is_textual(wanted) => Self::Identity,
             (Type::Bytea, _) if super::is_textual(wanted) => Self::BytesToText,
             (Type::Int2 | Type::Int4, Type::Float8) => Self::IntegerToFloat,

@@ -8,6 +8,7 @@ mod footer;
 mod json;
 mod nested;
 mod scalars;
+mod schema;
 mod surrogate;
 mod variant;
 

@@ -26,6 +26,7 @@ pub(super) fn sql_type(ty: &DataType) -> Option<Type> {
         DataType::Utf8 | DataType::Utf8View => Type::Text,
         DataType::Binary | DataType::BinaryView | DataType::FixedSizeBinary(_) => Type::Bytea,
         DataType::Date32 => Type::Date,
+        DataType::Time32(_) | DataType::Time64(_) => Type::Time,
         DataType::Timestamp(..) => Type::Timestamp,
         _ => return None,
     })
@@ -66,7 +67,8 @@ pub(super) fn flat(array: &ArrayRef) -> Result<Flat, Fault> {
             mapped::<Decimal128Type, _>(array, |wide| wide as i64)
         }
         DataType::Decimal128(..) => shared::<Decimal128Type>(array),
-        DataType::Timestamp(unit, _) => microseconds(&cast(array, &DataType::Int64)?, *unit),
+        DataType::Time32(_) => through(DataType::Time64(TimeUnit::Microsecond))?,
+        DataType::Timestamp(unit, _) | DataType::Time64(unit) => microseconds(&cast(array, &DataType::Int64)?, *unit),
         DataType::Utf8 => through(DataType::Utf8View)?,
         DataType::Binary => through(DataType::BinaryView)?,
         DataType::FixedSizeBinary(_) => through(DataType::Binary)?,

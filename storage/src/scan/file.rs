@@ -29,9 +29,12 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn new(header: &Header) -> Result<Self> {
-        let schema = header.schema()?;
+        Ok(Self::of(header.root().clone(), header.metadata.id.clone(), header.schema()?))
+    }
+
+    pub fn of(root: Url, table_id: String, schema: Schema) -> Self {
         let measurements = schema.columns.iter().map(|_| AtomicUsize::new(0)).collect();
-        Ok(Self { root: header.root().clone(), table_id: header.metadata.id.clone(), schema, measurements })
+        Self { root, table_id, schema, measurements }
     }
 
     /// Where a path in the log points.

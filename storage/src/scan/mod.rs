@@ -3,6 +3,7 @@
 //! Each level gives bounds before the next is fetched. Columns are positions in the table's fields, and the one
 //! after the last is the row's id.
 
+mod batches;
 mod chunk;
 mod fetch;
 mod file;
@@ -15,9 +16,9 @@ mod warm;
 
 use std::sync::Arc;
 
-use futures::executor::{block_on, block_on_stream};
-use futures::{StreamExt, TryStreamExt, stream};
-use tarn_types::{BATCH_ROWS, Batch, Bounds, Error, Result};
+use futures::executor::block_on;
+use futures::future::try_join_all;
+use tarn_types::{Bounds, Result};
 
 pub use chunk::ColumnChunk;
 pub use fetch::Fetch;
@@ -28,12 +29,10 @@ pub(crate) use row_id::RowId;
 pub(crate) use split::Measured;
 pub use split::Split;
 
+use crate::parquet::Footer;
 use crate::store::Store;
 use crate::write::Deletions;
 use open::OpenFile;
-
-/// How many footers, and how many row groups, a blocking read has on their way.
-const READ_AHEAD: usize = 8;
 
 /// Reads one version of a table, or some of its files.
 #[derive(Clone)]
@@ -118,24 +117,13 @@ impl TableReader {
         self.files[index].stats().rows.map_or_else(|| block_on(Fetch::spawn(self.store.runtime(), count)), Ok)
     }
 
-    /// Passes on some columns of every live row, in order. Blocks.
-    pub(crate) fn for_each_batch(&self, columns: &[usize], mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
-        let read = |file| async move {
-            let groups = self.splits(file).await?.into_iter().map(move |split| async move {
-                self.row_group(&split, columns).await.map(|group| (split.rows(), group))
-            });
-            Ok::<_, Error>(stream::iter(groups.map(Ok)))
+    /// The footer of each of the snapshot's files. Blocks.
+    pub(crate) fn footers(&self) -> Result<Vec<Arc<Footer>>> {
+        let footer = |index| {
+            let reader = self.clone();
+            Fetch::spawn(self.store.runtime(), async move { Ok(Arc::clone(&reader.open(index).await?.footer)) })
         };
-        let groups = stream::iter(0..self.file_count()).map(read).buffered(READ_AHEAD).try_flatten();
-        for group in block_on_stream(Box::pin(groups.try_buffered(READ_AHEAD))) {
-            let (rows, group) = group?;
-            for block in 0..rows.div_ceil(BATCH_ROWS) {
-                let vectors = (0..columns.len()).map(|i| group.chunk(i)?.decode(block, None));
-                let batch = Batch::new(vectors.collect::<Result<_>>()?, BATCH_ROWS.min(rows - block * BATCH_ROWS));
-                take(Batch { positions: group.live_rows(block), ..batch })?;
-            }
-        }
-        Ok(())
+        block_on(try_join_all((0..self.files.len()).map(footer)))
     }
 
     /// Has a file that was just written cached in the background.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use tarn_types::{ColumnStatistics, Value};
 
-use super::live_rows;
 use crate::scan::{DataFile, Measured};
 
 /// Estimates from what the log says of `files`, which have `rows` rows, and from what has been measured of them.
@@ -35,7 +34,7 @@ fn of_partitions(files: &[Arc<DataFile>], column: usize, rows: f64) -> ColumnSta
     let null_files = files.iter().filter(|file| file.partition_value(column).is_some_and(Value::is_null));
     ColumnStatistics {
         distinct: Some(values.len() as f64),
-        null_share: Some(null_files.fold(0.0, |nulls, file| nulls + live_rows(file)) / rows.max(1.0)),
+        null_share: Some(null_files.fold(0.0, |nulls, file| nulls + file.live_rows()) / rows.max(1.0)),
         min: least(values.iter().copied()),
         max: greatest(values.iter().copied()),
     }

@@ -44,7 +44,7 @@ impl TableStatistics {
 
 impl Statistics for TableStatistics {
     fn rows(&self) -> f64 {
-        *self.rows.get_or_init(|| self.reader.files.iter().fold(0.0, |rows, file| rows + live_rows(file)))
+        *self.rows.get_or_init(|| self.reader.files.iter().fold(0.0, |rows, file| rows + file.live_rows()))
     }
 
     fn column(&self, column: usize) -> ColumnStatistics {
@@ -77,8 +77,11 @@ impl Statistics for TableStatistics {
     }
 }
 
-fn live_rows(file: &DataFile) -> f64 {
-    let by_size = || (file.add.size as f64 / BYTES_PER_VALUE / file.stats().columns.len().max(1) as f64).ceil();
-    let deleted = file.add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality);
-    (file.stats().rows.map_or_else(by_size, |rows| rows as f64) - deleted as f64).max(0.0)
+impl DataFile {
+    /// An estimate, if the log has no count.
+    pub fn live_rows(&self) -> f64 {
+        let by_size = || (self.add.size as f64 / BYTES_PER_VALUE / self.stats().columns.len().max(1) as f64).ceil();
+        let deleted = self.add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality);
+        (self.stats().rows.map_or_else(by_size, |rows| rows as f64) - deleted as f64).max(0.0)
+    }
 }

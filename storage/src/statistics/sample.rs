@@ -16,7 +16,7 @@ pub(super) fn draw(reader: &TableReader, fields: &[Field], columns: &[usize], ta
     for file in reader.files.iter() {
         match Split::known(file) {
             Some(known) => splits.extend(known),
-            None => unopened_rows += super::live_rows(file),
+            None => unopened_rows += file.live_rows(),
         }
     }
     let all_rows = splits.iter().map(Split::rows).sum::<usize>() as f64 + unopened_rows;

@@ -29,8 +29,13 @@ impl Store {
     }
 
     pub fn exists(&self, file: &Url) -> Result<bool> {
+        Ok(self.head(file)?.is_some())
+    }
+
+    /// `None` if there is no such file.
+    pub fn head(&self, file: &Url) -> Result<Option<ObjectMeta>> {
         let (objects, path) = (Arc::clone(&self.objects), self.path(file)?);
-        self.wait(file, async move { Ok(found(objects.head(&path).await)?.is_some()) })
+        self.wait(file, async move { found(objects.head(&path).await) })
     }
 
     /// Durably creates a file, or returns false if another writer's has the name. `bytes` must hold a unique id.

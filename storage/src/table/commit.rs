@@ -58,15 +58,7 @@ impl Lake {
         transaction: Uuid,
         announce: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<Arc<Snapshot>> {
-        let Some(pending) = &snapshot.pending else { return Ok(Arc::clone(snapshot)) };
-        let base = pending.base.as_deref();
-        let (added, removed) = match base {
-            Some(base) => snapshot.difference(base),
-            None => (snapshot.reader.files.to_vec(), Vec::new()),
-        };
-        let added = if added.is_empty() { added } else { settle(&snapshot.writer()?, &added)? };
-        let change = Change { wanted: snapshot, base, effect: &pending.effect, added, removed, transaction };
-        self.tables.commit(&change, announce)
+        self.tables.commit_snapshot(snapshot, transaction, announce)
     }
 
     /// Whether `transaction` made `version` of the table at `location`.
@@ -92,17 +84,28 @@ impl Lake {
 }
 
 impl Tables {
+    pub(super) fn commit_snapshot(
+        self: &Arc<Self>,
+        snapshot: &Arc<Snapshot>,
+        transaction: Uuid,
+        announce: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<Arc<Snapshot>> {
+        let Some(change) = Change::of(snapshot, transaction)? else { return Ok(Arc::clone(snapshot)) };
+        let next = self.commit(&change, announce)?;
+        if change.effect.changes_data {
+            self.compact_if_due(&next, &change.added);
+        }
+        Ok(next)
+    }
+
     fn commit(&self, change: &Change, announce: &mut dyn FnMut(u64) -> Result<()>) -> Result<Arc<Snapshot>> {
         let root = &change.wanted.table.root;
         let queue = self.follower(root);
         let _committing = queue.committing.lock();
         for race in 0..MOST_RACES {
             let latest = self.latest(root, Duration::ZERO)?;
-            let next = change.applied_to(latest.as_deref())?;
-            announce(next.version())?;
-            let actions = change.actions(latest.as_deref())?;
-            if self.follower(root).publish(&next, || change.write(next.version(), &actions))? {
-                self.upkeep.after_commit(&next);
+            let latest = latest.map(|latest| self.make_way(change, latest)).transpose()?;
+            if let Some(next) = self.try_commit(change, latest.as_deref(), announce)? {
                 return Ok(next);
             }
             let pause = LONGEST_PAUSE.min(Duration::from_millis(1 << race.min(10)));
@@ -110,9 +113,54 @@ impl Tables {
         }
         Err(conflict("Other writers kept committing first."))
     }
+
+    /// Gives `None` if the race is lost.
+    fn try_commit(
+        &self,
+        change: &Change,
+        latest: Option<&Snapshot>,
+        announce: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<Option<Arc<Snapshot>>> {
+        let next = change.applied_to(latest)?;
+        announce(next.version())?;
+        let actions = change.actions(latest)?;
+        let has_won = self.follower(&next.table.root).publish(&next, || change.write(next.version(), &actions))?;
+        Ok(has_won.then_some(next).inspect(|next| self.upkeep.after_commit(next)))
+    }
+
+    /// Takes back the auto compactions that alone would make a change of rows fail, and gives the table after that.
+    fn make_way(&self, change: &Change, mut latest: Arc<Snapshot>) -> Result<Arc<Snapshot>> {
+        let Some(base) = change.base.filter(|_| change.effect.changes_data && !change.removed.is_empty()) else {
+            return Ok(latest);
+        };
+        for _ in 0..MOST_RACES {
+            if base.version() == latest.version() || change.check_conflicts(base, &latest).is_err() {
+                break;
+            }
+            let Some(earlier) = latest.without_merges_of(&change.removed)? else { break };
+            let Some(undoing) = Change::of(&earlier, Uuid::new_v4())? else { break };
+            if let Some(undone) = self.try_commit(&undoing, Some(&latest), &mut |_| Ok(()))? {
+                return Ok(undone);
+            }
+            latest = self.latest(&base.table.root, Duration::ZERO)?.unwrap_or(latest);
+        }
+        Ok(latest)
+    }
 }
 
-impl Change<'_> {
+impl<'a> Change<'a> {
+    /// What is pending in a snapshot, with all its new files stored. Blocks.
+    fn of(snapshot: &'a Snapshot, transaction: Uuid) -> Result<Option<Self>> {
+        let Some(pending) = &snapshot.pending else { return Ok(None) };
+        let base = pending.base.as_deref();
+        let (added, removed) = match base {
+            Some(base) => snapshot.difference(base),
+            None => (snapshot.reader.files.to_vec(), Vec::new()),
+        };
+        let added = if added.is_empty() { added } else { settle(&snapshot.writer()?, &added)? };
+        Ok(Some(Self { wanted: snapshot, base, effect: &pending.effect, added, removed, transaction }))
+    }
+
     /// Returns false if the race is lost. Unless it surely is, or the put surely failed, the new files are the log's.
     fn write(&self, version: u64, actions: &[Json]) -> Result<bool> {
         let written = self.wanted.table.log().write(version, actions);

@@ -3,10 +3,12 @@
 //! Every method here blocks, except those that only derive one [`Snapshot`] from another.
 
 mod commit;
+mod compaction;
 mod edit;
 mod history;
 mod load;
 mod pending;
+mod plain;
 mod refresh;
 mod upkeep;
 mod vacuum;
@@ -42,6 +44,7 @@ pub(crate) struct Table {
     kind: Kind,
     /// The version of the last checkpoint that is known of, or under way.
     checkpointed: AtomicU64,
+    merges: compaction::Merges,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +94,7 @@ impl Tables {
         Self { stores, filler, followed: Mutex::default(), upkeep: upkeep::Upkeep::default() }
     }
 
-    /// Waits for the checkpoints that are being written.
+    /// Waits for the checkpoints and compactions that are under way.
     pub fn flush(&self) {
         self.upkeep.wait();
     }
@@ -105,6 +108,7 @@ impl Tables {
             root,
             kind,
             checkpointed: AtomicU64::new(0),
+            merges: compaction::Merges::default(),
         }))
     }
 }

@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use tarn_types::Result;
 use url::Url;
 
+use super::Table;
 use crate::Snapshot;
 use crate::delta::{now_millis, write_checkpoint};
 
-/// A thread for each table whose checkpoint is being written.
+/// A thread for each task that is under way, with the task's name and its table.
 #[derive(Default)]
-pub(super) struct Upkeep(Mutex<Vec<(Url, JoinHandle<()>)>>);
+pub(super) struct Upkeep(Mutex<Vec<(&'static str, Url, JoinHandle<()>)>>);
 
 impl Upkeep {
     /// Starts a checkpoint if one is due. While the last is under way, that is left to a later commit.
@@ -22,26 +23,35 @@ impl Upkeep {
         if snapshot.version() / interval <= table.checkpointed.load(Relaxed) / interval {
             return;
         }
-        let mut running = self.0.lock();
-        running.retain(|(_, thread)| !thread.is_finished());
-        if running.iter().any(|(root, _)| *root == table.root) {
-            return;
-        }
         let owned = Arc::clone(snapshot);
-        let work = move || {
-            if let Err(error) = checkpoint(&owned) {
-                tracing::warn!("could not checkpoint the table at \"{}\": {}", owned.location(), error.message);
-            }
-        };
-        if let Ok(thread) = std::thread::Builder::new().name("tarn-checkpoint".into()).spawn(work) {
+        if self.start("checkpoint", table, move || checkpoint(&owned)) {
             table.checkpointed.fetch_max(snapshot.version(), Relaxed);
-            running.push((table.root.clone(), thread));
         }
     }
 
+    /// Runs a task in the background, or returns false if the table has one of that name under way.
+    pub fn start(&self, verb: &'static str, table: &Table, task: impl FnOnce() -> Result<()> + Send + 'static) -> bool {
+        let mut running = self.0.lock();
+        running.retain(|(.., thread)| !thread.is_finished());
+        if running.iter().any(|(name, root, _)| *name == verb && *root == table.root) {
+            return false;
+        }
+        let location = table.location.clone();
+        let work = move || {
+            if let Err(error) = task() {
+                tracing::warn!("could not {verb} the table at \"{location}\": {}", error.message);
+            }
+        };
+        let thread = std::thread::Builder::new().name(format!("tarn-{verb}")).spawn(work);
+        thread.map(|thread| running.push((verb, table.root.clone(), thread))).is_ok()
+    }
+
+    /// One task may start another.
     pub fn wait(&self) {
-        let running = std::mem::take(&mut *self.0.lock());
-        running.into_iter().for_each(|(_, thread)| drop(thread.join()));
+        let next = || self.0.lock().pop();
+        while let Some((.., thread)) = next() {
+            let _ = thread.join();
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod form;
 mod held;
 mod nested;
 mod options;
+mod packing;
 mod part;
 mod partition;
 mod scalars;
@@ -28,7 +29,9 @@ use tarn_types::Result;
 pub use deletions::Deletions;
 use form::Form;
 use options::Options;
+pub use packing::Bin;
 pub use part::PartWriter;
+pub(crate) use partition::NULL_FOLDER;
 pub(crate) use settle::settle;
 
 use crate::scan::{DataFile, Layout, TableReader};
@@ -77,6 +80,8 @@ enum Placement {
 pub struct TableWriter {
     plan: Arc<Plan>,
     placement: Placement,
+    /// A file is closed once it has about this many bytes.
+    file_limit: usize,
 }
 
 struct Plan {
@@ -122,7 +127,7 @@ impl TableWriter {
             file_schema: Arc::new(Schema::new(fields)),
             held_bytes: AtomicUsize::new(0),
         };
-        Self { plan: Arc::new(plan), placement }
+        Self { file_limit: plan.options.target_size, plan: Arc::new(plan), placement }
     }
 
     /// A writer for one task.
@@ -130,10 +135,22 @@ impl TableWriter {
         PartWriter::new(self.clone())
     }
 
-    /// The same writer, but one that stores even its small files at once, so that a commit merges none of them.
-    pub fn unmerged(&self) -> Self {
+    /// The size in bytes that the table wants its files to have.
+    pub fn target_size(&self) -> u64 {
+        self.plan.options.target_size as u64
+    }
+
+    /// A writer for rows that have been shared out already, a file's worth to each part.
+    ///
+    /// A share that proves a little too large still makes one file, and a commit merges none of the files.
+    pub fn for_shares(&self) -> Self {
+        Self { file_limit: self.file_limit.saturating_mul(2), ..self.unmerged() }
+    }
+
+    /// A writer that stores even its small files at once.
+    fn unmerged(&self) -> Self {
         let placement = if self.placement == Placement::Deferred { Placement::Store } else { self.placement };
-        Self { plan: Arc::clone(&self.plan), placement }
+        Self { placement, ..self.clone() }
     }
 
     /// What the client should be told once the rows are written: a message for each column that rounded a value.

@@ -8,7 +8,6 @@ const DEFAULT_TARGET_SIZE: usize = 128 << 20;
 const DEFAULT_INDEXED_COLUMNS: usize = 32;
 
 pub(super) struct Options {
-    /// A file is closed once it has about this many bytes.
     pub target_size: usize,
     pub indexed: Indexed,
 }

@@ -142,14 +142,14 @@ impl Lane {
         let arrays = plan.data_columns.iter().zip(columns).map(|(&column, values)| plan.forms[column].array(values));
         let rows =
             RecordBatch::try_new(Arc::clone(&plan.file_schema), arrays.collect::<Result<_>>()?).map_err(failure)?;
-        let step = if plan.options.target_size < SMALL_TARGET { BATCH_ROWS / 16 } else { rows.num_rows() };
+        let step = if output.table.file_limit < SMALL_TARGET { BATCH_ROWS / 16 } else { rows.num_rows() };
         for start in (0..rows.num_rows()).step_by(step) {
             let encoder = match &mut self.encoder {
                 Some(encoder) => encoder,
                 none => none.insert(Box::new(Encoder::open(&output.table, &self.partition, &output.backlog, &rows)?)),
             };
             encoder.write(&rows.slice(start, step.min(rows.num_rows() - start)))?;
-            if encoder.size() >= plan.options.target_size {
+            if encoder.size() >= output.table.file_limit {
                 self.close_file(output)?;
             }
         }

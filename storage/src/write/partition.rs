@@ -12,7 +12,7 @@ use super::form::{Form, Parts};
 use super::{Plan, stats};
 
 /// Hive's name for the folder of NULLs.
-const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
+pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 /// Readers take values from the log, so a long one can be cut to keep its folder's name within any system's limit.
 const LONGEST_NAME: usize = 120;
 

@@ -1,0 +1,69 @@
+//! `OPTIMIZE`: writes rows again, into fewer files or in Z-order.
+//!
+//! Unlike other writes, it decides which rows share a file. So each file is written by one task, and files in parallel.
+
+mod curve;
+mod zorder;
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use tarn_expr::Context;
+use tarn_storage::{Bin, NewFile, TableReader, TableWriter};
+use tarn_types::{Batch, Field, Result};
+
+use crate::query::Query;
+use crate::scheduler::TimeSlice;
+
+/// All that the engine needs to rewrite some of a table's files.
+pub struct Rearrangement {
+    pub reader: TableReader,
+    pub writer: TableWriter,
+    pub fields: Vec<Field>,
+    /// The rows of each are written apart from those of the others.
+    pub bins: Vec<Bin>,
+    /// The columns to order each bin by. With none, a bin becomes one file, and its rows keep their order.
+    pub zorder_by: Vec<usize>,
+    pub context: Arc<Context>,
+}
+
+impl Rearrangement {
+    /// The tables of its query: one for each bin.
+    pub(crate) fn tables(&self) -> Vec<TableReader> {
+        self.bins.iter().map(|bin| self.reader.only(&bin.files)).collect()
+    }
+
+    pub(crate) async fn run(self, query: Arc<Query>) -> Result<Vec<NewFile>> {
+        let mut files = Vec::new();
+        if self.zorder_by.is_empty() {
+            let bins = query.tables.iter().map(|bin| bin.batches(self.fields.len())).collect();
+            return write_shares(&query, &self.writer, bins).await;
+        }
+        for bin in 0..self.bins.len() {
+            files.extend(zorder::run(&query, &self, bin).await?);
+        }
+        Ok(files)
+    }
+}
+
+/// Writes each stream of batches to a file of its own, on as many workers as there are.
+async fn write_shares<S>(query: &Query, writer: &TableWriter, shares: Vec<S>) -> Result<Vec<NewFile>>
+where
+    S: Stream<Item = Result<Batch>> + Send + Unpin + 'static,
+{
+    let (scheduler, writer) = (Arc::clone(&query.scheduler), writer.for_shares());
+    let start = move |mut batches: S| {
+        let mut part = writer.part();
+        scheduler.spawn(async move {
+            let mut slice = TimeSlice::start();
+            while let Some(batch) = batches.try_next().await? {
+                part.write(&batch)?;
+                poll_fn(|context| part.poll_ready(context)).await;
+                slice.yield_if_spent().await;
+            }
+            part.finish().await
+        })
+    };
+    stream::iter(shares).map(start).buffer_unordered(query.scheduler.threads()).try_concat().boxed().await
+}
