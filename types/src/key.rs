@@ -23,6 +23,7 @@ pub fn is_own_key(ty: &Type) -> bool {
         Type::Float4
             | Type::Float8
             | Type::Numeric
+            | Type::WideNumeric { .. }
             | Type::Char(_)
             | Type::Interval
             | Type::Jsonb
@@ -50,7 +51,9 @@ pub fn keys<'a>(ty: &Type, values: &'a Flat) -> Cow<'a, Flat> {
             Flat::from(packed.iter().map(|&slot| Interval::unpack(slot).span()).collect::<Vec<_>>())
         }
         _ => match ty {
-            Type::Numeric => byte_keys(values, |bytes, key| Numeric::decode(bytes).write_key(key)),
+            Type::Numeric | Type::WideNumeric { .. } => {
+                byte_keys(values, |bytes, key| Numeric::decode(bytes).write_key(key))
+            }
             Type::Char(_) => byte_keys(values, |bytes, key| key.extend_from_slice(unpadded(bytes))),
             _ => byte_keys(values, |bytes, key| write_key(ty, ValueRef::Bytes(bytes), key)),
         },
@@ -84,7 +87,7 @@ fn write_key(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
         }
         (ValueRef::I128(value), _) => out.extend((value ^ i128::MIN).to_be_bytes()),
         (ValueRef::F64(value), _) => write_key(ty, ValueRef::I64(ordered_float(value)), out),
-        (ValueRef::Bytes(bytes), Type::Numeric) => Numeric::decode(bytes).write_key(out),
+        (ValueRef::Bytes(bytes), Type::Numeric | Type::WideNumeric { .. }) => Numeric::decode(bytes).write_key(out),
         (ValueRef::Bytes(bytes), Type::Char(_)) => write_terminated(unpadded(bytes), out),
         (ValueRef::Bytes(bytes), Type::Jsonb) => Jsonb::new(bytes).write_key(out),
         (ValueRef::Bytes(bytes), Type::Array(element)) => write_array_key(element, Array::new(bytes), out),

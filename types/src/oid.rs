@@ -48,7 +48,7 @@ impl Type {
         let plain = match self {
             Self::Array(element) => return element.oids(),
             Self::Record(_) => return (RECORD, RECORD_ARRAY),
-            Self::Decimal { .. } => &Self::Numeric,
+            Self::Decimal { .. } | Self::WideNumeric { .. } => &Self::Numeric,
             Self::Varchar(_) => &Self::Varchar(None),
             Self::Char(_) => &Self::Char(None),
             other => other,
@@ -68,6 +68,9 @@ impl Type {
     pub fn typmod(&self) -> i32 {
         match self {
             Self::Decimal { precision, scale } => (i32::from(*precision) << 16 | i32::from(*scale)) + HEADER,
+            Self::WideNumeric { precision, scale } => {
+                (i32::from(*precision) << 16 | i32::from(*scale) & 0x7ff) + HEADER
+            }
             Self::Varchar(Some(length)) | Self::Char(Some(length)) => (*length as i32).saturating_add(HEADER),
             Self::Array(element) => element.typmod(),
             _ => -1,

@@ -39,6 +39,12 @@ pub enum Type {
     },
     /// A `numeric` with a scale per value, stored as bytes.
     Numeric,
+    /// A `numeric` declared with digits that no [`Type::Decimal`] has: more than 38, or a scale outside the precision.
+    /// It is stored as [`Type::Numeric`] is, and functions see it as one.
+    WideNumeric {
+        precision: u16,
+        scale: i16,
+    },
     Text,
     Varchar(Option<u32>),
     /// Blank-padded. Trailing spaces do not count in comparisons.
@@ -94,6 +100,7 @@ impl Type {
             Self::Float4 | Self::Float8 => Physical::F64,
             Self::Unknown
             | Self::Numeric
+            | Self::WideNumeric { .. }
             | Self::Text
             | Self::Varchar(_)
             | Self::Char(_)
@@ -123,7 +130,7 @@ impl fmt::Display for Type {
             Self::Int8 => "bigint",
             Self::Float4 => "real",
             Self::Float8 => "double precision",
-            Self::Decimal { .. } | Self::Numeric => "numeric",
+            Self::Decimal { .. } | Self::Numeric | Self::WideNumeric { .. } => "numeric",
             Self::Text => "text",
             Self::Varchar(_) => "character varying",
             Self::Char(_) => "character",

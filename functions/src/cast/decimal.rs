@@ -31,6 +31,16 @@ pub static NUMERIC_TO_DECIMAL: ScalarFunction = cast_function(true, |call, _| {
     })
 });
 
+pub static FIT_NUMERIC: ScalarFunction = cast_function(true, |call, _| {
+    let Type::WideNumeric { precision, scale } = call.ty else {
+        return Err(Error::internal(format!("{} has no digits to fit", call.ty)));
+    };
+    boxed(move |args, len| {
+        let fit = |row| Numeric::decode(args[0].strings().get(row)).fit(precision.into(), scale.into());
+        sql::Numeric::collect(len, |row| fit(row).map(Some))
+    })
+});
+
 /// A stored `numeric` as a decimal literal, if a decimal can hold it.
 pub fn numeric_as_decimal(bytes: &[u8]) -> Option<Expr> {
     let (unscaled, scale) = Numeric::decode(bytes).parts()?;

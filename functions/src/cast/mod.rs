@@ -12,7 +12,9 @@ use tarn_macros::kernel;
 use tarn_types::Result;
 
 use crate::declare::{MakeKernel, boxed, specialized};
-pub use decimal::{DECIMAL_TO_NUMERIC, NUMERIC_TO_DECIMAL, RESCALE_SATURATING, numeric_as_decimal, rescale};
+pub use decimal::{
+    DECIMAL_TO_NUMERIC, FIT_NUMERIC, NUMERIC_TO_DECIMAL, RESCALE_SATURATING, numeric_as_decimal, rescale,
+};
 pub use string::{fit_length, from_text, parse, to_text};
 
 const fn cast_function(can_fail: bool, kernel: MakeKernel) -> ScalarFunction {

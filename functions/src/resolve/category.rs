@@ -21,7 +21,7 @@ impl Category {
             Type::Unknown => Self::Unknown,
             Type::Bool => Self::Boolean,
             Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 => Self::Number,
-            Type::Decimal { .. } | Type::Numeric => Self::Number,
+            Type::Decimal { .. } | Type::Numeric | Type::WideNumeric { .. } => Self::Number,
             Type::Text | Type::Varchar(_) | Type::Char(_) => Self::String,
             Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => Self::DateTime,
             Type::Interval => Self::Timespan,
@@ -40,7 +40,7 @@ pub fn is_preferred(ty: &Type) -> bool {
 /// The type without its modifiers.
 pub fn base(ty: &Type) -> Type {
     match ty {
-        Type::Decimal { .. } => Type::Numeric,
+        Type::Decimal { .. } | Type::WideNumeric { .. } => Type::Numeric,
         Type::Varchar(_) => Type::Varchar(None),
         Type::Char(_) => Type::Char(None),
         Type::Array(element) => Type::Array(base(element).into()),

@@ -68,6 +68,10 @@ fn apply_modifiers(expr: Expr, to: &Type, coercion: Coercion, context: &Context)
     }
     let function = match (Digits::of(&expr.ty), Digits::of(to), to) {
         (Some(from), Some(to_digits), _) => cast::rescale(from, to_digits, &expr.ty, to),
+        (Some(_), None, Type::WideNumeric { .. }) => {
+            return apply_modifiers(apply_modifiers(expr, &Type::Numeric, coercion, context), to, coercion, context);
+        }
+        (None, None, Type::WideNumeric { .. }) => &cast::FIT_NUMERIC,
         (Some(_), None, _) => &cast::DECIMAL_TO_NUMERIC,
         (None, Some(_), _) => &cast::NUMERIC_TO_DECIMAL,
         (None, None, Type::Varchar(Some(_)) | Type::Char(Some(_))) => cast::fit_length(coercion),

@@ -76,7 +76,7 @@ fn same_family(a: &Type, b: &Type) -> bool {
     let families: [fn(&Type) -> bool; 4] = [
         |ty| matches!(ty, Type::Int2 | Type::Int4 | Type::Int8),
         |ty| matches!(ty, Type::Float4 | Type::Float8),
-        |ty| matches!(ty, Type::Decimal { .. } | Type::Numeric),
+        |ty| matches!(ty, Type::Decimal { .. } | Type::Numeric | Type::WideNumeric { .. }),
         |ty| matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz),
     ];
     families.iter().any(|family| family(a) && family(b))

@@ -72,7 +72,7 @@ impl Parameters<'_> {
 /// A parameter takes any value of its type, whatever the length or scale of the column that it is compared with.
 fn without_modifiers(ty: &Type) -> Type {
     match ty {
-        Type::Decimal { .. } => Type::Numeric,
+        Type::Decimal { .. } | Type::WideNumeric { .. } => Type::Numeric,
         Type::Varchar(_) => Type::Varchar(None),
         Type::Char(_) => Type::Char(None),
         Type::Array(element) => Type::Array(without_modifiers(element).into()),

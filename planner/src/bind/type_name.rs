@@ -94,9 +94,12 @@ fn decimal(precision: i64, scale: i64) -> Result<Type> {
     if !(1..=MAX_NUMERIC_PRECISION).contains(&precision) {
         return Err(invalid(format!("NUMERIC precision {precision} must be between 1 and {MAX_NUMERIC_PRECISION}")));
     }
+    if !(-MAX_NUMERIC_PRECISION..=MAX_NUMERIC_PRECISION).contains(&scale) {
+        let limit = MAX_NUMERIC_PRECISION;
+        return Err(invalid(format!("NUMERIC scale {scale} must be between -{limit} and {limit}")));
+    }
     if precision > Type::MAX_PRECISION.into() || !(0..=precision).contains(&scale) {
-        return Err(Error::unsupported(format!("type numeric({precision},{scale})"))
-            .hint("Use a precision of at most 38 and a scale within it, or numeric with neither."));
+        return Ok(Type::WideNumeric { precision: precision as u16, scale: scale as i16 });
     }
     Ok(Type::Decimal { precision: precision as u8, scale: scale as u8 })
 }

@@ -12,9 +12,14 @@ pub(super) const SQL_TYPE: &str = "tarn.type";
 fn stored_type(ty: &Type) -> Type {
     match ty {
         Type::Numeric => Type::Decimal { precision: 38, scale: 18 },
-        Type::Varchar(_) | Type::Char(_) | Type::Time | Type::Interval | Type::Uuid | Type::Json | Type::Jsonb => {
-            Type::Text
-        }
+        Type::WideNumeric { .. }
+        | Type::Varchar(_)
+        | Type::Char(_)
+        | Type::Time
+        | Type::Interval
+        | Type::Uuid
+        | Type::Json
+        | Type::Jsonb => Type::Text,
         _ => ty.clone(),
     }
 }
@@ -44,6 +49,7 @@ pub(super) fn annotation(ty: &Type) -> Option<String> {
     match ty {
         Type::Array(element) => Some(format!("{}[]", annotation(element)?)),
         Type::Varchar(Some(length)) | Type::Char(Some(length)) => Some(format!("{ty}({length})")),
+        Type::WideNumeric { precision, scale } => Some(format!("{ty}({precision},{scale})")),
         _ => (stored_type(ty) != *ty).then(|| ty.to_string()),
     }
 }
@@ -55,12 +61,17 @@ pub(super) fn annotated(annotation: &str, stored: &DataType) -> Option<Type> {
         let element = annotated(element, &array.element_type).filter(|ty| !matches!(ty, Type::Array(_)))?;
         return Some(Type::Array(Arc::new(element)));
     }
-    let (name, length) = match annotation.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
-        Some((name, length)) => (name, Some(length.parse().ok()?)),
-        None => (annotation, None),
+    let (name, modifiers) =
+        annotation.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((annotation, ""));
+    let numeric = match modifiers.split_once(',') {
+        Some((precision, scale)) => {
+            Type::WideNumeric { precision: precision.parse().ok()?, scale: scale.parse().ok()? }
+        }
+        None => Type::Numeric,
     };
-    use Type::{Char, Interval, Json, Jsonb, Numeric, Time, Uuid, Varchar};
-    let known = [Varchar(length), Char(length), Numeric, Time, Interval, Uuid, Json, Jsonb];
+    use Type::{Char, Interval, Json, Jsonb, Time, Uuid, Varchar};
+    let length = modifiers.parse().ok();
+    let known = [Varchar(length), Char(length), numeric, Time, Interval, Uuid, Json, Jsonb];
     known.into_iter().find(|ty| ty.to_string() == name && delta_type(ty).is_ok_and(|ty| ty == *stored))
 }
 

@@ -61,9 +61,17 @@ fn logged_value(ty: &Type, json: &Json) -> Option<Value> {
         // Writers escape binary values in different ways.
         (Type::Bytea, _) => None,
         // These do not sort as the strings or decimals that stand in for them do.
-        (Type::Char(_) | Type::Numeric | Type::Interval | Type::Json | Type::Jsonb | Type::Time | Type::Uuid, _) => {
-            None
-        }
+        (
+            Type::Char(_)
+            | Type::Numeric
+            | Type::WideNumeric { .. }
+            | Type::Interval
+            | Type::Json
+            | Type::Jsonb
+            | Type::Time
+            | Type::Uuid,
+            _,
+        ) => None,
         (_, Json::String(text)) => values::parse(ty, text),
         (Type::Text | Type::Varchar(_), _) => None,
         (_, Json::Number(_) | Json::Bool(_)) => values::parse(ty, &json.to_string()),

@@ -12,6 +12,7 @@ pub(crate) fn is_textual(ty: &Type) -> bool {
 pub(crate) fn stands_in(stored: &Type, wanted: &Type) -> bool {
     match wanted {
         Type::Numeric => matches!(stored, Type::Decimal { .. } | Type::Text),
+        Type::WideNumeric { .. } => *stored == Type::Text,
         Type::Time | Type::Interval | Type::Uuid | Type::Jsonb | Type::Array(_) | Type::Record(_) => {
             *stored == Type::Text
         }

@@ -14,7 +14,7 @@ fn setting(key: &str, value: &str) -> Alteration {
 fn a_definition_survives_the_log() {
     use Type::*;
     let types = [Varchar(Some(3)), Varchar(None), Char(Some(2)), Time, Interval, Uuid, Json, Jsonb, Numeric, Timestamp];
-    let arrays = [Uuid, Int2].map(|element| Array(Arc::new(element)));
+    let arrays = [Uuid, Int2, WideNumeric { precision: 50, scale: -2 }].map(|element| Array(Arc::new(element)));
     let columns =
         types.into_iter().chain(arrays).enumerate().map(|(n, ty)| ColumnDefinition::new(format!("c {n}"), ty));
     let mut definition = TableDefinition {

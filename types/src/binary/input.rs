@@ -28,6 +28,9 @@ impl<'a> Reader<'a> {
             Type::Float8 => Value::F64(f64::from_be_bytes(self.fixed()?)),
             Type::Decimal { precision, scale } => Value::decimal(self.numeric()?.to_decimal(*precision, *scale)?),
             Type::Numeric => self.numeric()?.to_value(),
+            Type::WideNumeric { precision, scale } => {
+                self.numeric()?.fit((*precision).into(), (*scale).into())?.to_value()
+            }
             Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json => self.text(ty)?,
             Type::Jsonb => match self.fixed()? {
                 [JSONB_VERSION] => self.text(ty)?,

@@ -36,7 +36,7 @@ pub fn write_value(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
         }
         (ValueRef::F64(value), Type::Float4) => out.extend((value as f32).to_be_bytes()),
         (ValueRef::F64(value), _) => out.extend(value.to_be_bytes()),
-        (ValueRef::Bytes(bytes), Type::Numeric) => Numeric::decode(bytes).send(out),
+        (ValueRef::Bytes(bytes), Type::Numeric | Type::WideNumeric { .. }) => Numeric::decode(bytes).send(out),
         (ValueRef::Bytes(bytes), Type::Jsonb) => {
             out.push(JSONB_VERSION);
             Jsonb::new(bytes).write(out);

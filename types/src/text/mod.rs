@@ -43,6 +43,9 @@ fn parse_in(ty: &Type, text: &str, setting: Setting) -> Result<Value> {
         Type::Float8 => Value::F64(parse_f64(text)?),
         Type::Decimal { precision, scale } => Value::decimal(Numeric::parse(text)?.to_decimal(*precision, *scale)?),
         Type::Numeric => Numeric::parse(text)?.to_value(),
+        Type::WideNumeric { precision, scale } => {
+            Numeric::parse(text)?.fit((*precision).into(), (*scale).into())?.to_value()
+        }
         Type::Unknown | Type::Text | Type::Varchar(None) | Type::Char(None) => Value::text(text),
         Type::Varchar(Some(length)) | Type::Char(Some(length)) => string::parse_limited(ty, *length, text)?,
         Type::Bytea => Value::Bytes(string::parse_bytea(text)?.into()),
@@ -88,7 +91,7 @@ pub fn write_value(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
         (ValueRef::I128(packed), _) => write_interval(Interval::unpack(packed), out),
         (ValueRef::F64(value), Type::Float4) => write_float(value as f32, f32::DIGITS, out),
         (ValueRef::F64(value), _) => write_float(value, f64::DIGITS, out),
-        (ValueRef::Bytes(bytes), Type::Numeric) => Numeric::decode(bytes).write(out),
+        (ValueRef::Bytes(bytes), Type::Numeric | Type::WideNumeric { .. }) => Numeric::decode(bytes).write(out),
         (ValueRef::Bytes(bytes), Type::Bytea) => {
             out.extend_from_slice(b"\\x");
             write_hex(bytes, out);
