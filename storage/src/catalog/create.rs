@@ -107,7 +107,8 @@ impl Transaction {
     pub fn attach_table(&mut self, place: &Place, format: TableFormat, location: &str) -> Result<TableHandle> {
         self.check_new_table(place, Some(location))?;
         let snapshot = self.files(format, location)?.snapshot;
-        let location = snapshot.location().to_owned();
+        // The location of Parquet files may be a pattern, of which the snapshot keeps only the folder.
+        let location = if format == TableFormat::Delta { snapshot.location() } else { location }.to_owned();
         Ok(self.add_table(place, Origin::External, format, &location, snapshot))
     }
 

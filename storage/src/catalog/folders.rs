@@ -86,7 +86,7 @@ impl Lake {
     }
 
     pub(super) fn absolute(&self, stored: &str) -> String {
-        let is_absolute = stored.starts_with('/') || stored.contains("://");
+        let is_absolute = stored.starts_with('/') || stored.starts_with("file:") || stored.contains("://");
         if is_absolute { stored.to_owned() } else { format!("{}/{stored}", folder_location(self.store.root())) }
     }
 

@@ -155,7 +155,9 @@ impl Transaction {
     pub(super) fn table_at(&self, format: TableFormat, location: &str) -> Result<Option<Arc<Snapshot>>> {
         match format {
             TableFormat::Delta => self.delta_table(location),
-            TableFormat::Parquet => Err(Error::unsupported("reading plain Parquet files")),
+            TableFormat::Parquet => {
+                self.pinned(&format!("parquet:{location}"), || self.lake.parquet(location).map(Some))
+            }
         }
     }
 

@@ -51,15 +51,9 @@ impl Site {
         serde_json::from_slice(&fs::read(self.entry(number)).unwrap()).unwrap()
     }
 
-    fn server(&self) -> Arc<Lake> {
-        let location = self.in_lake("").display().to_string();
-        let config = LakeConfig { location, cache: None, instance_credentials: false };
-        Arc::new(Lake::open(config, RUNTIME.handle().clone()).unwrap())
-    }
-
     /// What a server leaves that dies after the first step of creating the schema `new` and writing the table `t`.
     fn crash(&self, time: u64) -> Uuid {
-        commit(&self.server(), |work| work.create_schema("old", false).unwrap());
+        commit(&self.open_other(), |work| work.create_schema("old", false).unwrap());
         let transaction = Uuid::new_v4();
         let entry = json!({
             "format": 1, "id": "x", "time": time,
@@ -75,7 +69,7 @@ impl Site {
 fn reading_and_temporary_objects_write_nothing() {
     let site = Site::new();
     site.numbers("t", [1]);
-    let lake = site.server();
+    let lake = site.open_other();
     let mut work = begin(&lake);
     table(&mut work, "t");
     let place = work.place(None, "t", true).unwrap();
@@ -87,7 +81,7 @@ fn reading_and_temporary_objects_write_nothing() {
 #[test]
 fn servers_see_each_others_changes_and_the_later_of_two_that_clash_fails() {
     let site = Site::new();
-    let (one, two) = (site.server(), site.server());
+    let (one, two) = (site.open_other(), site.open_other());
     let [mut first, mut clashing, mut other] = [&one, &two, &two].map(begin);
     let oid = create(&mut first, "t").oid;
     create(&mut clashing, "t");
@@ -108,7 +102,7 @@ fn servers_see_each_others_changes_and_the_later_of_two_that_clash_fails() {
 #[test]
 fn a_table_cannot_be_created_in_a_schema_that_is_dropped_meanwhile() {
     let site = Site::new();
-    let lake = site.server();
+    let lake = site.open_other();
     let (mut creator, mut dropper) = (begin(&lake), begin(&lake));
     create(&mut creator, "t");
     dropper.drop_schemas(&[unquoted("public")], false, false).unwrap();
@@ -121,14 +115,14 @@ fn racing_servers_lose_nothing_and_a_new_one_starts_from_a_snapshot() {
     let site = Site::new();
     std::thread::scope(|scope| {
         for server in 0..3 {
-            let lake = site.server();
+            let lake = site.open_other();
             scope.spawn(move || {
                 (0..35).for_each(|n| drop(commit(&lake, |work| work.create_schema(&format!("s{server}_{n}"), false))))
             });
         }
     });
     fs::write(site.entry(50), "not read again").unwrap();
-    let lake = site.server();
+    let lake = site.open_other();
     assert!((0..3).all(|server| (0..35).all(|n| has_schema(&lake, &format!("s{server}_{n}")))));
 }
 
@@ -136,7 +130,7 @@ fn racing_servers_lose_nothing_and_a_new_one_starts_from_a_snapshot() {
 fn a_write_and_a_catalog_change_commit_together_or_not_at_all() {
     let site = Site::new();
     site.numbers("t", [1]);
-    let lake = site.server();
+    let lake = site.open_other();
     let [mut winner, mut loser] = [&lake, &lake].map(begin);
     for (work, name) in [(&mut winner, "won"), (&mut loser, "lost")] {
         annotate(work, "t");
@@ -146,7 +140,7 @@ fn a_write_and_a_catalog_change_commit_together_or_not_at_all() {
     assert_eq!(site.read_entry(0)["condition"]["version"], 2);
     assert_eq!(site.read_entry(1)["previous"], "committed");
     assert_eq!(loser.commit().err().unwrap().state, SqlState::SERIALIZATION_FAILURE);
-    let other = site.server();
+    let other = site.open_other();
     assert!(has_schema(&other, "won") && !has_schema(&other, "lost"));
     assert_eq!(snapshot(&other, "t").version(), 2);
 }
@@ -157,7 +151,7 @@ fn an_undecided_entry_is_decided_by_the_tables_next_commit() {
         let site = Site::new();
         let mut table = site.numbers("t", [1]);
         let transaction = site.crash(u64::MAX);
-        let lake = site.server();
+        let lake = site.open_other();
         assert!(!has_schema(&lake, "new"));
         let id = if is_ours { transaction } else { Uuid::new_v4() };
         table.commit(&[json!({"commitInfo": {"txnId": id.to_string()}})]);
@@ -165,7 +159,7 @@ fn an_undecided_entry_is_decided_by_the_tables_next_commit() {
         commit(&lake, |work| work.create_schema("later", false).unwrap());
         assert_eq!(site.read_entry(2)["previous"], if is_ours { "committed" } else { "aborted" });
         fs::remove_dir_all(table.folder).unwrap();
-        assert_eq!(has_schema(&site.server(), "new"), is_ours);
+        assert_eq!(has_schema(&site.open_other(), "new"), is_ours);
     }
 }
 
@@ -174,7 +168,7 @@ fn an_entry_that_stays_undecided_is_aborted_with_an_empty_commit() {
     let site = Site::new();
     site.numbers("t", [1]);
     site.crash(0);
-    let lake = site.server();
+    let lake = site.open_other();
     assert!(!has_schema(&lake, "new"));
     assert_eq!(site.read_entry(2)["previous"], "aborted");
     let table = snapshot(&lake, "t");
@@ -185,8 +179,8 @@ fn an_entry_that_stays_undecided_is_aborted_with_an_empty_commit() {
 fn a_discovered_table_that_loses_its_name_keeps_its_files_and_its_oid() {
     let site = Site::new();
     let files = site.numbers("t", [1]);
-    let lake = site.server();
-    let oid = table(&mut begin(&site.server()), "t").oid;
+    let lake = site.open_other();
+    let oid = table(&mut begin(&site.open_other()), "t").oid;
     commit(&lake, |work| {
         let oid = table(work, "t").oid;
         work.rename(oid, "u").unwrap();
@@ -205,7 +199,7 @@ fn a_discovered_table_that_loses_its_name_keeps_its_files_and_its_oid() {
 #[test]
 fn a_managed_folder_is_not_discovered_and_outlives_its_table_for_a_while() {
     let site = Site::new();
-    let lake = site.server();
+    let lake = site.open_other();
     let folder = PathBuf::from(commit(&lake, |work| create(work, "../a b")).snapshot.location());
     assert_eq!(folder.parent().unwrap(), site.in_lake("public").canonicalize().unwrap());
     assert!(find(&lake, folder.file_name().unwrap().to_str().unwrap()).unwrap().is_none());
@@ -234,7 +228,7 @@ fn a_catalog_in_format_1_opens() {
         let file = file.unwrap();
         fs::copy(file.path(), site.in_lake("_tarn/catalog").join(file.file_name())).unwrap();
     }
-    let mut work = begin(&site.server());
+    let mut work = begin(&site.open_other());
     let Some(Relation::View(view)) = work.relation(None, unquoted("recent")).unwrap() else { panic!("no view") };
     let binding = &view.definition.bindings[0];
     assert_eq!(binding.columns[0].current.as_deref(), Some("n"));
@@ -248,7 +242,7 @@ fn a_catalog_in_format_1_opens() {
 #[test]
 fn a_newer_or_damaged_catalog_is_refused() {
     let site = Site::new();
-    let lake = site.server();
+    let lake = site.open_other();
     commit(&lake, |work| work.create_schema("s", false).unwrap());
     fs::write(site.entry(1), r#"{"format": 2, "put": "in a new shape"}"#).unwrap();
     let error = find(&lake, "t").err().unwrap();

@@ -51,7 +51,7 @@ fn writers_in_two_processes_lose_nothing() {
             scope.spawn(move || (0..8).for_each(|n| drop(commit(lake, &append(&latest(lake), &[writer * 8 + n])))));
         }
     });
-    lakes.iter().for_each(Lake::flush);
+    lakes.iter().for_each(|lake| lake.flush());
     for lake in lakes.iter().chain([&site.open_other()]) {
         assert_eq!(rows(&latest(lake)), Vec::from_iter(0..32));
     }

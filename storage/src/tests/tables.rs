@@ -73,8 +73,11 @@ pub fn listing(table: &Snapshot, folder: &str, suffix: &str) -> Vec<String> {
 
 impl Site {
     /// Another process's view of the same lake.
-    pub fn open_other(&self) -> Lake {
+    pub fn open_other(&self) -> Arc<Lake> {
         let location = self.0.path().join("lake").display().to_string();
-        Lake::open(LakeConfig { location, cache: None, instance_credentials: false }, RUNTIME.handle().clone()).unwrap()
+        Arc::new(
+            Lake::open(LakeConfig { location, cache: None, instance_credentials: false }, RUNTIME.handle().clone())
+                .unwrap(),
+        )
     }
 }

@@ -148,7 +148,7 @@ impl TableWriter {
     }
 
     /// A writer that stores even its small files at once.
-    fn unmerged(&self) -> Self {
+    pub(crate) fn unmerged(&self) -> Self {
         let placement = if self.placement == Placement::Deferred { Placement::Store } else { self.placement };
         Self { placement, ..self.clone() }
     }
