@@ -1,6 +1,6 @@
 //! Finds the Delta tables that lie in the lake's folder, which need no record in the catalog.
 
-use tarn_types::Result;
+use tarn_types::{Result, SqlState};
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -118,8 +118,8 @@ impl Transaction {
         let delta_id = match self.delta_table(&absolute) {
             Ok(None) => return Ok(()),
             Ok(Some(snapshot)) => Some(snapshot.table_id().to_owned()),
-            Err(error) if error.state == tarn_types::SqlState::IO_ERROR => return Err(error),
-            Err(_) => None,
+            Err(error) if [SqlState::FEATURE_NOT_SUPPORTED, SqlState::DATA_CORRUPTED].contains(&error.state) => None,
+            Err(error) => return Err(error),
         };
         if !self.catalog.hidden_at(location).contains(&delta_id) {
             let body = Body::Hidden { location: location.clone(), delta_id };

@@ -58,7 +58,10 @@ fn a_store_that_is_down_fails_lookups_until_it_is_back() {
     let (endpoint, answer) = serve();
     let lake = open(&endpoint, "test").unwrap();
     let error = find(&lake, "t").err().unwrap();
-    assert!(error.message.starts_with("could not connect to the object store to read \"s3://pond/lake/t"), "{error}");
+    assert!(
+        error.message.starts_with("could not connect to the object store to read \"s3://pond/lake/_tarn"),
+        "{error}"
+    );
     *answer.lock() = Some(("200 OK", "<ListBucketResult></ListBucketResult>".into()));
     assert!(find(&lake, "t").unwrap().is_none());
 }
