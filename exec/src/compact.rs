@@ -1,4 +1,4 @@
-//! Gathers the sparse output of selective steps into full batches, so that later steps pay their overhead less often.
+//! Operators that change only how many rows a batch has.
 
 use std::collections::VecDeque;
 
@@ -6,6 +6,7 @@ use tarn_types::{BATCH_ROWS, Batch, Result};
 
 use crate::pipeline::Operator;
 
+/// Gathers the sparse output of selective steps into full batches, so that later steps pay their overhead less often.
 #[derive(Default)]
 pub struct Compactor {
     held: Vec<Batch>,
@@ -47,5 +48,31 @@ impl Operator for Compactor {
             self.held.clear();
             self.held_rows = 0;
         }
+    }
+}
+
+/// Cuts batches into tiny ones, for when full batches are switched off.
+#[derive(Default)]
+pub struct Splitter(VecDeque<Batch>);
+
+impl Splitter {
+    const ROWS: usize = 3;
+
+    pub fn boxed() -> Box<dyn Operator> {
+        Box::<Self>::default()
+    }
+}
+
+impl Operator for Splitter {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        let batch = batch.compact();
+        self.0.extend(
+            (0..batch.len).step_by(Self::ROWS).map(|start| batch.slice(start, Self::ROWS.min(batch.len - start))),
+        );
+        Ok(())
+    }
+
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        Ok(self.0.pop_front())
     }
 }

@@ -8,6 +8,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use tarn_types::{Batch, Result};
 
+use crate::compact::Splitter;
 use crate::query::Query;
 use crate::scheduler::TimeSlice;
 
@@ -77,11 +78,13 @@ pub fn map(transform: impl FnMut(Batch) -> Result<Batch> + Send + 'static) -> Bo
 /// The batches of one morsel of an [`Downstream::drain_parts`] source.
 pub type Batches = Box<dyn Iterator<Item = Batch> + Send>;
 
+type MakeOperator = Arc<dyn Fn() -> Box<dyn Operator> + Send + Sync>;
+
 /// The rest of a pipeline, seen from a plan node: the operators that its rows will pass through, and the sink.
 #[derive(Clone)]
 pub struct Downstream {
     /// From the sink backwards.
-    operators: Vec<Arc<dyn Fn() -> Box<dyn Operator> + Send + Sync>>,
+    operators: Vec<MakeOperator>,
     sink: Arc<dyn Sink>,
     /// The morsels that earlier pipelines gave the sink.
     morsels: Arc<AtomicU64>,
@@ -102,7 +105,13 @@ impl Downstream {
     /// Runs a source to its end, on a task for each of its `readers`.
     pub async fn drain(&self, query: &Query, mut readers: Vec<Box<dyn Reader>>) -> Result<()> {
         let first_morsel = self.morsels.load(Ordering::Relaxed);
-        let task = |reader| self.clone().drive(reader, first_morsel);
+        let mut chain = self.clone();
+        if !query.steps.full_batches {
+            let splitter: MakeOperator = Arc::new(Splitter::boxed);
+            let behind_splitters = self.operators.iter().flat_map(|operator| [operator, &splitter]);
+            chain.operators = [&splitter].into_iter().chain(behind_splitters).cloned().collect();
+        }
+        let task = |reader| chain.clone().drive(reader, first_morsel);
         let morsels = match readers.len() {
             1 => task(readers.remove(0)).await?,
             _ => {

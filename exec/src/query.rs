@@ -43,6 +43,8 @@ adaptive_steps! {
     direct_grouping
     /// Grouping without a hash table while the keys ascend.
     sorted_grouping
+    /// Batches of thousands of rows. With only a few, every operator meets its boundary cases on a small table.
+    full_batches
 }
 
 pub struct Query {

@@ -1,6 +1,7 @@
 import os
 import socket
 import subprocess
+import tempfile
 import time
 
 import minio
@@ -55,3 +56,19 @@ def proxy(store):
     with Proxy(store) as server:
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The connection string of an empty PostgreSQL, which listens only on a socket of its own."""
+    # PostgreSQL refuses to run as root, so root runs it as an ordinary user of a new namespace.
+    ordinary = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    with tempfile.TemporaryDirectory() as home:
+        create = ["initdb", "--locale=C", "--encoding=UTF8", "--username=postgres", "--auth=trust", "--no-sync"]
+        subprocess.run([*ordinary, *create, f"{home}/data"], check=True, stdout=subprocess.DEVNULL)
+        control = [*ordinary, "pg_ctl", "--silent", "--pgdata", f"{home}/data", "--log", f"{home}/log"]
+        subprocess.run([*control, "-o", f"-h '' -k {home} -c timezone=UTC -c fsync=off", "start"], check=True)
+        try:
+            yield f"host={home} user=postgres"
+        finally:
+            subprocess.run([*control, "stop"], check=True)
