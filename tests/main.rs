@@ -13,4 +13,5 @@ mod queries;
 mod slt;
 mod startup;
 mod support;
+mod tables;
 mod transactions;

@@ -19,6 +19,15 @@ pub struct Identifier {
     pub quoted: bool,
 }
 
+impl Identifier {
+    /// Which of some distinct names it means.
+    pub fn position(&self, names: &[&str]) -> Option<usize> {
+        let folded = self.name.to_lowercase();
+        let in_any_case = || names.iter().position(|name| !self.quoted && name.to_lowercase() == folded);
+        names.iter().position(|name| *name == self.name).or_else(in_any_case)
+    }
+}
+
 /// One version of a table.
 pub struct Table {
     pub id: TableId,

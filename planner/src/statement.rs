@@ -91,6 +91,13 @@ pub struct QueryText {
     pub(crate) source: Arc<Source>,
 }
 
+impl QueryText {
+    /// Parses text that must be one query. The calling thread needs a stack of [`crate::STACK_SIZE`].
+    pub fn parse(sql: &str) -> Result<Self, Error> {
+        crate::parse::stored_query(sql)
+    }
+}
+
 /// Leaves the tree out, since printing it recurses as deeply as the query nests.
 impl fmt::Debug for QueryText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

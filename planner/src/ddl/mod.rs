@@ -1,5 +1,7 @@
 //! Statements that define objects or look after tables, as plain data for the server to act on.
 
+mod check;
+mod columns;
 mod expression;
 mod table;
 
@@ -7,6 +9,8 @@ use std::fmt;
 
 use tarn_types::Error;
 
+pub use self::check::Condition;
+pub use self::columns::table_fields;
 pub use self::expression::Expression;
 pub use self::table::{Action, ColumnSpec, Constraint, CreateTable, Element, Format, Like, OnCommit, Rule};
 pub use crate::bind::{Role, bind_moment, bind_row_expression, define_view, view_fields};
@@ -116,7 +120,7 @@ pub enum Upkeep {
     },
     History {
         table: Name,
-        limit: Option<u64>,
+        limit: Option<usize>,
     },
     Detail(Name),
     Properties {

@@ -9,7 +9,7 @@ use crate::Environment;
 use crate::ddl::{Expression, Role, bind_row_expression};
 
 /// Ends a check that Tarn wrote, and so is in PostgreSQL's dialect. To other engines it is a comment.
-const OWN_MARK: &str = " /* tarn */";
+pub(crate) const OWN_MARK: &str = " /* tarn */";
 
 /// The text to store for a check in PostgreSQL's dialect.
 pub fn own_check(sql: &str) -> String {
@@ -23,13 +23,13 @@ pub fn bind_check(sql: &str, table: &str, fields: &[Field], environment: &Enviro
     if let Some(own) = sql.strip_suffix(OWN_MARK) {
         return bind(own);
     }
-    let holds = bind(&respell(sql, fields)?)?;
+    let holds = bind(&respell(sql, &fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>())?)?;
     check_same_meaning(&holds)?;
     Ok(Expr::new(ExprKind::Coalesce, [holds, Expr::boolean(false)], Type::Bool))
 }
 
 /// Spells quoted names and equality as PostgreSQL does. To Spark, even a quoted name is one of `columns` in any case.
-fn respell(sql: &str, columns: &[Field]) -> Result<String> {
+pub(crate) fn respell(sql: &str, columns: &[&str]) -> Result<String> {
     let (mut text, mut rest) = (String::new(), sql);
     while let Some(start) = rest.find(['\'', '"', '`']) {
         text += &rest[..start].replace("==", "=");
@@ -38,8 +38,8 @@ fn respell(sql: &str, columns: &[Field]) -> Result<String> {
         let quoted = &rest[start..end];
         if quote == "`" {
             let name = quoted[1..quoted.len() - 1].replace("``", "`");
-            let column = columns.iter().find(|column| column.name.to_lowercase() == name.to_lowercase());
-            text += &format!("\"{}\"", column.map_or(&*name, |column| &column.name).replace('"', "\"\""));
+            let column = columns.iter().find(|column| column.to_lowercase() == name.to_lowercase());
+            text += &format!("\"{}\"", column.map_or(&*name, |column| column).replace('"', "\"\""));
         } else if quoted.contains('\\') || quoted[1..quoted.len() - 1].contains(quote) {
             return Err(Error::unsupported("an escape in one of Spark's strings"));
         } else {

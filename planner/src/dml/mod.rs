@@ -3,7 +3,7 @@
 //! Each is bound to an ordinary query with a row for each row that it changes. The engine runs that query into a sink
 //! that writes, so joins, subqueries, defaults and constraints need no machinery of their own.
 
-mod check;
+pub(crate) mod check;
 pub(crate) mod syntax;
 
 use std::fmt;

@@ -23,6 +23,7 @@ pub struct Options {
     /// The names of optimizer passes and adaptive steps.
     pub disabled: Vec<String>,
     pub max_staleness: Duration,
+    pub retention_check: bool,
 }
 
 pub struct Definition {
@@ -102,6 +103,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("tarn.cache", "on", Apply(cache), "Whether scans read and fill the cache."),
     setting("tarn.disable", "", Apply(disable), "The optimizer passes and adaptive steps to switch off."),
     setting("tarn.max_staleness", "0", Apply(max_staleness), "How old the version of a table that is read may be."),
+    setting("tarn.retention_check", "on", Apply(retention_check), "Whether VACUUM refuses a short retention."),
     reported("TimeZone", "UTC", Apply(time_zone), "The zone in which timestamps are read and shown."),
     setting("transaction_deferrable", "off", Switch, "Whether the transaction is deferrable."),
     setting("transaction_isolation", "read committed", Apply(isolation), "The isolation of the transaction."),
@@ -210,6 +212,11 @@ fn read_only(options: &mut Options, value: &str) -> Checked<String> {
 fn cache(options: &mut Options, value: &str) -> Checked<String> {
     options.use_cache = boolean(value)?;
     Ok(on_off(options.use_cache))
+}
+
+fn retention_check(options: &mut Options, value: &str) -> Checked<String> {
+    options.retention_check = boolean(value)?;
+    Ok(on_off(options.retention_check))
 }
 
 fn disable(options: &mut Options, value: &str) -> Checked<String> {

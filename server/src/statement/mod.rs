@@ -2,13 +2,16 @@
 
 mod autocommit;
 mod catalog;
+mod ddl;
 mod dml;
 mod query;
 mod rows;
+mod upkeep;
 
 use std::any::Any;
 use std::sync::Arc;
 
+use tarn_planner::ddl::Ddl;
 use tarn_planner::{Description, Statement};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
@@ -79,6 +82,10 @@ async fn describe(
         Statement::ExplainChange { change, .. } => {
             (dml::describe(session, change, declared).await?.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
         }
+        Statement::Ddl(Ddl::CreateTable(table)) if let Some(query) = &table.query => {
+            (Planner::new(session).describe(query.clone(), declared).await?.parameters, None)
+        }
+        Statement::Upkeep(statement) => (declared, upkeep::fields(statement)),
         Statement::Show(name) => (declared, Some(rows::text_fields(&[session.settings.get(name)?.0]))),
         Statement::ShowAll => (declared, Some(rows::text_fields(&SHOW_ALL_COLUMNS))),
         Statement::Unsupported(error) => return Err(error.clone()),
@@ -136,7 +143,8 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
             return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
         }
         Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
-        Statement::Ddl(_) | Statement::Upkeep(_) => return Err(Error::unsupported("this statement")),
+        Statement::Ddl(statement) => return ddl::execute(session, statement.clone(), parameters).await,
+        Statement::Upkeep(statement) => return upkeep::execute(session, statement.clone()).await,
         Statement::DiscardAll => return done("DISCARD ALL", discard_all(session).await),
         Statement::DiscardTemp => {
             session.work().lock().discard_temporaries();

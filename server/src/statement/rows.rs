@@ -1,7 +1,7 @@
 //! The rows of a statement.
 
 use tarn_exec::Results;
-use tarn_types::{Batch, Field, Flat, Result, StringsBuilder, Type, Vector};
+use tarn_types::{Batch, Field, FlatBuilder, Result, Type, Value, Vector};
 
 /// Dropping the rows stops the query that makes them.
 pub struct Rows {
@@ -22,13 +22,18 @@ impl Rows {
     }
 
     pub(super) fn of_text<const N: usize>(tag: &'static str, names: [&str; N], rows: &[[&str; N]]) -> Self {
-        let column = |index: usize| {
-            let mut strings = StringsBuilder::with_capacity(rows.len());
-            rows.iter().for_each(|row| strings.push_str(row[index]));
-            Vector::from(Flat::from(strings.finish()))
+        let rows: Vec<_> = rows.iter().map(|row| row.map(Value::text).to_vec()).collect();
+        Self::of_values(tag, text_fields(&names), &rows)
+    }
+
+    pub(super) fn of_values(tag: &'static str, fields: Vec<Field>, rows: &[Vec<Value>]) -> Self {
+        let column = |(index, field): (usize, &Field)| {
+            let mut values = FlatBuilder::with_capacity(field.ty.physical(), rows.len());
+            rows.iter().for_each(|row| values.push(&row[index]));
+            Vector::from(values.finish())
         };
-        let batch = Batch::new((0..N).map(column).collect(), rows.len());
-        Self::of_batches(tag.to_owned(), text_fields(&names), vec![batch])
+        let batch = Batch::new(fields.iter().enumerate().map(column).collect(), rows.len());
+        Self::of_batches(tag.to_owned(), fields, vec![batch])
     }
 
     /// The batches have no position lists.

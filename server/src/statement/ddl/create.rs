@@ -1,0 +1,119 @@
+//! CREATE TABLE in all its forms.
+
+use std::sync::Arc;
+
+use tarn_planner::ddl::{CreateTable, Format, IfExists, OnCommit, table_fields};
+use tarn_planner::logical::Query;
+use tarn_storage::{self as storage, Place, TableHandle};
+use tarn_types::{Error, Result, SqlState, TableDefinition, Type, Value};
+
+use super::constraint;
+use super::definition::declare;
+use super::step::{Step, lake_names, step_aside};
+use crate::session::Session;
+use crate::statement::Outcome;
+use crate::statement::catalog::table_format;
+use crate::statement::dml::write_query;
+
+pub async fn table(
+    session: &mut Session,
+    statement: Box<CreateTable>,
+    parameters: Vec<(Type, Value)>,
+) -> Result<Outcome> {
+    let tag = if statement.query.is_some() { "CREATE TABLE AS" } else { "CREATE TABLE" };
+    let (rows, mut work, planner) = step_aside(session, move |step| create(step, &statement, &parameters)).await?;
+    let outcome = match rows {
+        Some((table, query)) => {
+            let written = write_query(session, planner, table.clone(), query).await?;
+            work.write(&table, written.snapshot)?;
+            Outcome::Counted("SELECT", written.rows)
+        }
+        None => Outcome::Done(tag),
+    };
+    *session.work().lock() = work;
+    Ok(outcome)
+}
+
+/// Gives the table and the query that is to fill it, if there is one.
+fn create(
+    step: &mut Step,
+    statement: &CreateTable,
+    parameters: &[(Type, Value)],
+) -> Result<Option<(TableHandle, Query)>> {
+    let (schema, name) = lake_names(&statement.name);
+    let place = step.work.place(schema, name.name, statement.temporary)?;
+    if let Some(notice) = place.skip_notice().filter(|_| statement.if_exists == IfExists::Skip) {
+        step.notices.push(notice);
+        return Ok(None);
+    }
+    let query =
+        statement.query.as_ref().map(|query| tarn_planner::bind(query, &step.environment, parameters)).transpose()?;
+    let table = match (&statement.location, &statement.elements, &statement.query) {
+        (Some(location), None, None) => attach(step, &place, statement, location)?,
+        _ => define(step, &place, statement, query.as_ref())?,
+    };
+    if let Some(action) = statement.on_commit {
+        let action = match action {
+            OnCommit::PreserveRows => storage::OnCommit::PreserveRows,
+            OnCommit::DeleteRows => storage::OnCommit::DeleteRows,
+            OnCommit::Drop => storage::OnCommit::Drop,
+        };
+        step.work.set_on_commit(&table, action)?;
+    }
+    Ok(query.filter(|_| statement.with_data).map(|query| (table, query)))
+}
+
+fn attach(step: &mut Step, place: &Place, statement: &CreateTable, location: &str) -> Result<TableHandle> {
+    if !statement.partition_by.is_empty() || !statement.properties.is_empty() || statement.comment.is_some() {
+        return Err(Error::unsupported("PARTITIONED BY, TBLPROPERTIES or COMMENT on a table that is attached")
+            .hint("Attach the table as it is, and then use ALTER TABLE or COMMENT ON."));
+    }
+    if statement.if_exists == IfExists::Replace && place.occupant.is_some() {
+        return Err(Error::unsupported("replacing a table by one that is attached").hint("Drop the table first."));
+    }
+    step.work.attach_table(place, table_format(statement.format), location)
+}
+
+fn define(step: &mut Step, place: &Place, statement: &CreateTable, query: Option<&Query>) -> Result<TableHandle> {
+    if statement.format != Format::Delta {
+        return Err(Error::unsupported("a Parquet table with columns or a query")
+            .hint("Tarn writes only Delta tables. To attach Parquet files, give only their LOCATION."));
+    }
+    let declaration = declare(step, statement, query.map(table_fields).unwrap_or_default())?;
+    let location = statement.location.as_deref();
+    let table = match &place.occupant {
+        Some(old) if statement.if_exists == IfExists::Replace => {
+            let old = step.open_table(old.clone())?;
+            replace(step, old, location, &declaration.definition)?
+        }
+        _ => step.work.create_table(place, location, &declaration.definition)?,
+    };
+    for key in declaration.copied_keys {
+        constraint::record(step, &table, None, key)?;
+    }
+    declaration.constraints.iter().try_for_each(|key| constraint::add_key(step, &table, key))?;
+    Ok(table)
+}
+
+/// The table keeps its folder and its history. Its views go on to read the columns of the same names.
+fn replace(
+    step: &mut Step,
+    old: TableHandle,
+    location: Option<&str>,
+    definition: &TableDefinition,
+) -> Result<TableHandle> {
+    step.work.check_can_write(&old, "CREATE TABLE")?;
+    if let Some(location) = location
+        && step.work.files(storage::TableFormat::Delta, location)?.snapshot.location() != old.snapshot.location()
+    {
+        let message = format!("cannot replace table \"{}\" at another location", old.name);
+        return Err(Error::new(SqlState::INVALID_TABLE_DEFINITION, message).hint("Drop the table first."));
+    }
+    for key in step.work.keys(old.oid) {
+        step.work.drop_key(key.oid)?;
+    }
+    super::columns::check_views(step, &old, definition)?;
+    let snapshot = old.snapshot.replace(definition)?;
+    step.work.write(&old, Arc::clone(&snapshot))?;
+    Ok(TableHandle { snapshot, ..old })
+}

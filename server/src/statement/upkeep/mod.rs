@@ -1,0 +1,60 @@
+//! Runs the statements that maintain or describe a Delta table.
+
+pub(super) mod describe;
+mod vacuum;
+
+use tarn_planner::ddl::{Moment, Name, Upkeep, bind_moment};
+use tarn_types::{Error, Field, Result, Type, Value};
+
+use super::ddl::check_views;
+use super::ddl::step::{Step, step};
+use super::{Outcome, Rows};
+use crate::session::Session;
+
+/// The columns of the statement's result, if it has one.
+pub fn fields(statement: &Upkeep) -> Option<Vec<Field>> {
+    match statement {
+        Upkeep::Vacuum(vacuum) if vacuum.dry_run => Some(describe::fields([("path", Type::Text)])),
+        Upkeep::History { .. } => Some(describe::history_fields()),
+        Upkeep::Detail(_) => Some(describe::detail_fields()),
+        Upkeep::Properties { .. } => Some(describe::property_fields()),
+        Upkeep::Optimize { .. } | Upkeep::Vacuum(_) | Upkeep::Analyze(_) | Upkeep::Restore { .. } => None,
+    }
+}
+
+pub async fn execute(session: &mut Session, statement: Upkeep) -> Result<Outcome> {
+    let fields = fields(&statement);
+    let (tag, rows) = match statement {
+        Upkeep::Optimize { .. } => return Err(Error::unsupported("OPTIMIZE")),
+        Upkeep::Vacuum(statement) => {
+            ("VACUUM", vacuum::vacuum(session, statement).await?.iter().map(|path| vec![Value::text(path)]).collect())
+        }
+        Upkeep::Analyze(targets) => ("ANALYZE", vacuum::analyze(session, targets).await.map(|()| Vec::new())?),
+        Upkeep::Restore { table, moment } => {
+            ("RESTORE", step(session, move |step| restore(step, &table, &moment)).await.map(|()| Vec::new())?)
+        }
+        Upkeep::History { table, limit } => {
+            let history = step(session, move |step| step.table(&table)?.snapshot.history(limit)).await?;
+            ("DESCRIBE", history.into_iter().map(describe::history_row).collect())
+        }
+        Upkeep::Detail(table) => {
+            let row = step(session, move |step| {
+                let table = step.table(&table)?;
+                describe::detail_row(&table, table.snapshot.detail()?)
+            });
+            ("DESCRIBE", vec![row.await?])
+        }
+        Upkeep::Properties { table, key } => {
+            ("SHOW", step(session, move |step| describe::property_rows(&step.table(&table)?, key.as_deref())).await?)
+        }
+    };
+    Ok(fields.map_or(Outcome::Done(tag), |fields| Outcome::Rows(Rows::of_values(tag, fields, &rows))))
+}
+
+fn restore(step: &mut Step, name: &Name, moment: &Moment) -> Result<()> {
+    let table = step.table(name)?;
+    step.work.check_can_write(&table, "RESTORE")?;
+    let snapshot = table.snapshot.restore(bind_moment(moment, &step.environment)?)?;
+    check_views(step, &table, snapshot.definition())?;
+    step.work.write(&table, snapshot)
+}

@@ -1,0 +1,66 @@
+//! VACUUM and ANALYZE, each of which has both PostgreSQL's form and the lakehouse's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tarn_planner::ddl::{Target, Vacuum, quote};
+use tarn_storage as storage;
+use tarn_types::{Error, Result, SqlState};
+
+use crate::session::{Session, Status};
+use crate::statement::ddl::step::{Step, column_names, column_position, own_query, spelled, step};
+use crate::statement::query::Planner;
+
+/// Returns the files that were deleted, or in a dry run would be.
+///
+/// In PostgreSQL a VACUUM loses nothing, so only one that is spelled as the lakehouse spells it deletes old versions.
+pub async fn vacuum(session: &mut Session, statement: Vacuum) -> Result<Vec<String>> {
+    if session.status() != Status::Idle && !statement.dry_run {
+        return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, "VACUUM cannot run inside a transaction block"));
+    }
+    let Vacuum { targets, postgres_options, analyze: also_analyze, retain_hours, dry_run } = statement;
+    let retain = retain_hours.map(|hours| Duration::try_from_secs_f64(hours * 3600.0).unwrap_or(Duration::MAX));
+    let options = storage::Vacuum { retain, check_retention: session.options().retention_check, dry_run };
+    let (database, tables) = (Arc::clone(&session.database), targets.clone());
+    let deleted = step(session, move |step| {
+        let tables = tables.iter().map(|target| step.table(&target.table)).collect::<Result<Vec<_>>>()?;
+        if postgres_options || tables.is_empty() {
+            let notice = Error::new(SqlState::SUCCESSFUL_COMPLETION, "this form of VACUUM deletes no files");
+            step.notices
+                .push(notice.hint("VACUUM table deletes those of old versions, and OPTIMIZE table merges small ones."));
+            return Ok(Vec::new());
+        }
+        if !dry_run {
+            step.work.check_not_read_only("VACUUM")?;
+        }
+        let stored = tables.iter().filter(|table| !table.is_temporary());
+        Ok(stored.map(|table| database.lake.vacuum(&table.snapshot, options)).collect::<Result<Vec<_>>>()?.concat())
+    })
+    .await?;
+    if also_analyze && !targets.is_empty() {
+        analyze(session, targets).await?;
+    }
+    Ok(deleted)
+}
+
+/// Reads the columns, since statistics are gathered from whatever is read. A whole lake is too much to read unasked.
+pub async fn analyze(session: &mut Session, targets: Vec<Target>) -> Result<()> {
+    if targets.is_empty() {
+        let notice =
+            Error::new(SqlState::SUCCESSFUL_COMPLETION, "statistics are gathered as tables are read and written");
+        session.notice(notice.hint("Name a table to gather its statistics now."));
+    }
+    for target in targets {
+        let scan = step(session, move |step| scan_of(step, &target)).await?;
+        let mut rows = Planner::new(session).start(own_query(scan).await?, Vec::new()).await?;
+        while rows.next().await?.is_some() {}
+    }
+    Ok(())
+}
+
+fn scan_of(step: &mut Step, target: &Target) -> Result<String> {
+    let table = step.table(&target.table)?;
+    let named = target.columns.iter().map(|column| Ok(quote(column_names(&table)[column_position(&table, column)?])));
+    let list = if target.columns.is_empty() { "*".to_owned() } else { named.collect::<Result<Vec<_>>>()?.join(", ") };
+    Ok(format!("SELECT {list} FROM {}", spelled(&table)))
+}
