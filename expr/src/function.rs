@@ -109,6 +109,9 @@ pub trait Functions: Send + Sync {
 
     fn scalar(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr>;
 
+    /// As [`Self::scalar`], where the last argument is written `VARIADIC`: an array that stands for its elements.
+    fn spread(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr>;
+
     /// A prefix or infix operator other than a comparison, by PostgreSQL's symbol for it: `~~` for LIKE.
     fn operator(&self, symbol: &str, args: Vec<Expr>, context: &Context) -> Result<Expr>;
 

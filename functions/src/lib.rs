@@ -10,12 +10,14 @@
 #![allow(unexpected_cfgs, reason = "`inventory::submit!` names a target that older compilers do not know")]
 
 mod aggregate;
+mod array;
 mod cast;
 mod conditional;
 mod datetime;
 mod declare;
 mod json;
 mod math;
+mod record;
 mod reference;
 mod resolve;
 mod series;

@@ -7,11 +7,13 @@ use tarn_types::Type;
 use crate::declare::{Body, Declaration, Formal, Overload, Shape};
 
 /// The top-level modules, in the order of the page, with their headings. Casts are not listed.
-const FAMILIES: [(&str, &str); 9] = [
+const FAMILIES: &[(&str, &str)] = &[
     ("math", "Mathematics"),
     ("text", "Strings"),
     ("datetime", "Dates and times"),
     ("json", "JSON"),
+    ("array", "Arrays"),
+    ("record", "Records"),
     ("conditional", "Conditional"),
     ("aggregate", "Aggregates"),
     ("window", "Window functions"),
@@ -33,7 +35,7 @@ pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// The contents of `docs/functions.md`.
 pub fn reference() -> String {
     let mut page = INTRODUCTION.to_owned();
-    for (module, heading) in FAMILIES {
+    for &(module, heading) in FAMILIES {
         page += &format!("\n## {heading}\n\n| Signatures | Description | Example |\n| --- | --- | --- |\n");
         let family =
             inventory::iter::<Declaration>.into_iter().filter(|it| it.module.split("::").nth(1) == Some(module));
@@ -66,6 +68,8 @@ fn type_name(formal: &Formal) -> String {
     match formal {
         Formal::Exact(Type::TimestampTz) => "timestamptz".to_owned(),
         Formal::Exact(ty) => ty.to_string().replace(" without time zone", ""),
+        Formal::ArrayOf(element) => format!("{element}[]"),
+        Formal::Same(Shape::Record) | Formal::Compatible(Shape::Record) => "record".to_owned(),
         Formal::Any => "any".to_owned(),
         Formal::Same(Shape::Element) => "anyelement".to_owned(),
         Formal::Same(Shape::NonArray) => "anynonarray".to_owned(),

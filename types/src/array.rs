@@ -23,6 +23,11 @@ impl Dimension {
         Self { len, lower: 1 }
     }
 
+    /// Subscripts from `lower` to `upper`, or none if `upper` is less.
+    pub fn between(lower: i32, upper: i32) -> Self {
+        Self { len: (i64::from(upper) - i64::from(lower) + 1).max(0) as usize, lower }
+    }
+
     /// The last subscript.
     pub fn upper(self) -> i32 {
         self.lower + (self.len as i32 - 1)
@@ -72,15 +77,24 @@ impl<'a> Array<'a> {
         record::fields(self.elements)
     }
 
+    /// The first dimension, unless the array is empty.
+    pub fn outermost(self) -> Option<Dimension> {
+        self.dimensions().next()
+    }
+
     /// The element at these subscripts, or NULL if there is none.
     pub fn get(self, subscripts: &[i32]) -> ValueRef<'a> {
-        let position = self.dimensions().zip(subscripts).try_fold(0, |position, (dimension, &subscript)| {
-            let inside = (dimension.lower..=dimension.upper()).contains(&subscript);
-            inside.then(|| position * dimension.len + subscript.abs_diff(dimension.lower) as usize)
-        });
-        let position = position.filter(|_| subscripts.len() == self.dimensions.len());
+        let position = position(self.dimensions(), subscripts).filter(|_| subscripts.len() == self.dimensions.len());
         position.and_then(|position| self.elements().nth(position)).unwrap_or(ValueRef::Null)
     }
+}
+
+/// Which element has these subscripts in an array of these dimensions, counting from 0.
+pub fn position(dimensions: impl IntoIterator<Item = Dimension>, subscripts: &[i32]) -> Option<usize> {
+    dimensions.into_iter().zip(subscripts).try_fold(0, |position, (dimension, &subscript)| {
+        let inside = (dimension.lower..=dimension.upper()).contains(&subscript);
+        inside.then(|| position * dimension.len + subscript.abs_diff(dimension.lower) as usize)
+    })
 }
 
 /// The one-dimensional array of these elements.
@@ -95,6 +109,8 @@ pub fn build<'a>(elements: impl IntoIterator<Item = impl Into<ValueRef<'a>>>) ->
 pub struct ArrayBuilder {
     elements: Vec<u8>,
     len: usize,
+    /// Empty unless [`Self::shape`] gave them.
+    dimensions: Vec<Dimension>,
     finished: Vec<u8>,
 }
 
@@ -122,31 +138,32 @@ impl ArrayBuilder {
         self.len += array.len();
     }
 
-    /// The stored form of a one-dimensional array with subscripts from 1.
-    pub fn finish(&mut self) -> &[u8] {
-        self.assemble(&[Dimension::new(self.len)])
-    }
-
-    /// The stored form of an array whose dimensions hold exactly the elements that were pushed.
-    pub fn finish_with(&mut self, dimensions: &[Dimension]) -> Result<&[u8]> {
-        if element_count(dimensions)? != self.len {
+    /// Arranges the elements that were pushed in dimensions that hold exactly so many.
+    pub fn shape(&mut self, dimensions: impl IntoIterator<Item = Dimension>) -> Result<()> {
+        self.dimensions.extend(dimensions);
+        if element_count(&self.dimensions)? != self.len {
             return Err(Error::internal("array dimensions do not match its elements"));
         }
-        Ok(self.assemble(dimensions))
+        Ok(())
     }
 
-    fn assemble(&mut self, dimensions: &[Dimension]) -> &[u8] {
-        let dimensions = if std::mem::take(&mut self.len) == 0 { &[] } else { dimensions };
+    /// The stored form. Unless it was given a [`Self::shape`], the array has one dimension, with subscripts from 1.
+    pub fn finish(&mut self) -> &[u8] {
+        match std::mem::take(&mut self.len) {
+            0 => self.dimensions.clear(),
+            len if self.dimensions.is_empty() => self.dimensions.push(Dimension::new(len)),
+            _ => {}
+        }
         self.finished.clear();
-        self.finished.push(dimensions.len() as u8);
-        self.finished.extend(dimensions.iter().flat_map(|dimension| dimension.encode()));
+        self.finished.push(self.dimensions.len() as u8);
+        self.finished.extend(self.dimensions.drain(..).flat_map(Dimension::encode));
         self.finished.append(&mut self.elements);
         &self.finished
     }
 }
 
 /// How many elements an array of these dimensions has, if there can be such an array.
-pub(crate) fn element_count(dimensions: &[Dimension]) -> Result<usize> {
+pub fn element_count(dimensions: &[Dimension]) -> Result<usize> {
     check_dimension_count(dimensions.len())?;
     let count = dimensions.iter().fold(dimensions.len().min(1), |count, dimension| count.saturating_mul(dimension.len));
     if count > MAX_ELEMENTS {
@@ -158,7 +175,7 @@ pub(crate) fn element_count(dimensions: &[Dimension]) -> Result<usize> {
     }
 }
 
-pub(crate) fn check_dimension_count(count: usize) -> Result<()> {
+pub fn check_dimension_count(count: usize) -> Result<()> {
     if count > MAX_DIMENSIONS {
         return Err(limit(format!("number of array dimensions exceeds the maximum allowed ({MAX_DIMENSIONS})")));
     }

@@ -4,6 +4,7 @@
 //! value is its own key. For the rest, such as floats (-0 = 0, NaN greatest) and numerics (1.0 = 1.00), it is derived.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use crate::array::Array;
 use crate::datetime::Interval;
@@ -72,6 +73,24 @@ fn byte_keys(values: &Flat, write: impl Fn(&[u8], &mut Vec<u8>)) -> Flat {
         keys.push(&key);
     }
     keys.finish().into()
+}
+
+/// Orders two values of a type. NULLs are equal, and come after other values.
+pub fn compare(ty: &Type, a: ValueRef, b: ValueRef) -> Ordering {
+    match (a, b) {
+        (ValueRef::I32(a), ValueRef::I32(b)) => a.cmp(&b),
+        (ValueRef::I64(a), ValueRef::I64(b)) => a.cmp(&b),
+        (ValueRef::F64(a), ValueRef::F64(b)) => ordered_float(a).cmp(&ordered_float(b)),
+        (ValueRef::Bytes(a), ValueRef::Bytes(b)) if is_own_key(ty) => a.cmp(b),
+        (ValueRef::Bytes(a), ValueRef::Bytes(b)) if *ty == Type::Numeric => Numeric::decode(a).cmp(&Numeric::decode(b)),
+        _ => {
+            let mut keys = Vec::new();
+            write_member(ty, a, &mut keys);
+            let middle = keys.len();
+            write_member(ty, b, &mut keys);
+            keys[..middle].cmp(&keys[middle..])
+        }
+    }
 }
 
 /// Appends a key that is no prefix of another of its type, so that keys can be joined.

@@ -48,7 +48,12 @@ pub fn fields(record: &[u8]) -> Fields<'_> {
 #[derive(Clone, Debug)]
 pub struct Fields<'a>(&'a [u8]);
 
-impl Fields<'_> {
+impl<'a> Fields<'a> {
+    /// The record of the fields that are still to come.
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
     fn payload<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
     }

@@ -35,6 +35,22 @@ impl<'a> ValueRef<'a> {
         matches!(self, Self::Null)
     }
 
+    pub fn as_bytes(self) -> Option<&'a [u8]> {
+        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
+    }
+
+    pub fn as_str(self) -> Option<&'a str> {
+        std::str::from_utf8(self.as_bytes()?).ok()
+    }
+
+    pub fn as_i32(self) -> Option<i32> {
+        if let Self::I32(value) = self { Some(value) } else { None }
+    }
+
+    pub fn as_f64(self) -> Option<f64> {
+        if let Self::F64(value) = self { Some(value) } else { None }
+    }
+
     pub fn to_value(self) -> Value {
         match self {
             Self::Null => Value::Null,
@@ -59,5 +75,17 @@ impl<'a> From<&'a Value> for ValueRef<'a> {
             Value::F64(value) => Self::F64(*value),
             Value::Bytes(bytes) => Self::Bytes(bytes),
         }
+    }
+}
+
+impl<'a> From<&'a str> for ValueRef<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Bytes(text.as_bytes())
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for ValueRef<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, T::into)
     }
 }

@@ -11,10 +11,10 @@ const FLAGS: [&str; 9] =
 pub struct Signature {
     name: String,
     /// The marker type of each parameter.
-    pub params: Vec<TokenStream>,
+    pub params: Vec<Marker>,
     /// Whether the last parameter repeats.
     pub variadic: bool,
-    pub returns: TokenStream,
+    pub returns: Marker,
     pub span: Span,
 }
 
@@ -25,9 +25,12 @@ impl Signature {
         let (name, (params, returns)) = parts.ok_or_else(|| Error::new(span, "expected `name(type, …) -> type`"))?;
         Ok(Self {
             name: name.to_owned(),
-            params: params.split_terminator(", ").map(|ty| marker(ty.trim_start_matches("variadic "), span)).collect(),
+            params: params
+                .split_terminator(", ")
+                .map(|ty| Marker::new(ty.trim_start_matches("variadic "), span))
+                .collect(),
             variadic: params.contains("variadic "),
-            returns: marker(returns, span),
+            returns: Marker::new(returns, span),
             span,
         })
     }
@@ -42,10 +45,31 @@ impl Signature {
 }
 
 /// The type in `declare::sql` that stands for a SQL type.
-fn marker(name: &str, span: Span) -> TokenStream {
-    let capitalized: String = name.chars().take(1).flat_map(char::to_uppercase).chain(name.chars().skip(1)).collect();
-    let ident = format_ident!("{capitalized}", span = span);
-    quote!(crate::declare::sql::#ident)
+pub struct Marker(Ident);
+
+impl Marker {
+    fn new(name: &str, span: Span) -> Self {
+        let name = name.replace("[]", "Array");
+        let capitalized: String =
+            name.chars().take(1).flat_map(char::to_uppercase).chain(name.chars().skip(1)).collect();
+        Self(format_ident!("{capitalized}", span = span))
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.0.to_string().to_lowercase().ends_with("array") && self.0 != "Anynonarray"
+    }
+
+    /// Whether an argument is read as a `Datum`, together with its actual type.
+    pub fn is_generic(&self) -> bool {
+        self.is_array() || self.0 == "Record" || self.0.to_string().starts_with("Any")
+    }
+}
+
+impl ToTokens for Marker {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let ident = &self.0;
+        tokens.extend(quote!(crate::declare::sql::#ident));
+    }
 }
 
 #[derive(Default)]
@@ -106,43 +130,49 @@ impl Declaration {
         self.specialize.as_ref().map_or(quote!(None), |path| quote!(Some(#path)))
     }
 
-    pub fn scalar(&self, signature: &Signature, kernel: &TokenStream, strict: bool, can_fail: bool) -> TokenStream {
-        let (name, syntax, specialize) = (&signature.name, signature.syntax(), self.specialize());
+    pub fn function(&self, signature: &Signature, kernel: &TokenStream, strict: bool, can_fail: bool) -> TokenStream {
+        let (name, syntax) = (&signature.name, signature.syntax());
         let volatility = self.choice(["Immutable", "Stable", "Volatile"]);
-        let function = quote!(tarn_expr::ScalarFunction {
+        quote!(tarn_expr::ScalarFunction {
             name: #name,
             syntax: tarn_expr::Syntax::#syntax,
             volatility: tarn_expr::Volatility::#volatility,
             strict: #strict,
             can_fail: #can_fail,
             kernel: #kernel,
-        });
-        if name == "cast" {
+        })
+    }
+
+    pub fn scalar(&self, signature: &Signature, function: &TokenStream, spread: Option<TokenStream>) -> TokenStream {
+        if signature.name == "cast" {
             let coercion = self.choice(["Explicit", "Assignment", "Implicit"]);
             return quote!(Cast { function: #function, coercion: tarn_expr::Coercion::#coercion });
         }
-        quote!(Scalar { function: #function, specialize: #specialize })
+        let (specialize, spread) = (self.specialize(), spread.map_or(quote!(None), |it| quote!(Some(&#it))));
+        quote!(Scalar { function: #function, specialize: #specialize, spread: #spread })
     }
 
-    pub fn aggregate(&self, signature: &Signature, maker: &Ident) -> TokenStream {
+    pub fn aggregate(&self, signature: &Signature, maker: &syn::Signature) -> TokenStream {
+        let (takes_context, maker) = (maker.inputs.len() > 1, &maker.ident);
+        let accumulator = if takes_context { quote!(#maker) } else { quote!(|call, _| Ok(#maker(call))) };
         let (name, specialize) = (&signature.name, self.specialize());
         let order = self.choice(["Unordered", "Ordered", "WithinGroup"]);
         quote!(Aggregate {
             function: tarn_expr::AggregateFunction {
                 name: #name,
                 input_order: tarn_expr::InputOrder::#order,
-                accumulator: |call, _| Ok(#maker(call)),
+                accumulator: #accumulator,
             },
             specialize: #specialize,
         })
     }
 
-    pub fn window(&self, signature: &Signature, evaluate: &Ident) -> TokenStream {
-        let name = &signature.name;
+    pub fn window(&self, signature: &Signature, item: &syn::Signature) -> TokenStream {
+        let (name, evaluate) = (&signature.name, &item.ident);
         quote!(Window { function: tarn_expr::WindowFunction { name: #name, evaluate: #evaluate } })
     }
 
-    pub fn table(&self, signature: &Signature, generator: &Ident) -> TokenStream {
+    pub fn table(&self, signature: &Signature, generator: &TokenStream) -> TokenStream {
         let (name, fields) = (&signature.name, self.specialize());
         quote!(Table { function: tarn_expr::TableFunction { name: #name, generator: #generator }, fields: #fields })
     }

@@ -13,10 +13,10 @@ mod row_loop;
 
 use proc_macro::TokenStream;
 use quote::quote;
-use syn::{Ident, ItemFn, parse_macro_input};
+use syn::{ItemFn, parse_macro_input};
 
 use declaration::{Declaration, Signature};
-use row_loop::RowFunction;
+use row_loop::{Rest, RowFunction};
 
 /// Declares a function by what it does with one row.
 ///
@@ -25,18 +25,32 @@ use row_loop::RowFunction;
 /// or part of the first argument, whose bytes it then shares. Among the parameters there may also be:
 ///
 /// - `#[prepare(path)] x: &T`, for a text argument that `path: fn(&str) -> Result<T>` compiles when it changes;
+/// - `#[default(value)] x: T`, for an argument that the shorter signatures leave out;
 /// - `#[ascii] ascii: bool`, which is true when the first argument is known to be ASCII in the whole vector;
 /// - `context: &Context`;
 /// - `out: &mut String`, an empty buffer that takes a text result in place of the returned value. A `bytea` takes a
-///   `Vec<u8>`, and a `jsonb` a `JsonbBuilder`.
+///   `Vec<u8>`, and a `jsonb` a `JsonbBuilder`, and an array an `ArrayBuilder`.
+///
+/// An array argument is an `Array`, or a `List` if its element type is needed. Any other polymorphic one is a `Datum`,
+/// or else a `ValueRef`, which may be NULL and may also be returned. An array that is written `VARIADIC` makes the
+/// result NULL if it is NULL itself, unless the function is marked `takes_nulls`.
 #[proc_macro_attribute]
 pub fn scalar(declaration: TokenStream, item: TokenStream) -> TokenStream {
     let declaration = parse_macro_input!(declaration as Declaration);
     let mut item = parse_macro_input!(item as ItemFn);
     let overloads = RowFunction::extract(&mut item).and_then(|function| {
         declaration.register(&item, |signature| {
-            let kernel = function.kernel(signature)?;
-            Ok(declaration.scalar(signature, &kernel, function.is_strict(signature), function.can_fail()))
+            let entry = |rest| {
+                let kernel = function.kernel(signature, rest)?;
+                syn::Result::Ok(declaration.function(
+                    signature,
+                    &kernel,
+                    function.is_strict(signature),
+                    function.can_fail(),
+                ))
+            };
+            let spread = signature.variadic.then(|| entry(Rest::Spread { takes_null: declaration.has("takes_nulls") }));
+            Ok(declaration.scalar(signature, &entry(Rest::Listed)?, spread.transpose()?))
         })
     });
     expand(&item, overloads)
@@ -51,12 +65,14 @@ pub fn kernel(declaration: TokenStream, item: TokenStream) -> TokenStream {
     let item = parse_macro_input!(item as ItemFn);
     let name = &item.sig.ident;
     let overloads = declaration.register(&item, |signature| {
-        Ok(declaration.scalar(signature, &quote!(#name), !declaration.has("takes_nulls"), declaration.has("can_fail")))
+        let (strict, can_fail) = (!declaration.has("takes_nulls"), declaration.has("can_fail"));
+        Ok(declaration.scalar(signature, &declaration.function(signature, &quote!(#name), strict, can_fail), None))
     });
     expand(&item, overloads)
 }
 
-/// Declares an aggregate by the maker of its accumulator: `fn(call: &AggregateCall) -> Box<dyn Accumulator>`.
+/// Declares an aggregate by the maker of its accumulator: `fn(call: &AggregateCall) -> Box<dyn Accumulator>`. One
+/// that also takes a `&Context` returns a `Result`.
 ///
 /// It is marked `ordered` if the order of its rows matters, or `within_group` if it is an ordered-set aggregate.
 #[proc_macro_attribute]
@@ -72,21 +88,33 @@ pub fn window(declaration: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Declares a set-returning function: `fn(call: &TableCall, context: &Context) -> Result<Box<dyn Generator>>`.
 ///
+/// If a call's rows are no larger than its arguments, it may be written like a [`macro@scalar`] instead, which pushes
+/// all of them to an `out: &mut Rows`.
+///
 /// Its one column has the declared type, unless `specialize` names a `fn(args: &[Expr]) -> Vec<Field>`.
 #[proc_macro_attribute]
 pub fn table(declaration: TokenStream, item: TokenStream) -> TokenStream {
-    declare(declaration, item, Declaration::table)
+    let declaration = parse_macro_input!(declaration as Declaration);
+    let mut item = parse_macro_input!(item as ItemFn);
+    let overloads = RowFunction::extract(&mut item).and_then(|function| {
+        let name = &item.sig.ident;
+        declaration.register(&item, |signature| {
+            let generator = if function.has_out() { function.generator(signature)? } else { quote!(#name) };
+            Ok(declaration.table(signature, &generator))
+        })
+    });
+    expand(&item, overloads)
 }
 
 /// Registers a function whose entry needs only its name.
 fn declare(
     declaration: TokenStream,
     item: TokenStream,
-    body: fn(&Declaration, &Signature, &Ident) -> proc_macro2::TokenStream,
+    body: fn(&Declaration, &Signature, &syn::Signature) -> proc_macro2::TokenStream,
 ) -> TokenStream {
     let declaration = parse_macro_input!(declaration as Declaration);
     let item = parse_macro_input!(item as ItemFn);
-    expand(&item, declaration.register(&item, |signature| Ok(body(&declaration, signature, &item.sig.ident))))
+    expand(&item, declaration.register(&item, |signature| Ok(body(&declaration, signature, &item.sig))))
 }
 
 fn expand(item: &ItemFn, overloads: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

@@ -2,17 +2,45 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Error, FnArg, GenericArgument, Ident, ItemFn, PatType, Path, PathArguments, Result, ReturnType, Type};
+use syn::{Error, Expr, FnArg, GenericArgument, Ident, ItemFn, PatType, Path, PathArguments, Result, ReturnType, Type};
 
-use crate::declaration::Signature;
+use crate::declaration::{Marker, Signature};
 
 /// What a Rust parameter is given.
 enum Parameter {
-    Argument { optional: bool },
+    Argument { nulls: Nulls, default: Option<Box<Expr>> },
     Prepared(Path),
     Ascii,
     Context,
     Out,
+}
+
+/// How an argument is given a NULL.
+#[derive(Clone, Copy, PartialEq)]
+enum Nulls {
+    Never,
+    AsNone,
+    AsValue,
+}
+
+impl Nulls {
+    fn of(ty: &Type) -> Self {
+        match (unwrap(ty, "Option"), arguments_of(ty, "ValueRef")) {
+            (Some(_), _) => Self::AsNone,
+            (_, Some(_)) => Self::AsValue,
+            _ => Self::Never,
+        }
+    }
+}
+
+/// How the arguments of a variadic parameter arrive.
+#[derive(Clone, Copy)]
+pub enum Rest {
+    Listed,
+    /// As the elements of one array.
+    Spread {
+        takes_null: bool,
+    },
 }
 
 impl Parameter {
@@ -21,10 +49,15 @@ impl Parameter {
         Ok(match (parameter.attrs.pop(), &*parameter.ty) {
             (Some(attribute), _) if attribute.path().is_ident("prepare") => Self::Prepared(attribute.parse_args()?),
             (Some(attribute), _) if attribute.path().is_ident("ascii") => Self::Ascii,
-            (Some(attribute), _) => return Err(Error::new_spanned(attribute, "expected `prepare` or `ascii`")),
+            (Some(attribute), ty) if attribute.path().is_ident("default") => {
+                Self::Argument { nulls: Nulls::of(ty), default: Some(attribute.parse_args()?) }
+            }
+            (Some(attribute), _) => {
+                return Err(Error::new_spanned(attribute, "expected `prepare`, `default` or `ascii`"));
+            }
             (None, Type::Reference(reference)) if reference.mutability.is_some() => Self::Out,
             (None, Type::Reference(reference)) if arguments_of(&reference.elem, "Context").is_some() => Self::Context,
-            (None, ty) => Self::Argument { optional: unwrap(ty, "Option").is_some() },
+            (None, ty) => Self::Argument { nulls: Nulls::of(ty), default: None },
         })
     }
 }
@@ -51,6 +84,46 @@ struct Stages {
     per_site: TokenStream,
     per_vector: TokenStream,
     per_row: TokenStream,
+}
+
+impl Stages {
+    fn skip_null(&mut self, position: usize) {
+        self.per_row.extend(quote!(if _args[#position].is_null(_row) { return Ok(None); }));
+    }
+
+    /// The expression for the arguments from `position` on, in the current row.
+    fn variadic(&mut self, position: usize, rest: Rest) -> TokenStream {
+        let Rest::Spread { takes_null } = rest else {
+            return quote!(crate::declare::Variadic::new(&_exprs[#position..], &_args[#position..], _row));
+        };
+        if !takes_null {
+            self.skip_null(position);
+        }
+        quote!(crate::declare::Variadic::spread(crate::declare::Datum::at(&_exprs[#position], &_args[#position], _row)))
+    }
+
+    /// The expression for the argument at `position` in the current row.
+    fn argument(&mut self, marker: &Marker, position: usize, to: &Parameter, is_strict: bool) -> TokenStream {
+        let value = if marker.is_generic() {
+            quote!(crate::declare::Datum::at(&_exprs[#position], &_args[#position], _row).into())
+        } else {
+            let column = format_ident!("column{position}");
+            self.per_vector.extend(quote!(let #column = #marker::column(&_args[#position], _len)?;));
+            quote!(#marker::get(#column, _row))
+        };
+        match to {
+            Parameter::Argument { nulls: Nulls::AsValue, .. } => return value,
+            Parameter::Argument { nulls: Nulls::AsNone, .. } => {
+                return quote!(if _args[#position].is_null(_row) { None } else { Some(#value) });
+            }
+            _ if is_strict => {}
+            _ => self.skip_null(position),
+        }
+        let Parameter::Prepared(prepare) = to else { return value };
+        let prepared = format_ident!("prepared{position}");
+        self.per_site.extend(quote!(let mut #prepared = crate::declare::Prepared::new(&_exprs[#position], #prepare);));
+        quote!(#prepared.get(#value)?)
+    }
 }
 
 pub struct RowFunction {
@@ -81,7 +154,16 @@ impl RowFunction {
     }
 
     pub fn is_strict(&self, signature: &Signature) -> bool {
-        !signature.variadic && !self.parameters.iter().any(|it| matches!(it, Parameter::Argument { optional: true }))
+        let arguments = self.parameters.iter().filter_map(|parameter| match parameter {
+            Parameter::Argument { nulls, .. } => Some(*nulls),
+            Parameter::Prepared(_) => Some(Nulls::Never),
+            _ => None,
+        });
+        !signature.variadic && arguments.take(signature.params.len()).all(|nulls| nulls == Nulls::Never)
+    }
+
+    pub fn has_out(&self) -> bool {
+        self.parameters.iter().any(|it| matches!(it, Parameter::Out))
     }
 
     pub fn can_fail(&self) -> bool {
@@ -89,7 +171,32 @@ impl RowFunction {
     }
 
     /// An expression for `ScalarFunction::kernel`.
-    pub fn kernel(&self, signature: &Signature) -> Result<TokenStream> {
+    pub fn kernel(&self, signature: &Signature, rest: Rest) -> Result<TokenStream> {
+        let Stages { per_site, per_vector, per_row } = self.stages(signature, rest, self.is_strict(signature))?;
+        let rows = self.collect(&signature.returns, &quote!({ #per_row }));
+        Ok(quote!(|_call, _context| {
+            let (_exprs, _physical) = (_call.args.clone(), _call.ty.narrowest());
+            #per_site
+            crate::declare::boxed(move |_args, _len| { #per_vector #rows })
+        }))
+    }
+
+    /// An expression for `TableFunction::generator`.
+    pub fn generator(&self, signature: &Signature) -> Result<TokenStream> {
+        let Stages { per_site, per_vector, per_row } = self.stages(signature, Rest::Listed, false)?;
+        Ok(quote!(|_call, _context| {
+            let _exprs = _call.args.clone();
+            #per_site
+            crate::declare::buffered(_call, move |_args, out| {
+                let (_row, _len) = (0, 1);
+                #per_vector
+                #per_row
+            })
+        }))
+    }
+
+    /// `is_strict` tells that the caller keeps NULLs away.
+    fn stages(&self, signature: &Signature, rest: Rest, is_strict: bool) -> Result<Stages> {
         let mut stages = Stages::default();
         let mut positions = 0..signature.params.len();
         let mut arguments = Vec::new();
@@ -101,46 +208,19 @@ impl RowFunction {
                     stages.per_site.extend(quote!(let context = _context.clone();));
                     quote!(&context)
                 }
-                Parameter::Argument { .. } | Parameter::Prepared(_) => {
-                    let position = positions.next().ok_or_else(|| Error::new(signature.span, "too few types"))?;
-                    self.argument(signature, position, parameter, &mut stages)
-                }
+                Parameter::Argument { default: Some(default), .. } if positions.is_empty() => quote!(#default),
+                Parameter::Argument { .. } | Parameter::Prepared(_) => match positions.next() {
+                    Some(position) if signature.variadic && positions.is_empty() => stages.variadic(position, rest),
+                    Some(position) => stages.argument(&signature.params[position], position, parameter, is_strict),
+                    None => return Err(Error::new(signature.span, "too few types")),
+                },
             });
         }
         if !positions.is_empty() {
             return Err(Error::new(signature.span, "too many types"));
         }
-        let Stages { per_site, per_vector, per_row } = stages;
-        let result = self.call(&arguments);
-        let rows = self.collect(&signature.returns, &quote!({ #per_row #result }));
-        Ok(quote!(|_call, _context| {
-            #per_site
-            crate::declare::boxed(move |_args, len| { #per_vector #rows })
-        }))
-    }
-
-    /// The expression for the argument at `position` in the current row.
-    fn argument(&self, signature: &Signature, position: usize, to: &Parameter, stages: &mut Stages) -> TokenStream {
-        if signature.variadic && position + 1 == signature.params.len() {
-            stages.per_site.extend(quote!(let exprs = _call.args.clone();));
-            return quote!(crate::declare::Variadic::new(&exprs[#position..], &_args[#position..], _row));
-        }
-        let (marker, column) = (&signature.params[position], format_ident!("column{position}"));
-        stages.per_vector.extend(quote!(let #column = #marker::column(&_args[#position], len)?;));
-        let value = quote!(#marker::get(#column, _row));
-        let is_null = quote!(_args[#position].is_null(_row));
-        if matches!(to, Parameter::Argument { optional: true }) {
-            return quote!(if #is_null { None } else { Some(#value) });
-        }
-        if !self.is_strict(signature) {
-            stages.per_row.extend(quote!(if #is_null { return Ok(None); }));
-        }
-        let Parameter::Prepared(prepare) = to else { return value };
-        let prepared = format_ident!("prepared{position}");
-        stages
-            .per_site
-            .extend(quote!(let mut #prepared = crate::declare::Prepared::new(&_call.args[#position], #prepare);));
-        quote!(#prepared.get(#value)?)
+        stages.per_row.extend(self.call(&arguments));
+        Ok(stages)
     }
 
     /// The call, as a `Result` of an `Option`.
@@ -155,13 +235,17 @@ impl RowFunction {
         }
     }
 
-    fn collect(&self, returns: &TokenStream, row: &TokenStream) -> TokenStream {
-        if self.parameters.iter().any(|it| matches!(it, Parameter::Out)) {
-            quote!(#returns::write(len, |_row, out| #row))
+    fn collect(&self, returns: &Marker, row: &TokenStream) -> TokenStream {
+        if self.has_out() && returns.is_array() {
+            quote!(crate::declare::sql::write_arrays(_len, |_row, out| #row))
+        } else if self.has_out() {
+            quote!(#returns::write(_len, |_row, out| #row))
+        } else if returns.is_generic() {
+            quote!(crate::declare::sql::collect_values(_physical, _len, |_row| #row))
         } else if self.returns_slice {
             quote!(#returns::slices(_args[0].strings(), |_row| #row))
         } else {
-            quote!(#returns::collect(len, |_row| #row))
+            quote!(#returns::collect(_len, |_row| #row))
         }
     }
 }

@@ -4,6 +4,7 @@
 mod datetime;
 mod decimal;
 mod json;
+mod nested;
 mod number;
 mod string;
 
@@ -15,6 +16,7 @@ use crate::declare::{MakeKernel, boxed, specialized};
 pub use decimal::{
     DECIMAL_TO_NUMERIC, FIT_NUMERIC, NUMERIC_TO_DECIMAL, RESCALE_SATURATING, numeric_as_decimal, rescale,
 };
+pub use nested::nested;
 pub use string::{fit_length, from_text, parse, to_text};
 
 const fn cast_function(can_fail: bool, kernel: MakeKernel) -> ScalarFunction {

@@ -1,32 +1,79 @@
 //! The arguments that are more than a plain value.
 
 use tarn_expr::{Context, Expr};
-use tarn_types::{Flat, Result, Type, text};
+use tarn_types::array::Array;
+use tarn_types::{Flat, Result, Type, ValueRef, record, text};
 
 /// A value of any type.
 #[derive(Clone, Copy)]
 pub struct Datum<'a> {
     pub ty: &'a Type,
-    pub values: &'a Flat,
-    pub row: usize,
+    pub value: ValueRef<'a>,
 }
 
-impl Datum<'_> {
+impl<'a> Datum<'a> {
+    #[inline]
+    pub fn at(argument: &'a Expr, values: &'a Flat, row: usize) -> Self {
+        Self { ty: &argument.ty, value: ValueRef::at(values, row) }
+    }
+
     /// Appends the value's text form.
     pub fn write(self, context: &Context, out: &mut Vec<u8>) {
-        text::write(self.ty, self.values, self.row, &context.time_zone, out);
+        text::write_value(self.ty, self.value, &context.time_zone, out);
+    }
+}
+
+impl<'a> From<Datum<'a>> for ValueRef<'a> {
+    fn from(datum: Datum<'a>) -> Self {
+        datum.value
+    }
+}
+
+/// A NULL reads as an empty array.
+impl<'a> From<Datum<'a>> for Array<'a> {
+    fn from(datum: Datum<'a>) -> Self {
+        Self::new(datum.value.as_bytes().unwrap_or_default())
+    }
+}
+
+/// An array, and the type of its elements.
+#[derive(Clone, Copy)]
+pub struct List<'a> {
+    pub element: &'a Type,
+    pub array: Array<'a>,
+}
+
+impl<'a> List<'a> {
+    pub fn data(self) -> impl Iterator<Item = Datum<'a>> {
+        self.array.elements().map(move |value| Datum { ty: self.element, value })
+    }
+}
+
+impl<'a> From<Datum<'a>> for List<'a> {
+    fn from(datum: Datum<'a>) -> Self {
+        Self { element: if let Type::Array(element) = datum.ty { element } else { datum.ty }, array: datum.into() }
     }
 }
 
 /// The arguments of a variadic parameter, in one row. A NULL is `None`.
-pub struct Variadic<'a> {
-    columns: std::iter::Zip<std::slice::Iter<'a, Expr>, std::slice::Iter<'a, Flat>>,
-    row: usize,
+#[derive(Clone)]
+pub enum Variadic<'a> {
+    Listed { columns: std::iter::Zip<std::slice::Iter<'a, Expr>, std::slice::Iter<'a, Flat>>, row: usize },
+    Spread { ty: &'a Type, elements: record::Fields<'a> },
 }
 
 impl<'a> Variadic<'a> {
     pub fn new(exprs: &'a [Expr], columns: &'a [Flat], row: usize) -> Self {
-        Self { columns: exprs.iter().zip(columns), row }
+        Self::Listed { columns: exprs.iter().zip(columns), row }
+    }
+
+    pub fn none() -> Self {
+        Self::new(&[], &[], 0)
+    }
+
+    pub fn spread(array: Datum<'a>) -> Self {
+        let List { element, array } = array.into();
+        Self::Spread { ty: element, elements: array.elements() }
     }
 }
 
@@ -34,8 +81,11 @@ impl<'a> Iterator for Variadic<'a> {
     type Item = Option<Datum<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (expr, values) = self.columns.next()?;
-        Some((!values.is_null(self.row)).then_some(Datum { ty: &expr.ty, values, row: self.row }))
+        let datum = match self {
+            Self::Listed { columns, row } => columns.next().map(|(expr, values)| Datum::at(expr, values, *row))?,
+            Self::Spread { ty, elements } => Datum { ty, value: elements.next()? },
+        };
+        Some((!datum.value.is_null()).then_some(datum))
     }
 }
 

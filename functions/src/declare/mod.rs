@@ -1,6 +1,7 @@
 //! What a declaration expands to: its entry in the registry, and the parts of its loop.
 
 mod arguments;
+mod rows;
 pub mod sql;
 
 use tarn_expr::{
@@ -9,13 +10,16 @@ use tarn_expr::{
 };
 use tarn_types::{Field, Flat, Result, Type};
 
-pub use arguments::{Prepared, Variadic};
+pub use arguments::{Datum, List, Prepared, Variadic};
+pub use rows::{Rows, buffered};
 
 /// The type of a parameter or a result.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Formal {
     /// A type without modifiers.
     Exact(Type),
+    /// An array of a type without modifiers, which a constant cannot hold as [`Self::Exact`].
+    ArrayOf(Type),
     /// Any type, unrelated to the other parameters.
     Any,
     /// A member of the family whose arguments must all have the same element type.
@@ -24,11 +28,23 @@ pub enum Formal {
     Compatible(Shape),
 }
 
+impl Formal {
+    /// The type, unless it is polymorphic.
+    pub fn exact(&self) -> Option<Type> {
+        match self {
+            Self::Exact(ty) => Some(ty.clone()),
+            Self::ArrayOf(element) => Some(Type::Array(element.clone().into())),
+            Self::Any | Self::Same(_) | Self::Compatible(_) => None,
+        }
+    }
+}
+
 /// How a polymorphic type is related to the element type of its family.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     Element,
     NonArray,
+    Record,
     Array,
 }
 
@@ -61,6 +77,8 @@ pub enum Body {
     Scalar {
         function: ScalarFunction,
         specialize: Option<Specialize>,
+        /// The form of a variadic function that takes an array in place of its elements.
+        spread: Option<&'static ScalarFunction>,
     },
     Cast {
         function: ScalarFunction,

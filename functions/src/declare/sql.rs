@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
+use tarn_types::array::ArrayBuilder;
 use tarn_types::buffer::{NullBuffer, NullBufferBuilder};
 use tarn_types::jsonb::{self, JsonbBuilder};
 use tarn_types::{Charset, datetime, numeric};
-use tarn_types::{Error, Flat, Native, Result, Strings, StringsBuilder, Texts, Type, View};
+use tarn_types::{
+    Error, Flat, FlatBuilder, Native, Physical, Result, Strings, StringsBuilder, Texts, Type, ValueRef, View,
+};
 
 use super::{Formal, Shape};
 
@@ -48,6 +51,29 @@ fn collect_strings(len: usize, mut push: impl FnMut(usize, &mut StringsBuilder) 
     Ok(Flat::from(strings.finish()).with_nulls(mask(len, &null_rows)))
 }
 
+/// Collects values of whichever type a polymorphic result has.
+pub fn collect_values<'a>(
+    physical: Physical,
+    len: usize,
+    mut compute: impl FnMut(usize) -> Result<Option<ValueRef<'a>>>,
+) -> Result<Flat> {
+    let mut values = FlatBuilder::with_capacity(physical, len);
+    for row in 0..len {
+        values.push_ref(compute(row)?.into());
+    }
+    Ok(values.finish())
+}
+
+/// Collects the array whose elements `write` gives a builder.
+pub fn write_arrays(len: usize, mut write: impl FnMut(usize, &mut ArrayBuilder) -> Result<Option<()>>) -> Result<Flat> {
+    let mut builder = ArrayBuilder::new();
+    collect_strings(len, |row, strings| {
+        let written = write(row, &mut builder)?;
+        let array = builder.finish();
+        Ok(written.map(|()| strings.push(array)))
+    })
+}
+
 macro_rules! markers {
     ($($marker:ident = $formal:expr;)*) => {$(
         pub struct $marker;
@@ -82,6 +108,12 @@ markers! {
     Anynonarray = Formal::Same(Shape::NonArray);
     Anyarray = Formal::Same(Shape::Array);
     Anycompatible = Formal::Compatible(Shape::Element);
+    Anycompatiblearray = Formal::Compatible(Shape::Array);
+    Record = Formal::Same(Shape::Record);
+    Int4Array = Formal::ArrayOf(Type::Int4);
+    Float8Array = Formal::ArrayOf(Type::Float8);
+    TextArray = Formal::ArrayOf(Type::Text);
+    IntervalArray = Formal::ArrayOf(Type::Interval);
 }
 
 macro_rules! fixed_width {

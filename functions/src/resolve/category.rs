@@ -1,6 +1,6 @@
 //! Types as resolution sees them: without modifiers, and in categories.
 
-use tarn_types::Type;
+use tarn_types::{Field, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Category {
@@ -44,6 +44,16 @@ pub fn base(ty: &Type) -> Type {
         Type::Varchar(_) => Type::Varchar(None),
         Type::Char(_) => Type::Char(None),
         Type::Array(element) => Type::Array(base(element).into()),
+        Type::Record(fields) => Type::Record(fields.iter().map(|it| Field::new(&it.name, base(&it.ty))).collect()),
         other => other.clone(),
+    }
+}
+
+/// Whether values of the type can be tested for equality and ordered.
+pub fn is_comparable(ty: &Type) -> bool {
+    match ty {
+        Type::Array(element) => is_comparable(element),
+        Type::Record(fields) => fields.iter().all(|field| is_comparable(&field.ty)),
+        _ => *ty != Type::Json,
     }
 }

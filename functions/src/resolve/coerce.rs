@@ -32,6 +32,9 @@ pub fn is_implicit(from: &Type, to: &Type) -> bool {
     match (from, to) {
         (Type::Unknown, _) => true,
         (Type::Array(from), Type::Array(to)) => is_implicit(from, to),
+        (Type::Record(from), Type::Record(to)) => {
+            from.len() == to.len() && from.iter().zip(to.iter()).all(|(from, to)| is_implicit(&from.ty, &to.ty))
+        }
         _ => from == to || find(from, to).is_some_and(|(_, coercion)| coercion == Coercion::Implicit),
     }
 }
@@ -44,7 +47,9 @@ pub fn cast(expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Res
     let (source, target) = (base(&expr.ty), base(to));
     let converted = match (&source, &target) {
         (Type::Unknown, _) => give_type(expr, target, context)?,
-        (Type::Array(_), Type::Array(_)) | (Type::Record(_), Type::Record(_)) => return cast_nested(expr, to),
+        (Type::Array(_), Type::Array(_)) | (Type::Record(_), Type::Record(_)) => {
+            return cast_nested(expr, to, coercion, context);
+        }
         _ if source == target => expr,
         _ => {
             let Some((function, _)) = find(&source, &target).filter(|(_, needed)| coercion >= *needed) else {
@@ -58,6 +63,9 @@ pub fn cast(expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Res
             apply(function, expr, &target, context)
         }
     };
+    if matches!(to, Type::Array(_) | Type::Record(_)) && converted.ty != *to {
+        return cast_nested(converted, to, coercion, context);
+    }
     Ok(apply_modifiers(converted, to, coercion, context))
 }
 
@@ -80,16 +88,11 @@ fn apply_modifiers(expr: Expr, to: &Type, coercion: Coercion, context: &Context)
     apply(function, expr, to, context)
 }
 
-fn cast_nested(expr: Expr, to: &Type) -> Result<Expr> {
-    match (expr.as_literal(), &expr.ty, to) {
-        (Some(Value::Null), ..) => Ok(Expr::literal(Value::Null, to.clone())),
-        (_, Type::Array(from), Type::Array(element))
-            if matches!((&**from, &**element), (Type::Text | Type::Varchar(_), Type::Text | Type::Varchar(None))) =>
-        {
-            Ok(call(&RELABEL, [expr], to.clone()))
-        }
-        _ => Err(Error::unsupported(format_args!("casting the elements of {} to {to}", expr.ty))),
+fn cast_nested(expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Result<Expr> {
+    if expr.as_literal().is_some_and(Value::is_null) {
+        return Ok(Expr::literal(Value::Null, to.clone()));
     }
+    Ok(apply(cast::nested(&expr.ty, to, coercion, context)?, expr, to, context))
 }
 
 /// Gives a quoted literal, a NULL or a parameter the type that its context asks for.

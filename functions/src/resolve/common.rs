@@ -1,7 +1,7 @@
 //! The one type that several values are cast to, as in CASE and UNION.
 
 use tarn_expr::Expr;
-use tarn_types::{Error, Result, SqlState, Type, Value};
+use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 use super::category::{Category, base, is_preferred};
 use super::coerce::is_implicit;
@@ -41,6 +41,11 @@ fn common_decimal(types: &[&Type]) -> Option<Type> {
 pub fn common_base<'a>(construct: &str, types: impl IntoIterator<Item = &'a Type>) -> Result<Type> {
     let known: Vec<Type> = types.into_iter().filter(|ty| **ty != Type::Unknown).map(base).collect();
     let Some(mut common) = known.first() else { return Ok(Type::Text) };
+    if known.iter().any(|ty| ty != common)
+        && let Some(nested) = common_nested(construct, &known)?
+    {
+        return Ok(nested);
+    }
     for ty in &known {
         if Category::of(ty) != Category::of(common) {
             let message = format!("{construct} types {common} and {ty} cannot be matched");
@@ -56,4 +61,25 @@ pub fn common_base<'a>(construct: &str, types: impl IntoIterator<Item = &'a Type
         }
         None => Ok(common.clone()),
     }
+}
+
+/// The common type of records, or of arrays of them, which is found field by field and has the first one's names.
+fn common_nested(construct: &str, types: &[Type]) -> Result<Option<Type>> {
+    let element = |ty: &Type| match ty {
+        Type::Array(element) if matches!(**element, Type::Record(_)) => Some(Type::clone(element)),
+        _ => None,
+    };
+    if let Some(elements) = types.iter().map(element).collect::<Option<Vec<_>>>() {
+        return Ok(Some(Type::Array(common_base(construct, &elements)?.into())));
+    }
+    let records = types.iter().map(|ty| if let Type::Record(fields) = ty { Some(fields) } else { None });
+    let Some(records) = records.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    if records.iter().any(|fields| fields.len() != records[0].len()) {
+        let message = format!("{construct} records have different numbers of columns");
+        return Err(Error::new(SqlState::DATATYPE_MISMATCH, message));
+    }
+    let fields = records[0].iter().enumerate().map(|(index, first)| {
+        Ok(Field::new(&first.name, common_base(construct, records.iter().map(|fields| &fields[index].ty))?))
+    });
+    Ok(Some(Type::Record(fields.collect::<Result<_>>()?)))
 }

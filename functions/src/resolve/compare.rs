@@ -3,15 +3,17 @@
 //! A column is left uncast whenever the other side can be converted instead, so that scans can skip and filter on it.
 
 use tarn_expr::{Coercion, CompareOp, Context, Expr};
-use tarn_types::{Result, Type, Value};
+use tarn_types::{Error, Result, SqlState, Type, Value};
 
-use super::category::{Category, base};
+use super::category::{Category, base, is_comparable};
 use super::coerce::{apply, as_decimal, cast, is_implicit};
+use super::common::common_base;
 use super::overload::{Notation, undefined};
 use crate::cast::RESCALE_SATURATING;
 use crate::math::{Digits, integer_range, power_of_ten};
 
 pub fn bind(op: CompareOp, left: Expr, right: Expr, context: &Context) -> Result<Expr> {
+    check_fields(&base(&left.ty), &base(&right.ty))?;
     let Some(ty) = comparison_type(&base(&left.ty), &base(&right.ty)) else {
         let symbol = if op.is_strict() { op.symbol() } else { "=" };
         return Err(undefined(symbol, Notation::Operator, &[left.ty, right.ty]));
@@ -37,6 +39,28 @@ pub fn bind(op: CompareOp, left: Expr, right: Expr, context: &Context) -> Result
     Ok(Expr::compare(op, side(left)?, side(right)?))
 }
 
+/// Records are compared without casts, so their fields must have the same base types.
+fn check_fields(left: &Type, right: &Type) -> Result<()> {
+    let (Type::Record(left), Type::Record(right)) = (left, right) else { return Ok(()) };
+    let mismatch = |message: String| Err(Error::new(SqlState::DATATYPE_MISMATCH, message));
+    if left.len() != right.len() {
+        return mismatch("cannot compare record types with different numbers of columns".to_owned());
+    }
+    for (column, (left, right)) in (1..).zip(left.iter().zip(right.iter())) {
+        match (&left.ty, &right.ty) {
+            (Type::Unknown, _) | (_, Type::Unknown) => {}
+            (left @ Type::Record(_), right @ Type::Record(_)) => check_fields(left, right)?,
+            (left, right) if left == right => {}
+            (left, right) => {
+                return mismatch(format!(
+                    "cannot compare dissimilar column types {left} and {right} at record column {column}"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The base type in which PostgreSQL's operators compare two base types.
 fn comparison_type(left: &Type, right: &Type) -> Option<Type> {
     let ty = match (left, right) {
@@ -45,15 +69,17 @@ fn comparison_type(left: &Type, right: &Type) -> Option<Type> {
         _ if left == right => left.clone(),
         (Type::Char(_), Type::Varchar(_)) | (Type::Varchar(_), Type::Char(_)) => Type::Char(None),
         (Type::Float4, other) | (other, Type::Float4) if Category::of(other) == Category::Number => Type::Float8,
-        (Type::Array(_), Type::Array(_)) => return None,
-        (Type::Record(_), Type::Record(_)) => left.clone(),
+        (Type::Array(element), Type::Array(_)) if !matches!(**element, Type::Record(_)) => return None,
+        (Type::Array(_), Type::Array(_)) | (Type::Record(_), Type::Record(_)) => {
+            common_base("ROW", [left, right]).ok()?
+        }
         _ if Category::of(left) == Category::String && Category::of(right) == Category::String => Type::Text,
         _ if is_implicit(left, right) => right.clone(),
         _ if is_implicit(right, left) => left.clone(),
         _ => return None,
     };
     match ty {
-        Type::Json => None,
+        _ if !is_comparable(&ty) => None,
         Type::Varchar(_) => Some(Type::Text),
         ty => Some(ty),
     }

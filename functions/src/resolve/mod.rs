@@ -15,8 +15,9 @@ use tarn_expr::{
 };
 use tarn_types::{Error, Field, Result, SqlState, Type};
 
-use crate::declare::{Body, Declaration, Overload, call};
+use crate::declare::{Body, Declaration, Formal, Overload, call};
 use crate::math::Digits;
+pub use category::is_comparable;
 pub use coerce::{as_decimal, cast};
 use overload::{Match, Notation};
 
@@ -50,11 +51,33 @@ impl Functions for Registry {
             Body::Table { .. } => Some(FunctionKind::Table),
             Body::Cast { .. } => None,
         });
-        kinds.max_by_key(|kind| *kind == FunctionKind::Window)
+        kinds.max_by_key(|kind| matches!(kind, FunctionKind::Window | FunctionKind::Scalar))
     }
 
     fn scalar(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
         bind_scalar(overload::choose(name, Notation::Function, &args)?, args, context)
+    }
+
+    fn spread(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
+        let spreading = self.overloads(name).iter().find_map(|overload| match overload.body {
+            Body::Scalar { spread: Some(function), .. } if overload.params.len() == args.len() => {
+                Some((function, overload.params, overload.returns.exact()?))
+            }
+            _ => None,
+        });
+        let Some((function, params, returns)) = spreading else { return self.scalar(name, args, context) };
+        let types: Vec<Type> = args.iter().map(|arg| category::base(&arg.ty)).collect();
+        let mut params: Vec<Option<Type>> = params.iter().map(Formal::exact).collect();
+        match (params.last_mut(), types.last()) {
+            (Some(Some(element)), _) => *element = Type::Array(element.clone().into()),
+            (_, Some(Type::Array(_))) => {}
+            _ => return Err(Error::new(SqlState::DATATYPE_MISMATCH, "VARIADIC argument must be an array")),
+        }
+        let params: Vec<Type> = params.into_iter().zip(&args).map(|(ty, arg)| ty.unwrap_or(arg.ty.clone())).collect();
+        if !types.iter().zip(&params).all(|(ty, param)| coerce::is_implicit(ty, &category::base(param))) {
+            return Err(overload::undefined(name, Notation::Function, &types));
+        }
+        Ok(call(function, coerce_all(args, &params, context)?, returns))
     }
 
     fn operator(&self, symbol: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
@@ -94,7 +117,7 @@ impl Functions for Registry {
     }
 
     fn table(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<TableCall> {
-        let Match { overload, params, returns } = overload::choose(name, Notation::Function, &args)?;
+        let Match { overload, params, returns } = overload::choose(name, Notation::Table, &args)?;
         let Body::Table { function, fields } = &overload.body else {
             return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("{name} does not return a set")));
         };
@@ -119,7 +142,7 @@ impl Functions for Registry {
 }
 
 fn bind_scalar(Match { overload, params, returns }: Match, args: Vec<Expr>, context: &Context) -> Result<Expr> {
-    let Body::Scalar { function, specialize } = &overload.body else {
+    let Body::Scalar { function, specialize, .. } = &overload.body else {
         return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("{} is not a scalar function", overload.name())));
     };
     if let Some(specialize) = specialize {

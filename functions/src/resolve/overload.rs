@@ -11,6 +11,8 @@ use crate::declare::{Body, Formal, Overload};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notation {
     Function,
+    /// A function whose result is read as a table.
+    Table,
     Operator,
 }
 
@@ -27,6 +29,10 @@ pub fn choose(name: &str, notation: Notation, args: &[Expr]) -> Result<Match> {
     let types: Vec<Type> = args.iter().map(|arg| base(&arg.ty)).collect();
     let mut candidates: Candidates = Registry::get().overloads(name).to_vec();
     candidates.retain(|overload| overload.accepts(args.len()) && !matches!(overload.body, Body::Cast { .. }));
+    let suits = |overload: &&Overload| matches!(overload.body, Body::Table { .. }) == (notation == Notation::Table);
+    if candidates.iter().any(suits) {
+        candidates.retain(suits);
+    }
     // GREATEST and its kin are not overloaded, and report arguments that do not match as CASE does.
     if let [only @ Overload { params: [Formal::Compatible(_)], variadic: true, .. }] = candidates[..] {
         return polymorphic::instantiate(only, args);
@@ -51,17 +57,13 @@ fn exact_match(candidates: &Candidates, notation: Notation, types: &[Type]) -> O
 }
 
 fn is_viable(overload: &Overload, types: &[Type]) -> bool {
-    let fits = |(position, ty)| match overload.param(position) {
-        Formal::Exact(param) => is_implicit(ty, param),
-        _ => true,
-    };
+    let fits = |(position, ty)| overload.param(position).exact().is_none_or(|param| is_implicit(ty, &param));
     types.iter().enumerate().all(fits) && polymorphic::is_consistent(overload, types)
 }
 
 /// The number of exact parameters that pass `test` with their argument's type.
 fn count_params(overload: &Overload, types: &[Type], test: impl Fn(&Type, &Type) -> bool) -> usize {
-    let passes =
-        |&(position, ty): &(usize, &Type)| matches!(overload.param(position), Formal::Exact(it) if test(it, ty));
+    let passes = |&(position, ty): &(usize, &Type)| overload.param(position).exact().is_some_and(|it| test(&it, ty));
     types.iter().enumerate().filter(passes).count()
 }
 
@@ -86,10 +88,7 @@ fn best_match(mut candidates: Candidates, types: &[Type]) -> Option<&'static Ove
 
 /// A parameter's category, and whether it is that category's preferred type.
 fn rank(param: &Formal) -> (Category, bool) {
-    match param {
-        Formal::Exact(ty) => (Category::of(ty), is_preferred(ty)),
-        _ => (Category::Pseudo, false),
-    }
+    param.exact().map_or((Category::Pseudo, false), |ty| (Category::of(&ty), is_preferred(&ty)))
 }
 
 /// Takes each unknown argument for a string if any candidate does, or else for the one category that they all take.
@@ -123,7 +122,7 @@ fn narrow_by_known_type(candidates: &mut Candidates, types: &[Type]) {
 
 fn describe(name: &str, notation: Notation, types: &[Type]) -> String {
     let mut words: Vec<String> = types.iter().map(Type::to_string).collect();
-    if notation == Notation::Function {
+    if notation != Notation::Operator {
         return format!("{name}({})", words.join(", "));
     }
     words.insert(words.len().saturating_sub(1), name.to_owned());
@@ -133,7 +132,7 @@ fn describe(name: &str, notation: Notation, types: &[Type]) -> String {
 pub fn undefined(name: &str, notation: Notation, types: &[Type]) -> Error {
     let call = describe(name, notation, types);
     let (message, noun) = match notation {
-        Notation::Function => (format!("function {call} does not exist"), "function"),
+        Notation::Function | Notation::Table => (format!("function {call} does not exist"), "function"),
         Notation::Operator => (format!("operator does not exist: {call}"), "operator"),
     };
     Error::new(SqlState::UNDEFINED_FUNCTION, message).hint(format!(
@@ -144,7 +143,7 @@ pub fn undefined(name: &str, notation: Notation, types: &[Type]) -> Error {
 fn ambiguous(name: &str, notation: Notation, types: &[Type]) -> Error {
     let call = describe(name, notation, types);
     let (message, noun) = match notation {
-        Notation::Function => (format!("function {call} is not unique"), "function"),
+        Notation::Function | Notation::Table => (format!("function {call} is not unique"), "function"),
         Notation::Operator => (format!("operator is not unique: {call}"), "operator"),
     };
     Error::new(SqlState::AMBIGUOUS_FUNCTION, message)

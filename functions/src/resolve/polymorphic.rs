@@ -11,8 +11,8 @@ use crate::declare::{Formal, Overload, Shape};
 fn element(shape: Shape, ty: &Type) -> Option<&Type> {
     match (shape, ty) {
         (Shape::Array, Type::Array(element)) => Some(element),
-        (_, Type::Unknown) => Some(ty),
-        (Shape::Array, _) | (Shape::NonArray, Type::Array(_)) => None,
+        (_, Type::Unknown) | (Shape::Record, Type::Record(_)) => Some(ty),
+        (Shape::Array | Shape::Record, _) | (Shape::NonArray, Type::Array(_)) => None,
         _ => Some(ty),
     }
 }
@@ -24,19 +24,28 @@ pub fn is_consistent(overload: &Overload, types: &[Type]) -> bool {
         let (family, shape) = match *overload.param(position) {
             Formal::Same(shape) => (&mut same, shape),
             Formal::Compatible(shape) => (&mut compatible, shape),
-            Formal::Exact(_) | Formal::Any => continue,
+            Formal::Exact(_) | Formal::ArrayOf(_) | Formal::Any => continue,
         };
         let Some(element) = element(shape, ty) else { return false };
         family.push(element);
     }
-    same.iter().all(|ty| *ty == same[0]) && common_base(overload.name(), compatible).is_ok()
+    // There are no arrays of arrays.
+    let has_elements = |formal: Formal| overload.params.contains(&formal);
+    let is_array = |ty: &&Type| matches!(ty, Type::Array(_));
+    if (has_elements(Formal::Same(Shape::Array)) && same.iter().any(is_array))
+        || (has_elements(Formal::Compatible(Shape::Array)) && compatible.iter().any(is_array))
+    {
+        return false;
+    }
+    same.iter().all(|ty| *ty == same[0] || matches!((ty, same[0]), (Type::Record(_), Type::Record(_))))
+        && common_base(overload.name(), compatible).is_ok()
 }
 
 pub fn instantiate(overload: &'static Overload, args: &[Expr]) -> Result<Match> {
     let (mut same, mut compatible) = (Vec::new(), Vec::new());
     for (position, arg) in args.iter().enumerate() {
         let (family, shape) = match *overload.param(position) {
-            Formal::Same(shape) if arg.ty != Type::Unknown => (&mut same, shape),
+            Formal::Same(shape) => (&mut same, shape),
             Formal::Compatible(shape) => (&mut compatible, shape),
             _ => continue,
         };
@@ -44,14 +53,22 @@ pub fn instantiate(overload: &'static Overload, args: &[Expr]) -> Result<Match> 
     }
     let actual = |formal: &Formal, given: &Type| {
         let (family, shape) = match *formal {
-            Formal::Exact(ref ty) => return Ok(ty.clone()),
-            Formal::Any => return Ok(given.clone()),
-            Formal::Same(_) if same.is_empty() => return Err(indeterminate()),
+            Formal::Exact(_) | Formal::ArrayOf(_) | Formal::Any => {
+                return Ok(formal.exact().unwrap_or_else(|| given.clone()));
+            }
+            Formal::Same(_) if same.iter().all(|branch| *branch.ty == Type::Unknown) => return Err(indeterminate()),
             Formal::Same(shape) => (&same, shape),
             Formal::Compatible(shape) => (&compatible, shape),
         };
         let element = common_type(&overload.name().to_uppercase(), family)?;
-        Ok(if shape == Shape::Array { Type::Array(element.into()) } else { element })
+        match (shape, element) {
+            (Shape::Array, element @ Type::Array(_)) => Err(Error::new(
+                SqlState::UNDEFINED_OBJECT,
+                format!("could not find array type for data type {element}"),
+            )),
+            (Shape::Array, element) => Ok(Type::Array(element.into())),
+            (_, element) => Ok(element),
+        }
     };
     let params = args.iter().enumerate().map(|(position, arg)| actual(overload.param(position), own_type(arg)));
     Ok(Match { overload, params: params.collect::<Result<_>>()?, returns: actual(&overload.returns, &Type::Unknown)? })

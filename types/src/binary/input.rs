@@ -106,7 +106,8 @@ impl<'a> Reader<'a> {
         for _ in 0..element_count(&dimensions)? {
             builder.push(&self.nested(element)?);
         }
-        Ok(Value::Bytes(builder.finish_with(&dimensions)?.into()))
+        builder.shape(dimensions)?;
+        Ok(Value::Bytes(builder.finish().into()))
     }
 
     fn record(&mut self, fields: &[Field]) -> Result<Value> {

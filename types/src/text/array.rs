@@ -20,7 +20,8 @@ pub(super) fn parse(element: &Type, text: &str, setting: Setting) -> Result<Valu
     if !declared.is_empty() && !declared.iter().map(|d| d.len).eq(found.iter().map(|d| d.len)) {
         return Err(parser.malformed("Specified array dimensions do not match array contents."));
     }
-    Ok(Value::Bytes(parser.builder.finish_with(if declared.is_empty() { &found } else { &declared })?.into()))
+    parser.builder.shape(if declared.is_empty() { found } else { declared })?;
+    Ok(Value::Bytes(parser.builder.finish().into()))
 }
 
 struct Parser<'a> {

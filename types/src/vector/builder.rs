@@ -3,7 +3,7 @@
 use arrow_buffer::NullBufferBuilder;
 
 use super::{Flat, StringsBuilder, Values, Vector};
-use crate::{Physical, Value};
+use crate::{Physical, Value, ValueRef};
 
 #[derive(Debug)]
 enum Slots {
@@ -61,19 +61,25 @@ impl FlatBuilder {
     }
 
     pub fn push(&mut self, value: &Value) {
+        self.push_ref(value.into());
+    }
+
+    pub fn push_ref(&mut self, value: ValueRef) {
         self.nulls.append(!value.is_null());
-        if matches!(value, Value::I128(_)) {
+        if matches!(value, ValueRef::I128(_)) {
             self.widen();
         }
         match (&mut self.slots, value) {
-            (slots, Value::Null) => match_slots!(slots, out => out.push(Default::default()), out => out.push_str("")),
-            (Slots::Bool(out), Value::Bool(value)) => out.push(u8::from(*value)),
-            (Slots::I32(out), Value::I32(value)) => out.push(*value),
-            (Slots::I64(out), Value::I64(value)) => out.push(*value),
-            (Slots::I128(out), Value::I64(value)) => out.push(i128::from(*value)),
-            (Slots::I128(out), Value::I128(value)) => out.push(*value),
-            (Slots::F64(out), Value::F64(value)) => out.push(*value),
-            (Slots::Bytes(out), Value::Bytes(bytes)) => out.push(bytes),
+            (slots, ValueRef::Null) => {
+                match_slots!(slots, out => out.push(Default::default()), out => out.push_str(""))
+            }
+            (Slots::Bool(out), ValueRef::Bool(value)) => out.push(u8::from(value)),
+            (Slots::I32(out), ValueRef::I32(value)) => out.push(value),
+            (Slots::I64(out), ValueRef::I64(value)) => out.push(value),
+            (Slots::I128(out), ValueRef::I64(value)) => out.push(i128::from(value)),
+            (Slots::I128(out), ValueRef::I128(value)) => out.push(value),
+            (Slots::F64(out), ValueRef::F64(value)) => out.push(value),
+            (Slots::Bytes(out), ValueRef::Bytes(bytes)) => out.push(bytes),
             _ => panic!("cannot append {value:?} to a column of another type"),
         }
     }
