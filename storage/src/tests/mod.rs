@@ -12,6 +12,7 @@ mod remote;
 mod statistics;
 mod tables;
 mod upkeep;
+mod writing;
 
 use std::fs;
 use std::path::PathBuf;

@@ -38,7 +38,7 @@ pub fn state<T>(outcome: Result<T>) -> SqlState {
 
 /// A blind append of one file, which is stored at once.
 pub fn appending(table: &Snapshot, numbers: &[i64]) -> Edit {
-    let mut part = table.writer().unwrap().unmerged().part();
+    let mut part = table.writer().unwrap().for_shares().part();
     part.write(&Batch::new(vec![Vector::Flat(Flat::from(numbers.to_vec()))], numbers.len())).unwrap();
     Edit { operation: "WRITE", added: block_on(part.finish()).unwrap(), data_change: true, ..Edit::default() }
 }

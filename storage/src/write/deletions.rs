@@ -144,3 +144,18 @@ pub(super) fn store_inline(store: &Arc<Store>, mut files: Vec<Arc<DataFile>>) ->
 fn failure(error: impl std::fmt::Display) -> Error {
     Error::internal(format!("could not encode a deletion vector: {error}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loosening_keeps_every_digit_and_spares_a_column_of_the_same_name() {
+        let bounds = r#""minValues":{"tightBounds":true,"d":0.12345678901234567890123},"numRecords":3"#;
+        let loose = format!(r#"{{{bounds},"tightBounds": false}}"#);
+        assert_eq!(loosened(Some(&format!(r#"{{{bounds},"tightBounds": true}}"#)), 3), loose);
+        assert_eq!(loosened(Some(&loose), 3), loose);
+        assert_eq!(loosened(Some(&format!("{{{bounds}}}")), 3), format!(r#"{{"tightBounds":false,{bounds}}}"#));
+        assert_eq!(loosened(Some("{}"), 3), r#"{"numRecords":3,"tightBounds":false}"#);
+    }
+}
