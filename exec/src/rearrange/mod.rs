@@ -31,7 +31,7 @@ pub struct Rearrangement {
 impl Rearrangement {
     /// The tables of its query: one for each bin.
     pub(crate) fn tables(&self) -> Vec<TableReader> {
-        self.bins.iter().map(|bin| self.reader.only(&bin.files)).collect()
+        self.bins.iter().map(|bin| self.reader.outgoing(&bin.files)).collect()
     }
 
     pub(crate) async fn run(self, query: Arc<Query>) -> Result<Vec<NewFile>> {

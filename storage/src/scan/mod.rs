@@ -40,6 +40,8 @@ pub struct TableReader {
     pub(crate) store: Arc<Store>,
     /// `None` if the cache is neither read nor filled.
     pub(crate) filler: Option<Arc<Filler>>,
+    /// Whether what the cache lacks is put into it.
+    fills: bool,
     /// All the files of the version.
     pub(crate) files: Arc<[Arc<DataFile>]>,
     /// The indexes of the files that are read, unless that is all of them.
@@ -50,7 +52,7 @@ pub struct TableReader {
 
 impl TableReader {
     pub(crate) fn new(store: &Arc<Store>, filler: Option<&Arc<Filler>>, files: Arc<[Arc<DataFile>]>) -> Self {
-        Self { store: Arc::clone(store), filler: filler.cloned(), files, chosen: None, excluded: None }
+        Self { store: Arc::clone(store), filler: filler.cloned(), fills: true, files, chosen: None, excluded: None }
     }
 
     /// A reader of other files, through the same store and cache.
@@ -67,9 +69,14 @@ impl TableReader {
         Self { chosen: Some(files.into()), ..self.clone() }
     }
 
+    /// A reader for files that are being replaced. It takes what the cache has of them, and adds no values to it.
+    pub fn outgoing(&self, files: &[usize]) -> Self {
+        Self { fills: false, ..self.only(files) }
+    }
+
     /// Reads what is left of the files that `deletions` touches.
     pub fn survivors(&self, deletions: &Deletions) -> Self {
-        Self { excluded: Some(Arc::new(deletions.clone())), ..self.only(&deletions.files()) }
+        Self { excluded: Some(Arc::new(deletions.clone())), ..self.outgoing(&deletions.files()) }
     }
 
     pub fn file_count(&self) -> usize {

@@ -18,6 +18,7 @@ pub struct RowGroup {
     split: Split,
     columns: Vec<Column>,
     live: Option<BooleanBuffer>,
+    /// `None` if what was missed is not to be cached.
     filler: Option<Arc<Filler>>,
 }
 
@@ -49,7 +50,7 @@ impl RowGroup {
 
     pub(super) fn fetch(reader: &TableReader, split: &Split, columns: &[usize]) -> Result<Fetch<Self>> {
         let mut group = Self::new(reader, split, columns)?;
-        let reading = match group.look_up()? {
+        let reading = match group.look_up(reader)? {
             Lookup::Ready(found) => {
                 group.accept_found(found)?;
                 None
@@ -79,7 +80,7 @@ impl RowGroup {
 
     pub(super) fn resident(reader: &TableReader, split: &Split, columns: &[usize]) -> Option<Self> {
         let mut group = Self::new(reader, split, columns).ok()?;
-        let Lookup::Ready(found) = group.look_up().ok()? else { return None };
+        let Lookup::Ready(found) = group.look_up(reader).ok()? else { return None };
         group.accept_found(found).ok()?;
         group.is_complete().then_some(group)
     }
@@ -101,7 +102,12 @@ impl RowGroup {
             Ok(Column { index, chunk, miss: None })
         };
         let columns = columns.iter().map(column).collect::<Result<_>>()?;
-        Ok(Self { split: split.clone(), columns, live: split.live(), filler: reader.filler.clone() })
+        Ok(Self {
+            split: split.clone(),
+            columns,
+            live: split.live(),
+            filler: reader.filler.clone().filter(|_| reader.fills),
+        })
     }
 
     fn is_complete(&self) -> bool {
@@ -117,8 +123,8 @@ impl RowGroup {
         self.columns.iter().filter_map(|column| column.miss.as_ref())
     }
 
-    fn look_up(&self) -> Result<Lookup> {
-        let Some(filler) = &self.filler else { return Ok(Lookup::Ready(Vec::new())) };
+    fn look_up(&self, reader: &TableReader) -> Result<Lookup> {
+        let Some(filler) = &reader.filler else { return Ok(Lookup::Ready(Vec::new())) };
         Ok(filler.cache.lookup(&self.split.keys(&self.wanted())?))
     }
 

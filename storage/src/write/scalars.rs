@@ -9,7 +9,7 @@ use arrow::datatypes::{
 };
 use tarn_types::buffer::{BooleanBuffer, ScalarBuffer};
 use tarn_types::numeric::{Numeric, POWERS_OF_TEN};
-use tarn_types::{Error, Flat, Result, SqlState, StringsBuilder, Type, Values, Zone, text};
+use tarn_types::{Error, Flat, Result, SqlState, StringsBuilder, Values, Zone, text};
 
 use super::Form;
 use crate::parquet::is_textual;

@@ -16,7 +16,7 @@ pub(crate) fn settle(writer: &TableWriter, files: &[Arc<DataFile>]) -> Result<Ve
     let (held, stored): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| file.contents.is_some());
     let mut settled = deletions::store_inline(&writer.plan.reader.store, stored)?;
     let (backlog, mut uploads) = (Arc::default(), Vec::new());
-    let held = writer.plan.reader.with_files(held.into());
+    let held = writer.plan.reader.with_files(held.into()).uncached();
     for partition in held.partitions() {
         match partition.files[..] {
             [only] if held.files[only].add.deletion_vector.is_none() => {
@@ -38,7 +38,7 @@ impl TableWriter {
     /// Copies the rows that `reader` reads to new files, on this thread. Blocks.
     pub(crate) fn rewrite(&self, reader: &TableReader) -> Result<Vec<NewFile>> {
         let mut part = self.part();
-        for batch in block_on_stream(reader.uncached().batches(self.plan.forms.len())) {
+        for batch in block_on_stream(reader.batches(self.plan.forms.len())) {
             block_on(poll_fn(|context| part.poll_ready(context)));
             part.write(&batch?)?;
         }
