@@ -6,7 +6,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaData, 
 use tarn_types::Result;
 use url::Url;
 
-use super::{Fault, decoding};
+use super::{Fault, decoding, dremio};
 
 /// A footer whose row counts and byte ranges have been checked.
 pub(crate) struct Footer {
@@ -31,7 +31,9 @@ impl Footer {
 
     pub fn parse(url: &Url, size: u64, bytes: &[u8]) -> Result<Self> {
         decoding(url, || {
-            let metadata = ParquetMetaDataReader::decode_metadata(bytes)?;
+            let decode = ParquetMetaDataReader::decode_metadata;
+            let metadata = decode(bytes).or_else(|error| decode(&dremio::mend(bytes).ok_or(error)?))?;
+            let metadata = without_zero_offsets(metadata)?;
             let mut starts = vec![0];
             for group in metadata.row_groups() {
                 let rows = u32::try_from(group.num_rows()).map_err(|_| "a row group has an impossible row count")?;
@@ -54,6 +56,17 @@ impl Footer {
     pub fn group_rows(&self, group: usize) -> Range<usize> {
         self.starts[group]..self.starts[group + 1]
     }
+}
+
+/// Some writers give a chunk that has no dictionary one at offset 0, where no page can be.
+fn without_zero_offsets(metadata: ParquetMetaData) -> Result<ParquetMetaData, Fault> {
+    let mut builder = metadata.into_builder();
+    let mut groups = builder.take_row_groups();
+    let chunks = groups.iter_mut().flat_map(|group| group.columns_mut());
+    for chunk in chunks.filter(|chunk| chunk.dictionary_page_offset() == Some(0)) {
+        *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
+    }
+    Ok(builder.set_row_groups(groups).build())
 }
 
 fn check(chunk: &ColumnChunkMetaData, rows: i64, file_size: u64) -> Result<(), Fault> {

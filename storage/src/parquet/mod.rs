@@ -4,6 +4,7 @@
 
 mod column;
 mod conversion;
+mod dremio;
 mod footer;
 mod json;
 mod nested;
