@@ -1,10 +1,11 @@
 //! Runs the statements that maintain or describe a Delta table.
 
 pub(super) mod describe;
+mod optimize;
 mod vacuum;
 
 use tarn_planner::ddl::{Moment, Name, Upkeep, bind_moment};
-use tarn_types::{Error, Field, Result, Type, Value};
+use tarn_types::{Field, Result, Type, Value};
 
 use super::ddl::check_views;
 use super::ddl::step::{Step, step};
@@ -25,7 +26,9 @@ pub fn fields(statement: &Upkeep) -> Option<Vec<Field>> {
 pub async fn execute(session: &mut Session, statement: Upkeep) -> Result<Outcome> {
     let fields = fields(&statement);
     let (tag, rows) = match statement {
-        Upkeep::Optimize { .. } => return Err(Error::unsupported("OPTIMIZE")),
+        Upkeep::Optimize { table, filter, zorder_by } => {
+            ("OPTIMIZE", optimize::optimize(session, table, filter, zorder_by).await.map(|()| Vec::new())?)
+        }
         Upkeep::Vacuum(statement) => {
             ("VACUUM", vacuum::vacuum(session, statement).await?.iter().map(|path| vec![Value::text(path)]).collect())
         }
