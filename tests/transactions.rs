@@ -106,11 +106,11 @@ async fn repeatable_read_cannot_change_rows_that_others_have_changed() {
 
 #[tokio::test]
 async fn a_rollback_removes_the_folder_of_a_created_table() {
-    let home = Home::new();
+    let home = Home::with_numbers(1000);
     let server = home.serve();
     let client = server.client().await;
-    let query = "SELECT md5(n::text) FROM generate_series(1, 500000) n";
-    run(&client, &format!("BEGIN; CREATE TABLE t AS {query}")).await;
+    // Fewer rows would stay in memory until the commit.
+    run(&client, "BEGIN; CREATE TABLE t AS SELECT a.id, b.label FROM numbers a, numbers b").await;
     let folders = || std::fs::read_dir(home.path("lake/public")).unwrap().count();
     assert_eq!(folders(), 1);
     run(&client, "ROLLBACK").await;
@@ -125,4 +125,23 @@ async fn notices_come_before_the_completion_unless_hidden() {
     assert_eq!(raw.query("DROP TABLE IF EXISTS t").until_ready(), "NOTICE 00000, DROP TABLE, ready I");
     raw.query("SET client_min_messages = warning").until_ready();
     assert_eq!(raw.query("DROP TABLE IF EXISTS t").until_ready(), "DROP TABLE, ready I");
+}
+
+#[tokio::test]
+async fn a_statement_that_is_reported_as_cancelled_has_not_committed() {
+    let home = Home::new();
+    let server = home.serve();
+    let client = server.client().await;
+    run(&client, "CREATE TABLE t (a int)").await;
+    let mut committed = Vec::new();
+    // Some of these limits run out while the commit is under way.
+    for limit in 1..30 {
+        let session = server.client().await;
+        run(&session, &format!("SET statement_timeout = {limit}")).await;
+        match session.simple_query(&format!("INSERT INTO t VALUES ({limit})")).await {
+            Ok(_) => committed.push(limit.to_string()),
+            Err(error) => assert_eq!(error.code().unwrap().code(), "57014"),
+        }
+    }
+    assert_eq!(rows(&client, "SELECT a FROM t ORDER BY a").await, committed);
 }

@@ -26,8 +26,9 @@ def assert_delta_rs_agrees(tarn, name, settings):
     with tarn.connect() as connection:
         detail = connection.execute(f"DESCRIBE DETAIL {name}")
         location = detail.fetchone()[[column.name for column in detail.description].index("location")]
-    rows = DeltaTable(location, storage_options=settings).to_pyarrow_table().sort_by("id").to_pylist()
-    assert [tuple(row.values()) for row in rows] == tarn.query(f"SELECT * FROM {name} ORDER BY id")
+    table = DeltaTable(location, storage_options=settings).to_pyarrow_table(engine="datafusion")
+    rows = sorted(tuple(row.values()) for row in table.to_pylist())
+    assert rows == tarn.query(f"SELECT * FROM {name} ORDER BY id")
     return len(rows)
 
 
