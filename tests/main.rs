@@ -7,6 +7,7 @@ mod demo;
 mod errors;
 mod freshness;
 mod interrupts;
+mod optimize;
 mod protocol;
 mod queries;
 #[path = "../sqllogictest/runner.rs"]

@@ -1,7 +1,9 @@
 """Tables that Tarn wrote, in a folder and in MinIO, read and written by delta-rs as well."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
@@ -53,6 +55,16 @@ def test_delta_rs_reads_what_tarn_writes(site, tmp_path):
     with serve(lake, tmp_path / "other-cache", settings) as restarted:
         assert assert_delta_rs_agrees(restarted, "shop.kept", settings) == 3000
         assert assert_delta_rs_agrees(restarted, "sales", settings) == 10
+
+
+def test_a_file_that_is_uploaded_in_parts_is_whole(site, tmp_path):
+    lake, settings = site
+    noise = pa.table({"id": range(200), "bytes": [os.urandom(100_000) for _ in range(200)]})
+    write_deltalake(f"{lake}/noise", noise, storage_options=settings)
+    with serve(lake, tmp_path / "cache", settings) as tarn:
+        run(tarn, "CREATE TABLE copied AS SELECT * FROM noise")
+        assert assert_delta_rs_agrees(tarn, "copied", settings) == 200
+        assert tarn.query("SELECT bytes FROM copied ORDER BY id") == [(row,) for row in noise["bytes"].to_pylist()]
 
 
 def test_two_servers_and_delta_rs_lose_nothing(site, tmp_path):

@@ -210,7 +210,7 @@ fn files_keep_near_the_target_size_and_go_into_the_cache() {
     let table = create(&lake, &numbers(&[("delta.targetFileSize", "2mb")]));
     let table = commit(&lake, &insert_numbers(&table, (0..600_000).map(|_| fastrand::i64(..))));
     let sizes: Vec<u64> = table.reader.files.iter().map(|file| file.add.size / 100_000).collect();
-    assert!(matches!(sizes[..], [19..=22, 19..=22, 1..=12] | [1..=12, 19..=22, 19..=22]), "{sizes:?}");
+    assert!(matches!(sizes[..], [18..=22, 18..=22, 1..=13]), "{sizes:?}");
     lake.flush();
     table.reader.files.iter().for_each(|file| fs::remove_file(file.url.to_file_path().unwrap()).unwrap());
     assert_eq!(scan(&table.reader(true), 0).unwrap().len(), 600_000);

@@ -65,9 +65,14 @@ impl Encoder {
         self.send_parts(PART_BYTES)
     }
 
-    /// About how large the file would be if it were closed now.
-    pub fn size(&self) -> usize {
-        self.parquet.bytes_written() + self.parquet.in_progress_size()
+    /// Whether the file is near its limit. An open row group may yet shrink much, so one that might fill it is ended.
+    pub fn is_full(&mut self) -> Result<bool> {
+        let limit = self.table.file_limit;
+        if self.parquet.bytes_written() + self.parquet.in_progress_size() < limit {
+            return Ok(false);
+        }
+        self.parquet.flush().map_err(failure)?;
+        Ok(self.parquet.bytes_written() >= limit - limit / 8)
     }
 
     pub fn memory(&self) -> usize {

@@ -149,7 +149,7 @@ impl Lane {
                 none => none.insert(Box::new(Encoder::open(&output.table, &self.partition, &output.backlog, &rows)?)),
             };
             encoder.write(&rows.slice(start, step.min(rows.num_rows() - start)))?;
-            if encoder.size() >= output.table.file_limit {
+            if encoder.is_full()? {
                 self.close_file(output)?;
             }
         }
