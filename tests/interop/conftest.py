@@ -7,7 +7,7 @@ import time
 import minio
 import pytest
 import urllib3
-from support import ACCESS_KEY, BUCKET, SECRET_KEY, Proxy
+from support import ACCESS_KEY, BUCKET, SECRET_KEY, Proxy, s3_settings
 
 
 @pytest.fixture(scope="session")
@@ -72,3 +72,11 @@ def postgres():
             yield f"host={home} user=postgres"
         finally:
             subprocess.run([*control, "stop"], check=True)
+
+
+@pytest.fixture(params=["folder", "bucket"])
+def site(request, tmp_path):
+    """A lake's location, and the settings that reach it."""
+    if request.param == "folder":
+        return str(tmp_path / "lake"), None
+    return request.getfixturevalue("bucket_lake"), s3_settings(request.getfixturevalue("store"))

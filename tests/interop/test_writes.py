@@ -7,15 +7,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
-from support import s3_settings, sales, serve
-
-
-@pytest.fixture(params=["folder", "bucket"])
-def site(request, tmp_path):
-    """A lake's location, and the settings that reach it."""
-    if request.param == "folder":
-        return str(tmp_path / "lake"), None
-    return request.getfixturevalue("bucket_lake"), s3_settings(request.getfixturevalue("store"))
+from support import sales, serve
 
 
 def run(tarn, *statements):

@@ -60,7 +60,7 @@ impl Table {
 impl Snapshot {
     /// A later version of the same log.
     pub(super) fn advance(&self, version: u64) -> Result<Arc<Self>> {
-        // Whatever is amiss in a commit, the kernel either copes with it or has the last word on it.
+        // The kernel has the last word on a new protocol, and on whatever is amiss in a commit.
         let followed = (version - self.version() <= MOST_COMMITS_FOLLOWED).then(|| self.follow(version)).flatten();
         followed.map_or_else(|| self.table.load(version, Some(self)), Ok)
     }
@@ -68,7 +68,7 @@ impl Snapshot {
     fn follow(&self, version: u64) -> Option<Arc<Self>> {
         let (mut contents, mut lineage) = (self.contents(), self.lineage);
         while lineage.version < version {
-            let commit = self.table.log().read(lineage.version + 1).ok()??;
+            let commit = self.table.log().read(lineage.version + 1).ok()?.filter(|commit| commit.protocol.is_none())?;
             lineage = lineage.next(commit.changes_data, commit.is_blind_append());
             contents = contents.after(commit).ok()?;
         }
@@ -79,14 +79,12 @@ impl Snapshot {
 
 impl Contents {
     fn after(mut self, commit: Commit) -> Result<Self> {
-        let Commit { protocol, metadata, added, removed, .. } = commit;
+        let Commit { metadata, added, removed, .. } = commit;
         let mut superseded: FxHashSet<_> = removed.iter().map(|remove| remove.key()).collect();
         superseded.extend(added.iter().map(AddAction::key));
         self.files.retain(|file| !superseded.contains(&file.add.key()));
-        if protocol.is_some() || metadata.is_some() {
-            let (protocol, metadata) = (protocol.as_ref(), metadata.as_ref());
-            let old = Arc::clone(&self.header);
-            let new = Header::new(old.root(), protocol.unwrap_or(&old.protocol), metadata.unwrap_or(&old.metadata))?;
+        if let Some(metadata) = metadata {
+            let new = Header::new(self.header.root(), &self.header.protocol, &metadata)?;
             self = self.under(new)?;
         }
         let mut seen = FxHashSet::default();
