@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures::FutureExt;
-use tarn_expr::Context;
+use tarn_expr::{Column, Context};
 use tarn_planner::dml::Layout;
 use tarn_planner::physical;
 use tarn_storage::{NewFile, TableReader, TableWriter};
 use tarn_types::{Batch, Result};
 
+use crate::collect::Rows;
 use crate::memory::Pool;
 use crate::ordered::Ordered;
 use crate::pipeline::Downstream;
+use crate::project::references;
 use crate::query::Query;
 use crate::rearrange::Rearrangement;
 use crate::run::run;
@@ -33,6 +35,15 @@ pub struct Request {
     pub context: Arc<Context>,
     /// Names of [`crate::ADAPTIVE_STEPS`] to switch off. Other names are ignored.
     pub disabled: Vec<String>,
+    pub given: Vec<Given>,
+}
+
+/// Rows that a plan reads as a shared subplan, and does not define.
+#[derive(Clone)]
+pub struct Given {
+    pub id: physical::SharedId,
+    pub columns: Vec<Column>,
+    pub batches: Vec<Batch>,
 }
 
 impl Engine {
@@ -45,8 +56,13 @@ impl Engine {
         self.pool.reserved()
     }
 
-    fn query(&self, Request { plan, tables, context, disabled }: Request) -> (Arc<Query>, physical::Query) {
-        (Query::new(Arc::clone(&self.scheduler), Arc::clone(&self.pool), tables, context, &disabled), plan)
+    fn query(&self, Request { plan, tables, context, disabled, given }: Request) -> (Arc<Query>, physical::Query) {
+        let query = Query::new(Arc::clone(&self.scheduler), Arc::clone(&self.pool), tables, context, &disabled);
+        for Given { id, columns, batches } in given {
+            let rows = Rows { exprs: references(&columns), batches, memory: self.pool.reservation("given rows") };
+            query.shared.lock().insert(id, Arc::new(rows));
+        }
+        (query, plan)
     }
 
     /// Writes a query's rows, whose columns are the table's, to new files. Dropping the future cancels it.

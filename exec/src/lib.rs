@@ -32,7 +32,7 @@ mod unnest;
 mod window;
 mod write;
 
-pub use engine::{Engine, Request, Results};
+pub use engine::{Engine, Given, Request, Results};
 pub use query::ADAPTIVE_STEPS;
 pub use rearrange::Rearrangement;
 pub use write::{Changed, Destination};

@@ -47,6 +47,19 @@ pub struct Query {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SharedId(pub u32);
 
+impl SharedId {
+    const FIRST_GIVEN: u32 = 1 << 31;
+
+    /// Names rows that the plan does not define, because they are handed to the engine with it.
+    pub(crate) fn given(number: usize) -> Self {
+        Self(Self::FIRST_GIVEN + number as u32)
+    }
+
+    pub(crate) fn is_given(self) -> bool {
+        self.0 >= Self::FIRST_GIVEN
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum JoinKind {
     Inner,

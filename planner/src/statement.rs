@@ -18,7 +18,7 @@ pub enum Statement {
         query: QueryText,
         costs: bool,
     },
-    /// INSERT, UPDATE, DELETE or MERGE.
+    /// INSERT, UPDATE, DELETE or MERGE, perhaps in a query's WITH clause.
     Change(ChangeText),
     ExplainChange {
         change: ChangeText,

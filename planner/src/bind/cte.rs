@@ -56,8 +56,8 @@ impl Ctes<'_> {
     }
 
     /// Puts the shared definitions around the plan that reads them.
-    pub fn define(self, body: Arc<Plan>) -> Arc<Plan> {
-        let definitions = self.definitions.into_iter().enumerate().rev();
+    pub fn define(&self, body: Arc<Plan>) -> Arc<Plan> {
+        let definitions = self.definitions.iter().cloned().enumerate().rev();
         definitions
             .fold(body, |body, (id, definition)| Arc::new(Plan::With { id: SharedId(id as u32), definition, body }))
     }
@@ -119,7 +119,7 @@ impl<'a> Binder<'a> {
     /// Reads the CTE of this name, if there is one.
     pub(super) fn cte(&mut self, name: &Ident) -> Result<Option<Table>> {
         let names = self.ctes.visible.iter().map(|cte| cte.ast.alias.name.value.as_str());
-        let Some(index) = positions(name, names).pop() else { return Ok(None) };
+        let Some(index) = positions(name, names).pop() else { return self.returned_rows(name) };
         let Cte { ast, levels, ref shared } = self.ctes.visible[index];
         let Some(Shared { id, columns: defined }) = shared else {
             // Names in the definition mean what they meant where it was written.

@@ -107,6 +107,7 @@ struct Binder<'a> {
     first_own_column: ColumnId,
     /// What `merge_action()` reads, once a MERGE has reached its RETURNING clause.
     merge_action: Option<NamedColumn>,
+    returned: Vec<dml::Returned<'a>>,
     volatile_calls: usize,
     depth: usize,
     joins: usize,
@@ -130,6 +131,7 @@ impl<'a> Binder<'a> {
             subquery_names: FxHashMap::default(),
             first_own_column: ColumnId(0),
             merge_action: None,
+            returned: Vec::new(),
             volatile_calls: 0,
             depth: 0,
             joins: 0,

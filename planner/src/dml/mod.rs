@@ -10,9 +10,10 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use tarn_expr::Column;
 use tarn_types::{Error, Field, Result};
 
-use crate::logical::{Plan, Query};
+use crate::logical::{Plan, Query, SharedId};
 use crate::parse::Source;
 use crate::{Environment, Optimized, Table};
 
@@ -40,29 +41,17 @@ impl Verb {
     }
 }
 
-/// A statement that has been parsed and not yet bound.
+/// A statement that changes rows, or a query that has such statements in its WITH clause, parsed and not yet bound.
 #[derive(Clone)]
 pub struct ChangeText {
-    pub(crate) ast: Arc<syntax::Statement>,
+    pub(crate) ast: Arc<syntax::Script>,
     pub(crate) source: Arc<Source>,
-}
-
-impl ChangeText {
-    pub fn verb(&self) -> Verb {
-        match self.ast.body {
-            syntax::Body::Insert { .. } => Verb::Insert,
-            syntax::Body::Update { .. } => Verb::Update,
-            syntax::Body::Delete { .. } => Verb::Delete,
-            syntax::Body::Merge { .. } => Verb::Merge,
-            syntax::Body::Truncate => Verb::Truncate,
-        }
-    }
 }
 
 /// Leaves the tree out, since printing it recurses as deeply as the statement nests.
 impl fmt::Debug for ChangeText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ChangeText").field("verb", &self.verb()).finish_non_exhaustive()
+        f.debug_struct("ChangeText").finish_non_exhaustive()
     }
 }
 
@@ -117,12 +106,33 @@ impl Layout {
     }
 }
 
-/// A bound statement.
+/// A bound [`ChangeText`]: the changes to make, in order, and then perhaps a query.
+#[derive(Debug)]
+pub struct Steps {
+    pub changes: Vec<Change>,
+    pub query: Option<Query>,
+}
+
+impl Steps {
+    /// The columns of the rows that the client gets, if it gets any.
+    pub fn fields(&self) -> Option<Vec<Field>> {
+        self.query.as_ref().map(|query| fields(&query.output)).or_else(|| self.changes.last()?.returned())
+    }
+}
+
+fn fields(columns: &[(String, Column)]) -> Vec<Field> {
+    columns.iter().map(|(name, column)| Field::new(name, column.ty.clone())).collect()
+}
+
+/// One INSERT, UPDATE, DELETE, MERGE or TRUNCATE.
 #[derive(Debug)]
 pub struct Change {
+    pub verb: Verb,
     pub table: Arc<Table>,
     pub layout: Layout,
     pub query: Query,
+    /// For a statement in WITH, how the later steps name the rows and columns of its RETURNING clause.
+    pub shared_as: Option<(SharedId, Vec<Column>)>,
 }
 
 impl Change {
@@ -133,9 +143,7 @@ impl Change {
 
     /// The columns of RETURNING, if there is that clause.
     pub fn returned(&self) -> Option<Vec<Field>> {
-        let returned = &self.query.output[self.layout.returning()..];
-        let fields = returned.iter().map(|(name, column)| Field::new(name, column.ty.clone()));
-        (!returned.is_empty()).then(|| fields.collect())
+        Some(fields(&self.query.output[self.layout.returning()..])).filter(|fields| !fields.is_empty())
     }
 }
 

@@ -2,7 +2,44 @@
 
 use sqlparser::ast::{self, Ident};
 
+use super::Verb;
 use crate::parse::Place;
+
+/// A whole statement, cut at each statement in its WITH clause.
+pub struct Script {
+    pub is_recursive: bool,
+    pub nested: Vec<Nested>,
+    /// Has the rest of the WITH clause as its own.
+    pub last: Last,
+}
+
+impl Script {
+    /// The names that the WITH clause defines.
+    pub fn names(&self) -> impl Iterator<Item = &Ident> {
+        fn of(with: &Option<ast::With>) -> impl Iterator<Item = &Ident> {
+            with.iter().flat_map(|with| &with.cte_tables).map(|cte| &cte.alias.name)
+        }
+        let rest = match &self.last {
+            Last::Change(statement) => &statement.with,
+            Last::Query(query) => &query.with,
+        };
+        self.nested.iter().flat_map(|nested| of(&nested.before).chain([&nested.alias.name])).chain(of(rest))
+    }
+}
+
+/// A statement in a WITH clause.
+pub struct Nested {
+    /// The queries between the previous statement and this one.
+    pub before: Option<ast::With>,
+    pub alias: ast::TableAlias,
+    pub statement: Statement,
+    pub end: Place,
+}
+
+pub enum Last {
+    Change(Box<Statement>),
+    Query(Box<ast::Query>),
+}
 
 pub struct Statement {
     pub with: Option<ast::With>,
@@ -18,6 +55,18 @@ pub enum Body {
     Delete { using: Vec<ast::TableWithJoins>, condition: Option<ast::Expr> },
     Merge { source: Box<ast::TableWithJoins>, on: ast::Expr, clauses: Vec<When> },
     Truncate,
+}
+
+impl Body {
+    pub fn verb(&self) -> Verb {
+        match self {
+            Self::Insert { .. } => Verb::Insert,
+            Self::Update { .. } => Verb::Update,
+            Self::Delete { .. } => Verb::Delete,
+            Self::Merge { .. } => Verb::Merge,
+            Self::Truncate => Verb::Truncate,
+        }
+    }
 }
 
 /// A column that is given a value.

@@ -29,6 +29,7 @@ fn out_of_scope(plan: &Plan, outer: &ColumnSet) -> Option<ColumnId> {
     let inputs = plan.inputs();
     let mut visible = outer.clone();
     match plan {
+        Plan::Shared { id, .. } if id.is_given() => return None,
         Plan::Scan { .. } => visible.extend(plan.column_ids()),
         _ => visible.extend(inputs.iter().flat_map(|input| input.column_ids())),
     }

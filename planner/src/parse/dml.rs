@@ -12,52 +12,100 @@ use super::dialect::binds;
 use super::primary::{Parsed, eat, expect, unexpected};
 use super::{Place, is_reserved, read, starts_query};
 use crate::dml::ChangeText;
-use crate::dml::syntax::{Action, Assignee, Assignment, Body, Given, Match, NewRows, Returning, Statement, When};
+use crate::dml::syntax::{
+    Action, Assignee, Assignment, Body, Given, Last, Match, Nested, NewRows, Returning, Script, Statement, When,
+};
 
-/// Whether the tokens begin with the verb of a statement that a WITH clause can lead or hold.
-fn starts_change(tokens: &[TokenWithSpan]) -> bool {
-    let [first, second, ..] = tokens else { return false };
-    match (word(&first.token), &second.token) {
-        (Some("insert" | "merge"), next) => word(next) == Some("into"),
-        (Some("delete"), next) => word(next) == Some("from"),
-        (Some("update"), next @ Token::Word(_)) => word(next).is_none_or(|name| name == "only" || !is_reserved(name)),
+/// Whether two tokens begin a statement that a WITH clause can lead or hold.
+fn starts_change(first: &Token, second: &Token) -> bool {
+    match word(first) {
+        Some("insert" | "merge") => word(second) == Some("into"),
+        Some("delete") => word(second) == Some("from"),
+        Some("update") => is_name(second) || word(second) == Some("only"),
         _ => false,
     }
 }
 
-fn changes_after(tokens: &[TokenWithSpan], bracket: &Token) -> bool {
-    (1..tokens.len()).any(|index| tokens[index - 1].token == *bracket && starts_change(&tokens[index..]))
+fn has_change_by_bracket(tokens: &[TokenWithSpan]) -> bool {
+    let is_bracket = |token: &Token| matches!(token, Token::LParen | Token::RParen);
+    tokens.windows(3).any(|three| is_bracket(&three[0].token) && starts_change(&three[1].token, &three[2].token))
 }
 
 /// Reads the statement, if it is one that changes rows.
 pub(super) fn statement(cursor: &Cursor) -> Option<Result<crate::Statement>> {
-    let tokens = cursor.rest();
     let text = |ast| ChangeText { ast: Arc::new(ast), source: Arc::clone(cursor.source) };
     match cursor.peek_word()? {
-        "with" if changes_after(tokens, &Token::LParen) => {
-            return Some(Err(Error::unsupported("a data-modifying statement in WITH")));
-        }
-        "with" if changes_after(tokens, &Token::RParen) => {}
+        "with" if has_change_by_bracket(cursor.rest()) => {}
         "insert" | "update" | "delete" | "merge" => {}
         "truncate" => {
-            let mut names = Cursor::new(tokens, cursor.source);
+            let mut names = Cursor::new(cursor.rest(), cursor.source);
             _ = names.eat("truncate table") || names.eat("truncate");
             let tables = read(&names, truncate);
             return Some(tables.map(|tables| crate::Statement::Truncate(tables.into_iter().map(text).collect())));
         }
         _ => return None,
     }
-    Some(read(cursor, change).and_then(|readable| match readable {
-        Ok(ast) => Ok(crate::Statement::Change(text(ast))),
-        Err((place, error)) => Err(error.at(cursor.source.offset(place))),
-    }))
+    let mut refusal = None;
+    let script = read(cursor, |parser| script(parser, &mut refusal));
+    Some(match refusal {
+        Some((place, error)) => Err(error.at(cursor.source.offset(place))),
+        None => script.map(|script| crate::Statement::Change(text(script))),
+    })
 }
 
-/// A statement, or the place of a clause that Tarn cannot run.
-type Readable<T> = std::result::Result<T, (Place, Error)>;
+/// The clause at which parsing stopped, if it is one that Tarn cannot run.
+type Refusal = Option<(Place, Error)>;
 
-fn change(parser: &mut Parser) -> Parsed<Readable<Statement>> {
-    let with = with(parser)?;
+fn script(parser: &mut Parser, refusal: &mut Refusal) -> Parsed<Script> {
+    let Some(empty) = with_keywords(parser) else {
+        return Ok(alone(change(parser, None, refusal)?));
+    };
+    let (mut nested, mut queries) = (Vec::new(), Vec::new());
+    let clause = |cte_tables| Some(ast::With { cte_tables, ..empty.clone() });
+    loop {
+        match parser.maybe_parse(nested_head)? {
+            Some((alias, with)) => {
+                let (statement, end) = (change(parser, with, refusal)?, here(parser));
+                parser.expect_token(&Token::RParen)?;
+                nested.push(Nested { before: clause(std::mem::take(&mut queries)), alias, statement, end });
+            }
+            None => queries.push(parser.parse_cte()?),
+        }
+        if !parser.consume_token(&Token::Comma) {
+            break;
+        }
+    }
+    let last = match word(ahead(parser, 0)) {
+        Some("insert" | "update" | "delete" | "merge") => {
+            Last::Change(change(parser, clause(queries), refusal)?.into())
+        }
+        Some("with") => return unexpected(parser),
+        _ => Last::Query(Box::new(ast::Query { with: clause(queries), ..*parser.parse_query()? })),
+    };
+    Ok(Script { is_recursive: empty.recursive, nested, last })
+}
+
+fn alone(statement: Statement) -> Script {
+    Script { is_recursive: false, nested: Vec::new(), last: Last::Change(Box::new(statement)) }
+}
+
+/// Reads an item of a WITH clause up to the verb of its statement, and fails if it is a query.
+fn nested_head(parser: &mut Parser) -> Parsed<(ast::TableAlias, Option<ast::With>)> {
+    let column = |parser: &mut Parser| Ok(ast::TableAliasColumnDef { name: name(parser)?, data_type: None });
+    let name = name(parser)?;
+    let columns = if *ahead(parser, 0) == Token::LParen { bracketed(parser, column)? } else { Vec::new() };
+    expect(parser, "as")?;
+    _ = eat(parser, "materialized") || eat(parser, "not materialized");
+    parser.expect_token(&Token::LParen)?;
+    let mut with = with_keywords(parser);
+    if let Some(with) = &mut with {
+        with.cte_tables = list(parser, |parser| parser.parse_cte())?;
+    }
+    let alias = ast::TableAlias { explicit: false, name, columns, at: None };
+    if starts_change(ahead(parser, 0), ahead(parser, 1)) { Ok((alias, with)) } else { unexpected(parser) }
+}
+
+fn change(parser: &mut Parser, with: Option<ast::With>, refusal: &mut Refusal) -> Parsed<Statement> {
     let (table, alias, body);
     if eat(parser, "insert") {
         expect(parser, "into")?;
@@ -75,15 +123,15 @@ fn change(parser: &mut Parser) -> Parsed<Readable<Statement>> {
         (table, alias) = expect(parser, "merge").and_then(|()| expect(parser, "into")).and_then(|()| target(parser))?;
         body = merge(parser)?;
     }
-    if let Some(refusal) = refusal(parser, &body) {
-        while parser.next_token().token != Token::EOF {}
-        return Ok(Err(refusal));
+    *refusal = refused_clause(parser, &body);
+    if refusal.is_some() {
+        return unexpected(parser);
     }
     let returning = eat(parser, "returning").then(|| returning(parser)).transpose()?;
-    Ok(Ok(Statement { with, table, alias, body, returning }))
+    Ok(Statement { with, table, alias, body, returning })
 }
 
-fn refusal(parser: &mut Parser, body: &Body) -> Option<(Place, Error)> {
+fn refused_clause(parser: &mut Parser, body: &Body) -> Refusal {
     let place = here(parser);
     let error = match body {
         Body::Insert { .. } if eat(parser, "on conflict") => Error::unsupported("INSERT ... ON CONFLICT")
@@ -147,13 +195,10 @@ fn target(parser: &mut Parser) -> Parsed<(ObjectName, Option<Ident>)> {
     Ok((table, has_alias.then(|| name(parser)).transpose()?))
 }
 
-fn with(parser: &mut Parser) -> Parsed<Option<ast::With>> {
+/// Reads WITH and RECURSIVE, and gives a clause that has no queries yet.
+fn with_keywords(parser: &mut Parser) -> Option<ast::With> {
     let with_token = parser.peek_token().into();
-    if !eat(parser, "with") {
-        return Ok(None);
-    }
-    let recursive = eat(parser, "recursive");
-    Ok(Some(ast::With { with_token, recursive, cte_tables: list(parser, |parser| parser.parse_cte())? }))
+    eat(parser, "with").then(|| ast::With { with_token, recursive: eat(parser, "recursive"), cte_tables: Vec::new() })
 }
 
 fn tables(parser: &mut Parser, keyword: &str) -> Parsed<Vec<ast::TableWithJoins>> {
@@ -333,10 +378,10 @@ fn returning(parser: &mut Parser) -> Parsed<Returning> {
 }
 
 /// There are no sequences to restart, and no enforced foreign keys to follow.
-fn truncate(parser: &mut Parser) -> Parsed<Vec<Statement>> {
+fn truncate(parser: &mut Parser) -> Parsed<Vec<Script>> {
     let tables = list(parser, table_or_children)?;
     _ = eat(parser, "restart identity") || eat(parser, "continue identity");
     _ = eat(parser, "cascade") || eat(parser, "restrict");
     let statement = |table| Statement { with: None, table, alias: None, body: Body::Truncate, returning: None };
-    Ok(tables.into_iter().map(statement).collect())
+    Ok(tables.into_iter().map(statement).map(alone).collect())
 }

@@ -166,8 +166,8 @@ fn no_clause_is_ignored() {
         0A000 VARIADIC is not supported
         CREATE TEMP TABLE x (a int)
         0A000 CREATE TABLE is not supported
-        WITH x AS (DELETE FROM t) SELECT 1
-        0A000 a data-modifying statement in WITH is not supported
+        DELETE FROM t WHERE CURRENT OF c
+        0A000 WHERE CURRENT OF is not supported
         EXPLAIN ANALYZE SELECT 1
         0A000 EXPLAIN ANALYZE is not supported
         "#,

@@ -11,8 +11,8 @@ mod upkeep;
 use std::any::Any;
 use std::sync::Arc;
 
+use tarn_planner::Statement;
 use tarn_planner::ddl::Ddl;
-use tarn_planner::{Description, Statement};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 pub use self::autocommit::{Call, run};
@@ -75,12 +75,9 @@ async fn describe(
             let description = Planner::new(session).describe(query.clone(), declared).await?;
             (description.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
         }
-        Statement::Change(change) => {
-            let Description { parameters, fields } = dml::describe(session, change, declared).await?;
-            (parameters, Some(fields).filter(|fields| !fields.is_empty()))
-        }
+        Statement::Change(change) => dml::describe(session, change, declared).await?,
         Statement::ExplainChange { change, .. } => {
-            (dml::describe(session, change, declared).await?.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
+            (dml::describe(session, change, declared).await?.0, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
         }
         Statement::Ddl(Ddl::CreateTable(table)) if let Some(query) = &table.query => {
             (Planner::new(session).describe(query.clone(), declared).await?.parameters, None)

@@ -55,7 +55,7 @@ impl Planner {
 
     pub fn request(&self, plan: Optimized) -> Request {
         let (tables, context) = (self.catalog.readers(self.use_cache), Arc::clone(&self.context));
-        Request { plan: plan.query, tables, context, disabled: self.disabled.clone() }
+        Request { plan: plan.query, tables, context, disabled: self.disabled.clone(), given: Vec::new() }
     }
 
     pub fn environment(&self) -> Environment<'_> {

@@ -4,6 +4,7 @@ mod assign;
 mod insert;
 mod merge;
 mod returning;
+mod steps;
 mod stored;
 mod target;
 mod update;
@@ -12,30 +13,34 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tarn_expr::{Column, Expr, ExprKind};
-use tarn_types::{Result, Type, Value};
+use tarn_types::{Field, Result, Type, Value};
 
+pub(super) use self::steps::Returned;
 use self::target::Target;
 use super::parameters::Parameters;
 use super::scope::{Clause, Namespace};
-use super::{Binder, Description, Rows, Table};
+use super::{Binder, Rows, Table};
 use crate::Environment;
 use crate::dml::syntax::{Body, Statement};
-use crate::dml::{Change, ChangeText, Layout, Removal};
+use crate::dml::{Change, ChangeText, Layout, Removal, Steps, Verb};
 use crate::logical::{Plan, Query};
 use crate::parse::Source;
 
-/// Finds the types of a statement's parameters and of its RETURNING clause. Without that clause there are no fields.
-pub fn describe(text: &ChangeText, environment: &Environment, declared: &[Type]) -> Result<Description> {
+/// Finds the types of a statement's parameters, and of its rows if it gives any.
+pub fn describe(
+    text: &ChangeText,
+    environment: &Environment,
+    declared: &[Type],
+) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
     let mut binder = Binder::new(&text.source, environment, Parameters::describing(declared), FxHashSet::default());
-    let fields = binder.change(&text.ast)?.returned().unwrap_or_default();
-    Ok(Description { parameters: binder.parameters.into_types()?, fields })
+    let fields = binder.script(&text.ast)?.fields();
+    Ok((binder.parameters.into_types()?, fields))
 }
 
 /// Binds a statement, with its parameters as literals. The calling thread needs a stack of [`crate::STACK_SIZE`].
-pub fn bind(text: &ChangeText, environment: &Environment, parameters: &[(Type, Value)]) -> Result<Change> {
-    let (binder, mut change) = Binder::settled(&text.source, environment, parameters, |it| it.change(&text.ast))?;
-    change.query.plan = binder.ctes.define(change.query.plan);
-    Ok(change)
+pub fn bind(text: &ChangeText, environment: &Environment, parameters: &[(Type, Value)]) -> Result<Steps> {
+    let (_, steps) = Binder::settled(&text.source, environment, parameters, |it| it.script(&text.ast))?;
+    steps::check_separable(&text.ast, &steps).map(|()| steps)
 }
 
 /// Binds the insertion of a query's rows into `table`, with the casts and constraints of an INSERT.
@@ -113,14 +118,15 @@ impl<'a> Binder<'a> {
         let layout = Layout { removal: edits.removal, new_width: new.len(), old_width: old.len(), violations };
 
         let mut plan = Arc::clone(&edits.plan);
-        if let Some(Statement { returning: Some(returning), body, .. }) = statement {
-            let returned = self.returning(target, edits, new, returning, matches!(body, Body::Merge { .. }))?;
+        let verb = statement.map_or(Verb::Insert, |statement| statement.body.verb());
+        if let Some(returning) = statement.and_then(|statement| statement.returning.as_ref()) {
+            let returned = self.returning(target, edits, new, returning, verb == Verb::Merge)?;
             plan = returned.plan;
             outputs.extend(returned.outputs);
         }
-        let Table { plan, columns: output } = self.materialize(Rows { plan, outputs })?;
-        let query = Query { plan, output, columns: std::mem::take(&mut self.columns) };
-        Ok(Change { table: Arc::clone(&target.table), layout, query })
+        self.merge_action = None;
+        let table = self.materialize(Rows { plan, outputs })?;
+        Ok(Change { verb, table: Arc::clone(&target.table), layout, query: self.whole_query(table), shared_as: None })
     }
 }
 

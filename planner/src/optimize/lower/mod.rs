@@ -115,7 +115,7 @@ impl<'a> Lowering<'a> {
             }
             Plan::Shared { id, columns } => {
                 let renames = columns.iter().map(|(column, source)| (column.id, *source));
-                // Only `estimate_cost` meets a reader without its definition.
+                // Given rows have no definition, and `estimate_cost` may start below one.
                 let estimate = self.definitions.get(id).map_or(Estimate::of_rows(1.0), |it| it.renamed(renames));
                 Lowered::new(Operator::Shared { id: *id, columns: columns.clone() }, estimate, 0.0)
             }

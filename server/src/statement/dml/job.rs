@@ -1,0 +1,68 @@
+//! One change to one table, from its plan to the snapshot that results.
+
+use std::sync::Arc;
+
+use tarn_exec::{Changed, Destination, Given, Request};
+use tarn_planner::dml::{self, Change, Layout, Removal, Verb};
+use tarn_storage::{Deletions, Edit, Snapshot};
+use tarn_types::{Batch, Error, Result, SqlState};
+
+use crate::session::Session;
+use crate::statement::blocking;
+use crate::statement::query::Planner;
+
+/// A change that is ready to run.
+pub struct Job {
+    /// The files that the table had when the statement began.
+    file_count: usize,
+    verb: Verb,
+    reads_table: bool,
+    request: Request,
+    layout: Layout,
+    destination: Destination,
+}
+
+/// What a change made of a table.
+pub struct Written {
+    pub snapshot: Arc<Snapshot>,
+    pub rows: u64,
+    pub(super) returned: Vec<Batch>,
+}
+
+impl Job {
+    pub fn new(planner: &Planner, change: Change, has_feed: bool) -> Result<Self> {
+        let snapshot = planner.catalog.handle(change.table.id).snapshot;
+        snapshot.check_writable(change.layout.removal != Removal::Nothing)?;
+        let (reads_table, reader) = (change.reads_table(), snapshot.reader(planner.use_cache));
+        let Change { verb, table, layout, query, .. } = change;
+        let file_count = reader.file_count();
+        let destination = Destination {
+            types: table.fields.iter().map(|field| field.ty.clone()).collect(),
+            files: snapshot.writer()?,
+            feed: has_feed.then(|| snapshot.change_writer()).transpose()?,
+            rewrite_from: (!snapshot.uses_deletion_vectors()).then_some(reader),
+        };
+        let request = planner.request(dml::optimize(query, &planner.environment(), &planner.disabled)?);
+        Ok(Self { file_count, verb, reads_table, request, layout, destination })
+    }
+
+    /// Applies the change to `snapshot`: the one that was planned against, or that with more files at its end.
+    pub async fn run(self, session: &mut Session, snapshot: Arc<Snapshot>, given: Vec<Given>) -> Result<Written> {
+        let Self { file_count, verb, reads_table, request, layout, destination } = self;
+        let (removal, writer) = (layout.removal, destination.files.clone());
+        let Changed { rows, added, deleted, change_files, returned } =
+            session.database.engine.change(Request { given, ..request }, layout, destination).await?;
+        for message in writer.notices() {
+            session.notice(Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
+        }
+        let (removed, deleted) = match removal {
+            Removal::Everything => ((0..file_count).collect(), deleted),
+            _ if snapshot.uses_deletion_vectors() => (Vec::new(), deleted),
+            _ => (deleted.files(), Deletions::default()),
+        };
+        let operation = if verb == Verb::Insert { "WRITE" } else { verb.name() };
+        let edit =
+            Edit { operation, added, removed, deleted, change_files, data_change: true, read_table: reads_table };
+        Ok(Written { snapshot: blocking(move || snapshot.change(edit)).await?, rows, returned })
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs the statements that change rows.
+//!
+//! A statement writes files and derives a snapshot, which its transaction takes only after the rows have passed every
+//! test. So a statement that fails or is cancelled leaves the table as it was.
+
+mod job;
+
+use std::sync::Arc;
+
+use tarn_exec::{Given, Request};
+use tarn_expr::{Column, Expr};
+use tarn_planner::Table;
+use tarn_planner::dml::{self, Change, ChangeText, Removal, Steps, Verb};
+use tarn_planner::logical::{Columns, Plan, Query};
+use tarn_storage::{Snapshot, TableHandle};
+use tarn_types::{Error, Field, Result, Type, Value};
+
+use self::job::{Job, Written};
+use super::query::Planner;
+use super::{Outcome, Rows, blocking};
+use crate::session::Session;
+
+/// The types of a statement's parameters, and of its rows if it gives any.
+pub async fn describe(
+    session: &mut Session,
+    text: &ChangeText,
+    declared: Vec<Type>,
+) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
+    let (planner, text) = (Planner::new(session), text.clone());
+    blocking(move || dml::describe(&text, &planner.environment(), &declared)).await
+}
+
+pub async fn explain(
+    session: &mut Session,
+    text: &ChangeText,
+    parameters: Vec<(Type, Value)>,
+    costs: bool,
+) -> Result<Vec<String>> {
+    let (planner, text) = (Planner::new(session), text.clone());
+    blocking(move || {
+        let Steps { changes, query } = dml::bind(&text, &planner.environment(), &parameters)?;
+        let plan = |query| dml::optimize(query, &planner.environment(), &planner.disabled).map(|it| it.explain(costs));
+        let mut lines = Vec::new();
+        for Change { verb, table, query, .. } in changes {
+            let (first, rest) = verb.name().split_at(1);
+            lines.push(format!("{first}{} on {}", rest.to_lowercase(), table.name));
+            lines.extend(plan(query)?.iter().map(|line| format!("  {line}")));
+        }
+        lines.extend(query.map(plan).transpose()?.into_iter().flatten());
+        Ok(lines)
+    })
+    .await
+}
+
+pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
+    let (planner, work, text) = (Planner::new(session), session.work(), text.clone());
+    let (fields, jobs, query) = blocking(move || {
+        let steps = dml::bind(&text, &planner.environment(), &parameters)?;
+        check_one_removal(&planner, &steps.changes)?;
+        let (fields, mut jobs) = (steps.fields(), Vec::new());
+        for change in steps.changes {
+            let (table, verb, shared_as) =
+                (planner.catalog.handle(change.table.id), change.verb, change.shared_as.clone());
+            work.lock().check_can_write(&table, verb.name())?;
+            jobs.push((Job::new(&planner, change, table.snapshot.has_change_feed())?, table, verb, shared_as));
+        }
+        let plan = steps.query.map(|query| dml::optimize(query, &planner.environment(), &planner.disabled));
+        Ok((fields, jobs, plan.transpose()?.map(|plan| planner.request(plan))))
+    })
+    .await?;
+
+    // Each snapshot that was planned against, with what a step has made of it.
+    let mut derived: Vec<(Arc<Snapshot>, Arc<Snapshot>)> = Vec::new();
+    let mut given = Vec::new();
+    for (job, table, verb, shared_as) in jobs {
+        let latest = derived.iter().rfind(|(planned, _)| Arc::ptr_eq(planned, &table.snapshot));
+        let latest = Arc::clone(latest.map_or(&table.snapshot, |(_, latest)| latest));
+        let written = job.run(session, latest, given.clone()).await?;
+        session.work().lock().write(&table, Arc::clone(&written.snapshot))?;
+        let Some((id, columns)) = shared_as else { return Ok(outcome(verb, fields, written)) };
+        given.push(Given { id, columns, batches: written.returned });
+        derived.push((table.snapshot, written.snapshot));
+    }
+    let query = query.ok_or_else(|| Error::internal("a WITH clause leads to no statement"))?;
+    let results = session.database.engine.start(Request { given, ..query });
+    Ok(Outcome::Rows(Rows::of_query(fields.unwrap_or_default(), results)))
+}
+
+fn outcome(verb: Verb, fields: Option<Vec<Field>>, Written { rows, returned, .. }: Written) -> Outcome {
+    let tag = if verb == Verb::Insert { "INSERT 0" } else { verb.name() };
+    match fields {
+        Some(fields) => Outcome::Rows(Rows::of_batches(format!("{tag} {rows}"), fields, returned)),
+        None => Outcome::Counted(tag, rows),
+    }
+}
+
+/// Rows are named by their places in the table's files, which taking rows out moves.
+fn check_one_removal(planner: &Planner, changes: &[Change]) -> Result<()> {
+    let removing = changes.iter().filter(|change| change.layout.removal != Removal::Nothing);
+    let tables: Vec<_> = removing.map(|change| planner.catalog.handle(change.table.id).snapshot).collect();
+    if (0..tables.len()).any(|index| tables[..index].iter().any(|earlier| Arc::ptr_eq(earlier, &tables[index]))) {
+        return Err(Error::unsupported("updating or deleting the rows of one table in two parts of a statement"));
+    }
+    Ok(())
+}
+
+pub async fn truncate(session: &mut Session, tables: &[ChangeText]) -> Result<()> {
+    for table in tables {
+        execute(session, table, Vec::new()).await?;
+    }
+    Ok(())
+}
+
+/// Adds the rows of a query that `planner` has bound to a table that is being created, as INSERT would.
+pub async fn write_query(session: &mut Session, planner: Planner, table: TableHandle, query: Query) -> Result<Written> {
+    let snapshot = Arc::clone(&table.snapshot);
+    let job = blocking(move || {
+        let change = dml::bind_insertion(planner.catalog.table_for(table), query, &planner.environment())?;
+        Job::new(&planner, change, false)
+    });
+    job.await?.run(session, snapshot, Vec::new()).await
+}
+
+/// Adds a row to `to` for each row of `from`. In the `row`, a column's id is its position in `from`.
+pub async fn rewrite(session: &mut Session, from: TableHandle, to: TableHandle, row: Vec<Expr>) -> Result<Written> {
+    let planner = Planner::new(session);
+    let query = projection(planner.catalog.table_for(from), row);
+    write_query(session, planner, to, query).await
+}
+
+fn projection(table: Arc<Table>, row: Vec<Expr>) -> Query {
+    let mut columns = Columns::default();
+    let scanned = table.fields.iter().map(|field| columns.add(&field.name, field.ty.clone())).zip(0..).collect();
+    let input = Arc::new(Plan::Scan { table, columns: scanned, filters: Vec::new() });
+    let exprs: Vec<(Column, _)> = row.into_iter().map(|expr| (columns.add("value", expr.ty.clone()), expr)).collect();
+    let output = exprs.iter().map(|(column, _)| (String::new(), column.clone())).collect();
+    Query { plan: Arc::new(Plan::Compute { input, exprs }), output, columns }
+}
