@@ -19,6 +19,7 @@ pub enum InputOrder {
     /// It decides the result. With DISTINCT and no ORDER BY, rows come sorted by the arguments, as in PostgreSQL.
     Ordered,
     /// The aggregate must be called WITHIN GROUP, whose expressions are both its last arguments and its `order`.
+    /// The engine does not sort the rows, since selecting or counting among them is faster.
     WithinGroup,
 }
 

@@ -15,7 +15,6 @@ pub struct TableCall {
     pub function: &'static TableFunction,
     pub args: Vec<Expr>,
     /// The columns of its rows. The one column of a function that gives no name for it is named after the function.
-    /// If there are none, they are for a column definition list to give.
     pub fields: Vec<Field>,
 }
 

@@ -18,7 +18,7 @@ fn row_constructor(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
 
 /// A record for each row of the columns.
 pub fn assemble(columns: &[Flat], len: usize) -> Result<Flat> {
-    sql::Bytea::write(len, |row, out| {
+    sql::Record::write(len, |row, out| {
         columns.iter().for_each(|column| record::push(ValueRef::at(column, row), out));
         Ok(Some(()))
     })

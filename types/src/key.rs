@@ -94,7 +94,7 @@ pub fn compare(ty: &Type, a: ValueRef, b: ValueRef) -> Ordering {
 }
 
 /// Appends a key that is no prefix of another of its type, so that keys can be joined.
-fn write_key(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
+pub fn write_key(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
     match (value, ty) {
         (ValueRef::Null, _) => {}
         (ValueRef::Bool(value), _) => out.push(value.into()),
@@ -149,4 +149,9 @@ fn unpadded(bytes: &[u8]) -> &[u8] {
 pub fn ordered_float(value: f64) -> i64 {
     let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits() as i64 };
     bits ^ (((bits >> 63) as u64) >> 1) as i64
+}
+
+/// The reverse of [`ordered_float`].
+pub fn unordered_float(key: i64) -> f64 {
+    f64::from_bits((key ^ (((key >> 63) as u64) >> 1) as i64) as u64)
 }

@@ -19,7 +19,7 @@ use crate::sort::{self, Buckets};
 
 fn order(call: &AggregateCall) -> Vec<SortKey> {
     match call.function.input_order {
-        InputOrder::Unordered => Vec::new(),
+        InputOrder::Unordered | InputOrder::WithinGroup => Vec::new(),
         _ if call.distinct && call.order.is_empty() => call.args.iter().cloned().map(SortKey::ascending).collect(),
         _ => call.order.clone(),
     }

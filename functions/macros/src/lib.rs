@@ -32,8 +32,8 @@ use row_loop::{Rest, RowFunction};
 ///   `Vec<u8>`, and a `jsonb` a `JsonbBuilder`, and an array an `ArrayBuilder`.
 ///
 /// An array argument is an `Array`, or a `List` if its element type is needed. Any other polymorphic one is a `Datum`,
-/// or else a `ValueRef`, which may be NULL and may also be returned. An array that is written `VARIADIC` makes the
-/// result NULL if it is NULL itself, unless the function is marked `takes_nulls`.
+/// or if it may be NULL a `Nullable` or a `ValueRef`, which may also be returned. An array that is written `VARIADIC`
+/// makes the result NULL if it is NULL itself, unless the function is marked `takes_nulls`.
 #[proc_macro_attribute]
 pub fn scalar(declaration: TokenStream, item: TokenStream) -> TokenStream {
     let declaration = parse_macro_input!(declaration as Declaration);

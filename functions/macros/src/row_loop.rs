@@ -25,7 +25,7 @@ enum Nulls {
 
 impl Nulls {
     fn of(ty: &Type) -> Self {
-        match (unwrap(ty, "Option"), arguments_of(ty, "ValueRef")) {
+        match (unwrap(ty, "Option"), arguments_of(ty, "ValueRef").or(arguments_of(ty, "Nullable"))) {
             (Some(_), _) => Self::AsNone,
             (_, Some(_)) => Self::AsValue,
             _ => Self::Never,
@@ -187,7 +187,7 @@ impl RowFunction {
         Ok(quote!(|_call, _context| {
             let _exprs = _call.args.clone();
             #per_site
-            crate::declare::buffered(_call, move |_args, out| {
+            crate::declare::buffered(move |_args, out| {
                 let (_row, _len) = (0, 1);
                 #per_vector
                 #per_row

@@ -1,9 +1,16 @@
 //! Aggregate functions.
 
+mod approximate;
+mod collect;
 mod count;
 mod exact_sum;
 mod extreme;
 mod fold;
+mod hypothetical;
+mod ordered_set;
+mod pick;
+mod reducer;
+mod regression;
 mod sum;
 mod variance;
 

@@ -119,22 +119,22 @@ impl Measure {
 
 /// Youngs and Cramer's running sums.
 #[derive(Clone, Copy, Default)]
-struct Moments {
-    count: f64,
-    sum: f64,
+pub struct Moments {
+    pub count: f64,
+    pub sum: f64,
     /// The sum of the squared distances from the mean.
-    spread: f64,
+    pub spread: f64,
 }
 
 impl Moments {
-    fn add(&mut self, value: f64) -> Result<()> {
+    pub fn add(&mut self, value: f64) -> Result<()> {
         let (count, sum) = (self.count + 1.0, self.sum + value);
         let distance = value * count - sum;
         let growth = if self.count > 0.0 { distance * distance / (count * self.count) } else { 0.0 };
         self.replace(Self { count, sum, spread: self.spread + growth }, value)
     }
 
-    fn merge(&mut self, other: Self) -> Result<()> {
+    pub fn merge(&mut self, other: Self) -> Result<()> {
         let count = self.count + other.count;
         let distance = self.sum / self.count - other.sum / other.count;
         let weight = self.count * other.count;

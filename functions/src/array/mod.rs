@@ -12,6 +12,7 @@ use tarn_types::array::{Array, Dimension};
 use tarn_types::{Error, Result, SqlState, Type};
 
 use crate::resolve::is_comparable;
+pub use construct::stack;
 
 #[cold]
 pub fn subscript_error(message: impl Into<String>) -> Error {

@@ -1,16 +1,28 @@
-//! Casts from a `jsonb` scalar. JSON's null becomes SQL's.
+//! Casts to `json`, and from a `jsonb` scalar, where JSON's null becomes SQL's.
 
-use tarn_macros::scalar;
-use tarn_types::jsonb::{Jsonb, Node};
+use tarn_expr::{Context, Expr, Kernel};
+use tarn_macros::{kernel, scalar};
+use tarn_types::jsonb::{self, Jsonb, Node};
 use tarn_types::numeric::Numeric;
 use tarn_types::{Error, Result, SqlState};
 
 use super::decimal::numeric_to_float4;
+use crate::declare::boxed;
 use crate::math::Integer;
+
+/// A `json` value is its text, so the vector is only checked.
+#[kernel("cast(text) -> json", "cast(varchar) -> json", can_fail, example("'[1,  2]'::text::json", "[1,  2]"))]
+fn text_to_json(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
+    boxed(|args, len| {
+        let texts = args[0].strings().texts()?;
+        (0..len).try_for_each(|row| jsonb::validate(texts.get(row)))?;
+        Ok(args[0].clone())
+    })
+}
 
 #[cold]
 fn mismatch(value: Jsonb, target: &str) -> Error {
-    let found = if let Node::Number(_) = value.node() { "numeric" } else { value.type_name() };
+    let found = if let Node::Number(_) = value.node() { "numeric" } else { value.kind().name() };
     Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("cannot cast jsonb {found} to type {target}"))
 }
 

@@ -29,6 +29,16 @@ impl<'a> From<Datum<'a>> for ValueRef<'a> {
     }
 }
 
+/// A [`Datum`] whose value may be NULL, for a function that needs its type all the same.
+#[derive(Clone, Copy)]
+pub struct Nullable<'a>(pub Datum<'a>);
+
+impl<'a> From<Datum<'a>> for Nullable<'a> {
+    fn from(datum: Datum<'a>) -> Self {
+        Self(datum)
+    }
+}
+
 /// A NULL reads as an empty array.
 impl<'a> From<Datum<'a>> for Array<'a> {
     fn from(datum: Datum<'a>) -> Self {

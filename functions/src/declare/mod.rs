@@ -10,7 +10,7 @@ use tarn_expr::{
 };
 use tarn_types::{Field, Flat, Result, Type};
 
-pub use arguments::{Datum, List, Prepared, Variadic};
+pub use arguments::{Datum, List, Nullable, Prepared, Variadic};
 pub use rows::{Rows, buffered};
 
 /// The type of a parameter or a result.

@@ -1,20 +1,15 @@
 //! Runs a set-returning function that gives all the rows of a call at once.
 
-use tarn_expr::{Generator, TableCall};
-use tarn_types::{Field, Flat, FlatBuilder, Result, ValueRef, record};
+use tarn_expr::Generator;
+use tarn_types::{Flat, FlatBuilder, Result, ValueRef, record};
 
 /// The rows of one call, which wait here until the engine has room for them.
 pub struct Rows {
-    fields: Vec<Field>,
     /// The values, laid out like the fields of one long record.
     values: Vec<u8>,
 }
 
 impl Rows {
-    pub fn fields(&self) -> &[Field] {
-        &self.fields
-    }
-
     /// Appends the next column's value. After the last column comes the first of the next row.
     pub fn push<'a>(&mut self, value: impl Into<ValueRef<'a>>) {
         record::push(value.into(), &mut self.values);
@@ -23,10 +18,9 @@ impl Rows {
 
 /// `compute` is given one row of the arguments.
 pub fn buffered(
-    call: &TableCall,
     compute: impl FnMut(&[Flat], &mut Rows) -> Result<Option<()>> + Send + 'static,
 ) -> Result<Box<dyn Generator>> {
-    let rows = Rows { fields: call.fields.clone(), values: Vec::new() };
+    let rows = Rows { values: Vec::new() };
     Ok(Box::new(Buffered { compute: Box::new(compute), args: Vec::new(), rows, taken: 0 }))
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tarn_types::array::ArrayBuilder;
 use tarn_types::buffer::{NullBuffer, NullBufferBuilder};
-use tarn_types::jsonb::{self, JsonbBuilder};
+use tarn_types::jsonb::{self, JsonText, JsonbBuilder};
 use tarn_types::{Charset, datetime, numeric};
 use tarn_types::{
     Error, Flat, FlatBuilder, Native, Physical, Result, Strings, StringsBuilder, Texts, Type, ValueRef, View,
@@ -243,6 +243,35 @@ impl Bytea {
     }
 }
 
+impl Record {
+    /// Collects the fields that `write` pushes to a buffer, which it is given empty.
+    pub fn write(len: usize, write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>) -> Result<Flat> {
+        Bytea::write(len, write)
+    }
+}
+
+impl Json {
+    pub fn column(values: &Flat, _: usize) -> Result<Texts<'_>> {
+        values.strings().texts()
+    }
+
+    #[inline]
+    pub fn get(column: Texts<'_>, row: usize) -> JsonText<'_> {
+        JsonText::new(column.get(row))
+    }
+
+    #[inline(always)]
+    pub fn collect<'a>(len: usize, mut compute: impl FnMut(usize) -> Result<Option<JsonText<'a>>>) -> Result<Flat> {
+        collect_strings(len, |row, strings| Ok(compute(row)?.map(|value| strings.push_str(value.as_str()))))
+    }
+
+    /// Collects the text that `write` leaves in a buffer, which it is given empty.
+    #[inline(always)]
+    pub fn write(len: usize, write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>) -> Result<Flat> {
+        Bytea::write(len, write)
+    }
+}
+
 impl Jsonb {
     pub fn column(values: &Flat, _: usize) -> Result<&Strings> {
         Ok(values.strings())
@@ -251,6 +280,11 @@ impl Jsonb {
     #[inline]
     pub fn get(column: &Strings, row: usize) -> jsonb::Jsonb<'_> {
         jsonb::Jsonb::new(column.get(row))
+    }
+
+    #[inline(always)]
+    pub fn collect<'a>(len: usize, mut compute: impl FnMut(usize) -> Result<Option<jsonb::Jsonb<'a>>>) -> Result<Flat> {
+        collect_strings(len, |row, strings| Ok(compute(row)?.map(|value| strings.push(value.as_bytes()))))
     }
 
     /// Collects the value that `write` gives a builder.

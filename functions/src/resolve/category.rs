@@ -1,6 +1,6 @@
 //! Types as resolution sees them: without modifiers, and in categories.
 
-use tarn_types::{Field, Type};
+use tarn_types::{Error, Field, Result, SqlState, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Category {
@@ -56,4 +56,11 @@ pub fn is_comparable(ty: &Type) -> bool {
         Type::Record(fields) => fields.iter().all(|field| is_comparable(&field.ty)),
         _ => *ty != Type::Json,
     }
+}
+
+pub fn require_order(ty: &Type) -> Result<()> {
+    if is_comparable(ty) {
+        return Ok(());
+    }
+    Err(Error::new(SqlState::UNDEFINED_FUNCTION, format!("could not identify a comparison function for type {ty}")))
 }

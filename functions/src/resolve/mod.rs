@@ -17,7 +17,7 @@ use tarn_types::{Error, Field, Result, SqlState, Type};
 
 use crate::declare::{Body, Declaration, Formal, Overload, call};
 use crate::math::Digits;
-pub use category::is_comparable;
+pub use category::{is_comparable, require_order};
 pub use coerce::{as_decimal, cast};
 use overload::{Match, Notation};
 
@@ -51,7 +51,7 @@ impl Functions for Registry {
             Body::Table { .. } => Some(FunctionKind::Table),
             Body::Cast { .. } => None,
         });
-        kinds.max_by_key(|kind| matches!(kind, FunctionKind::Window | FunctionKind::Scalar))
+        kinds.max_by_key(|kind| *kind == FunctionKind::Window)
     }
 
     fn scalar(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
@@ -117,7 +117,7 @@ impl Functions for Registry {
     }
 
     fn table(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<TableCall> {
-        let Match { overload, params, returns } = overload::choose(name, Notation::Table, &args)?;
+        let Match { overload, params, returns } = overload::choose(name, Notation::Function, &args)?;
         let Body::Table { function, fields } = &overload.body else {
             return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("{name} does not return a set")));
         };

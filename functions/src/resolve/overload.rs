@@ -11,8 +11,6 @@ use crate::declare::{Body, Formal, Overload};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notation {
     Function,
-    /// A function whose result is read as a table.
-    Table,
     Operator,
 }
 
@@ -29,10 +27,6 @@ pub fn choose(name: &str, notation: Notation, args: &[Expr]) -> Result<Match> {
     let types: Vec<Type> = args.iter().map(|arg| base(&arg.ty)).collect();
     let mut candidates: Candidates = Registry::get().overloads(name).to_vec();
     candidates.retain(|overload| overload.accepts(args.len()) && !matches!(overload.body, Body::Cast { .. }));
-    let suits = |overload: &&Overload| matches!(overload.body, Body::Table { .. }) == (notation == Notation::Table);
-    if candidates.iter().any(suits) {
-        candidates.retain(suits);
-    }
     // GREATEST and its kin are not overloaded, and report arguments that do not match as CASE does.
     if let [only @ Overload { params: [Formal::Compatible(_)], variadic: true, .. }] = candidates[..] {
         return polymorphic::instantiate(only, args);
@@ -122,7 +116,7 @@ fn narrow_by_known_type(candidates: &mut Candidates, types: &[Type]) {
 
 fn describe(name: &str, notation: Notation, types: &[Type]) -> String {
     let mut words: Vec<String> = types.iter().map(Type::to_string).collect();
-    if notation != Notation::Operator {
+    if notation == Notation::Function {
         return format!("{name}({})", words.join(", "));
     }
     words.insert(words.len().saturating_sub(1), name.to_owned());
@@ -132,7 +126,7 @@ fn describe(name: &str, notation: Notation, types: &[Type]) -> String {
 pub fn undefined(name: &str, notation: Notation, types: &[Type]) -> Error {
     let call = describe(name, notation, types);
     let (message, noun) = match notation {
-        Notation::Function | Notation::Table => (format!("function {call} does not exist"), "function"),
+        Notation::Function => (format!("function {call} does not exist"), "function"),
         Notation::Operator => (format!("operator does not exist: {call}"), "operator"),
     };
     Error::new(SqlState::UNDEFINED_FUNCTION, message).hint(format!(
@@ -143,7 +137,7 @@ pub fn undefined(name: &str, notation: Notation, types: &[Type]) -> Error {
 fn ambiguous(name: &str, notation: Notation, types: &[Type]) -> Error {
     let call = describe(name, notation, types);
     let (message, noun) = match notation {
-        Notation::Function | Notation::Table => (format!("function {call} is not unique"), "function"),
+        Notation::Function => (format!("function {call} is not unique"), "function"),
         Notation::Operator => (format!("operator is not unique: {call}"), "operator"),
     };
     Error::new(SqlState::AMBIGUOUS_FUNCTION, message)

@@ -1,8 +1,14 @@
 //! Set-returning functions that count.
 
+mod steps;
+
 use tarn_expr::{Context, Generator, TableCall};
 use tarn_macros::table;
 use tarn_types::{Error, Flat, FlatBuilder, Result, SqlState, Type};
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+}
 
 /// The integers from the first argument to the second, in steps of the third, or of 1.
 #[table(
@@ -29,7 +35,7 @@ impl Generator for Integers {
         let arg = |index: usize| args.get(index).map_or(Some(1), |arg| arg.get(row).as_integer());
         let (Some(first), Some(last), Some(step)) = (arg(0), arg(1), arg(2)) else { return Ok(()) };
         if step == 0 {
-            return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, "step size cannot equal zero"));
+            return Err(invalid("step size cannot equal zero"));
         }
         (self.next, self.step, self.remaining) = (first, step, ((last - first + step) / step).max(0));
         Ok(())

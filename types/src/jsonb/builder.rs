@@ -56,6 +56,23 @@ impl JsonbBuilder {
         self.push(value.tag(), value.payload());
     }
 
+    /// Adds an array of finished values.
+    pub fn array<'a>(&mut self, elements: impl Iterator<Item = Jsonb<'a>>) {
+        self.begin_array();
+        elements.for_each(|element| self.value(element));
+        self.end();
+    }
+
+    /// Adds an object of finished values.
+    pub fn object<'a>(&mut self, members: impl Iterator<Item = (&'a str, Jsonb<'a>)>) {
+        self.begin_object();
+        for (key, value) in members {
+            self.key(key);
+            self.value(value);
+        }
+        self.end();
+    }
+
     fn push(&mut self, tag: u8, payload: &[u8]) {
         let start = self.bytes.len();
         self.bytes.push(tag);

@@ -6,12 +6,14 @@
 
 mod builder;
 mod parser;
+mod text;
 
 use std::cmp::Ordering;
 use std::fmt;
 
 pub use builder::JsonbBuilder;
 pub use parser::{parse, validate};
+pub use text::JsonText;
 
 use crate::numeric::Numeric;
 use crate::text::write_hex;
@@ -44,6 +46,28 @@ pub enum Node<'a> {
     String(&'a str),
     Array(Elements<'a>),
     Object(Members<'a>),
+}
+
+/// The type of a JSON value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    Bool,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+impl Kind {
+    /// The name that `jsonb_typeof` gives.
+    pub fn name(self) -> &'static str {
+        ["null", "boolean", "number", "string", "array", "object"][self as usize]
+    }
+
+    pub fn is_scalar(self) -> bool {
+        !matches!(self, Self::Array | Self::Object)
+    }
 }
 
 impl<'a> Jsonb<'a> {
@@ -84,9 +108,9 @@ impl<'a> Jsonb<'a> {
         if self.tag() < ARRAY { 0 } else { word(self.0, self.0.len() - WORD) }
     }
 
-    /// The name that `jsonb_typeof` gives.
-    pub fn type_name(self) -> &'static str {
-        ["null", "string", "number", "boolean", "boolean", "array", "object"][usize::from(self.tag())]
+    pub fn kind(self) -> Kind {
+        [Kind::Null, Kind::String, Kind::Number, Kind::Bool, Kind::Bool, Kind::Array, Kind::Object]
+            [usize::from(self.tag())]
     }
 
     /// Appends the text form.
@@ -242,7 +266,7 @@ fn word(bytes: &[u8], at: usize) -> usize {
 }
 
 #[cold]
-fn too_deep() -> Error {
+pub fn too_deep() -> Error {
     Error::new(SqlState::STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
         .detail(format!("JSON values can nest at most {MAX_DEPTH} levels deep."))
 }

@@ -1,4 +1,4 @@
-//! Reads JSON text. It keeps its own stack of containers, so deep input cannot overflow the thread's.
+//! Reads JSON text. The limit on nesting bounds its recursion.
 
 use super::{JsonbBuilder, MAX_DEPTH, too_deep};
 use crate::numeric::Numeric;
@@ -13,153 +13,192 @@ pub fn parse(text: &str) -> Result<Vec<u8>> {
 
 /// Checks the syntax of a `json` value, which unlike `jsonb` may hold any escape and any number.
 pub fn validate(text: &str) -> Result<()> {
-    Parser { rest: text, builder: None }.document()
+    Parser { text, at: 0, builder: None }.document()
 }
 
 impl JsonbBuilder {
     /// Adds the value that JSON text holds.
     pub fn json(&mut self, text: &str) -> Result<()> {
-        Parser { rest: text, builder: Some(self) }.document()
+        Parser { text, at: 0, builder: Some(self) }.document()
     }
 }
 
 struct Parser<'a> {
-    rest: &'a str,
+    text: &'a str,
+    at: usize,
     /// Absent when only validating.
     builder: Option<&'a mut JsonbBuilder>,
 }
 
 impl<'a> Parser<'a> {
     fn document(&mut self) -> Result<()> {
-        let mut closers = Vec::new();
-        let mut token = self.token()?;
-        loop {
-            if closers.last() == Some(&"}") {
-                token = self.key(token)?;
-            }
-            if let Some(closer) = self.begin_value(token)? {
-                closers.push(closer);
-                if closers.len() > MAX_DEPTH {
-                    return Err(too_deep());
-                }
-                token = self.token()?;
-                if token != closer {
-                    continue;
-                }
-            } else {
-                token = self.token()?;
-            }
-            while closers.pop_if(|closer| *closer == token).is_some() {
-                self.emit(JsonbBuilder::end);
-                token = self.token()?;
-            }
-            match (closers.last(), token) {
-                (None, "") => return Ok(()),
-                (None, _) => return Err(expected("end of input", token)),
-                (Some(_), ",") => token = self.token()?,
-                (Some(closer), _) => return Err(expected(&format!("\",\" or \"{closer}\""), token)),
-            }
+        self.value(0)?;
+        if self.peek().is_none() { Ok(()) } else { Err(self.expected("end of input")) }
+    }
+
+    #[inline]
+    fn value(&mut self, depth: usize) -> Result<()> {
+        match self.peek() {
+            Some(b'"') => self.string(),
+            Some(b'[') => self.container(b']', depth),
+            Some(b'{') => self.container(b'}', depth),
+            None | Some(b']' | b'}' | b',' | b':') => Err(self.expected("JSON value")),
+            Some(_) => self.word(),
         }
     }
 
+    fn container(&mut self, closer: u8, depth: usize) -> Result<()> {
+        if depth == MAX_DEPTH {
+            return Err(too_deep());
+        }
+        self.at += 1;
+        self.emit(if closer == b'}' { JsonbBuilder::begin_object } else { JsonbBuilder::begin_array });
+        let mut is_open = !self.take(closer);
+        while is_open {
+            if closer == b'}' {
+                self.key()?;
+            }
+            self.value(depth + 1)?;
+            is_open = self.take(b',');
+            if !is_open && !self.take(closer) {
+                return Err(self.expected(if closer == b'}' { r#""," or "}""# } else { r#""," or "]""# }));
+            }
+        }
+        self.emit(JsonbBuilder::end);
+        Ok(())
+    }
+
+    #[inline]
+    fn key(&mut self) -> Result<()> {
+        if self.peek() != Some(b'"') {
+            return Err(self.expected("string"));
+        }
+        self.string()?;
+        if self.take(b':') { Ok(()) } else { Err(self.expected(r#"":""#)) }
+    }
+
+    #[inline]
+    fn string(&mut self) -> Result<()> {
+        let start = self.at;
+        self.at = string_end(self.text, start)?;
+        if let Some(builder) = &mut self.builder {
+            match &self.text[start + 1..self.at - 1] {
+                content if content.contains('\\') => builder.string(&unescape(content)?),
+                content => builder.string(content),
+            }
+        }
+        Ok(())
+    }
+
+    fn word(&mut self) -> Result<()> {
+        let start = self.at;
+        self.at = word_end(self.text, start)?;
+        if let Some(builder) = &mut self.builder {
+            match &self.text[start..self.at] {
+                "null" => builder.null(),
+                word @ ("true" | "false") => builder.bool(word == "true"),
+                number => builder.number(&Numeric::parse(number)?),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
     fn emit(&mut self, add: impl FnOnce(&mut JsonbBuilder)) {
         if let Some(builder) = &mut self.builder {
             add(builder);
         }
     }
 
-    /// Takes a key and its colon, and gives the token after them.
-    fn key(&mut self, token: &str) -> Result<&'a str> {
-        if !token.starts_with('"') {
-            return Err(expected("string", token));
-        }
-        self.string(token)?;
-        match self.token()? {
-            ":" => self.token(),
-            other => Err(expected("\":\"", other)),
-        }
-    }
-
-    /// Takes a scalar, or opens a container and gives the token that will close it.
-    fn begin_value(&mut self, token: &str) -> Result<Option<&'static str>> {
-        match token.bytes().next() {
-            Some(b'[') => self.emit(JsonbBuilder::begin_array),
-            Some(b'{') => self.emit(JsonbBuilder::begin_object),
-            Some(b'"') => self.string(token)?,
-            Some(b'n') => self.emit(JsonbBuilder::null),
-            Some(first @ (b't' | b'f')) => self.emit(|builder| builder.bool(first == b't')),
-            Some(b'-' | b'0'..=b'9') => {
-                if let Some(builder) = &mut self.builder {
-                    builder.number(&Numeric::parse(token)?);
-                }
+    /// Skips white space, and gives the first byte of the next token.
+    #[inline]
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match self.text.as_bytes().get(self.at) {
+                Some(b' ' | b'\t' | b'\n' | b'\r') => self.at += 1,
+                other => return other.copied(),
             }
-            _ => return Err(expected("JSON value", token)),
         }
-        Ok([("[", "]"), ("{", "}")].into_iter().find_map(|(opener, closer)| (token == opener).then_some(closer)))
     }
 
-    fn string(&mut self, token: &str) -> Result<()> {
-        let content = &token[1..token.len() - 1];
-        match &mut self.builder {
-            Some(builder) if content.contains('\\') => builder.string(&unescape(content)?),
-            Some(builder) => builder.string(content),
-            None => {}
-        }
-        Ok(())
+    #[inline]
+    fn take(&mut self, punctuation: u8) -> bool {
+        let is_next = self.peek() == Some(punctuation);
+        self.at += usize::from(is_next);
+        is_next
     }
 
-    /// The next well-formed token, which is empty at the end.
-    fn token(&mut self) -> Result<&'a str> {
-        let text = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
-        let length = match text.bytes().next() {
-            None => 0,
-            Some(b'{' | b'}' | b'[' | b']' | b',' | b':') => 1,
-            Some(b'"') => string_length(text)?,
-            Some(_) => word_length(text)?,
+    /// The error for a next token that is malformed, or else is not `what` the grammar allows.
+    #[cold]
+    fn expected(&mut self, what: &str) -> Error {
+        let end = match self.peek() {
+            None => return invalid("The input string ended unexpectedly."),
+            Some(b'{' | b'}' | b'[' | b']' | b',' | b':') => Ok(self.at + 1),
+            Some(b'"') => string_end(self.text, self.at),
+            Some(_) => word_end(self.text, self.at),
         };
-        self.rest = &text[length..];
-        Ok(&text[..length])
+        end.map_or_else(
+            |error| error,
+            |end| invalid(format!("Expected {what}, but found \"{}\".", &self.text[self.at..end])),
+        )
     }
 }
 
-fn string_length(text: &str) -> Result<usize> {
-    let mut end = 1;
+/// Checks the string that begins at `start`.
+#[inline]
+fn string_end(text: &str, start: usize) -> Result<usize> {
+    let mut end = start + 1;
     loop {
-        end += match &text.as_bytes()[end..] {
-            [] | [b'\\'] => return Err(invalid_token(text)),
-            [b'"', ..] => return Ok(end + 1),
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-            [b'\\', b'u', hex @ ..] if hex.get(..4).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit)) => 6,
-            [b'\\', b'u', ..] => return Err(invalid("\"\\u\" must be followed by four hexadecimal digits.")),
-            [b'\\', ..] => {
-                let sequence: String = text[end..].chars().take(2).collect();
-                return Err(invalid(format!("Escape sequence \"{sequence}\" is invalid.")));
-            }
-            [byte @ ..b' ', ..] => return Err(invalid(format!("Character with value 0x{byte:02x} must be escaped."))),
-            _ => 1,
+        end += match text.as_bytes().get(end) {
+            None => return Err(invalid_token(&text[start..])),
+            Some(b'"') => return Ok(end + 1),
+            Some(b'\\') => escape_length(&text[end..])?,
+            Some(byte @ ..b' ') => return Err(unescaped_control(*byte)),
+            Some(_) => 1,
         };
     }
 }
 
-/// The length of a number, `true`, `false` or `null`.
-fn word_length(text: &str) -> Result<usize> {
-    let numeric = text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-    let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii() || (numeric && "+-.".contains(c));
-    let word = &text[..text.find(|c| !in_word(c)).unwrap_or(text.len()).max(1)];
-    if matches!(word, "true" | "false" | "null") || is_number(word) { Ok(word.len()) } else { Err(invalid_token(word)) }
+fn escape_length(text: &str) -> Result<usize> {
+    match &text.as_bytes()[1..] {
+        [] => Ok(1),
+        [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(2),
+        [b'u', hex @ ..] if hex.get(..4).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit)) => Ok(6),
+        [b'u', ..] => Err(invalid("\"\\u\" must be followed by four hexadecimal digits.")),
+        _ => Err(invalid(format!("Escape sequence \"{}\" is invalid.", text.chars().take(2).collect::<String>()))),
+    }
 }
 
-fn is_number(word: &str) -> bool {
-    let is_digits = |digits: &str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let unsigned = word.strip_prefix('-').unwrap_or(word);
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
-    [whole, fraction, crate::text::split_sign(exponent).1].into_iter().all(is_digits)
-        && (whole == "0" || !whole.starts_with('0'))
+/// Checks the number, `true`, `false` or `null` that begins at `start`.
+fn word_end(text: &str, start: usize) -> Result<usize> {
+    let rest = &text.as_bytes()[start..];
+    let numeric = matches!(rest[0], b'-' | b'0'..=b'9');
+    let in_word = |byte: &&u8| {
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | 0x80..) || (numeric && matches!(byte, b'+' | b'-' | b'.'))
+    };
+    let word = &rest[..rest.iter().take_while(in_word).count().max(1)];
+    let (end, is_valid) = (start + word.len(), is_number(word) || matches!(word, b"true" | b"false" | b"null"));
+    if is_valid { Ok(end) } else { Err(invalid_token(&text[start..end])) }
+}
+
+fn is_number(word: &[u8]) -> bool {
+    fn after_digits(text: &[u8]) -> Option<&[u8]> {
+        let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (digits > 0).then(|| &text[digits..])
+    }
+    let after_whole = match word.strip_prefix(b"-").unwrap_or(word) {
+        [b'0', rest @ ..] => Some(rest),
+        unsigned => after_digits(unsigned),
+    };
+    match after_whole.and_then(|rest| rest.strip_prefix(b".").map_or(Some(rest), after_digits)) {
+        Some([b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..]) => after_digits(exponent),
+        rest => rest,
+    }
+    .is_some_and(<[u8]>::is_empty)
 }
 
 /// Resolves escapes whose syntax has been checked.
-fn unescape(content: &str) -> Result<String> {
+pub(super) fn unescape(content: &str) -> Result<String> {
     let (mut chars, mut units) = (content.chars(), Vec::with_capacity(content.len()));
     while let Some(c) = chars.next() {
         if c != '\\' {
@@ -183,11 +222,9 @@ fn unescape(content: &str) -> Result<String> {
     String::from_utf16(&units).map_err(|_| invalid("Unicode low surrogate must follow a high surrogate."))
 }
 
-fn expected(what: &str, token: &str) -> Error {
-    match token {
-        "" => invalid("The input string ended unexpectedly."),
-        _ => invalid(format!("Expected {what}, but found \"{token}\".")),
-    }
+#[cold]
+fn unescaped_control(byte: u8) -> Error {
+    invalid(format!("Character with value 0x{byte:02x} must be escaped."))
 }
 
 fn invalid_token(token: &str) -> Error {
