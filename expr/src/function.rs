@@ -128,6 +128,9 @@ pub trait Functions: Send + Sync {
 
     fn cast(&self, expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Result<Expr>;
 
+    /// Puts the arguments of a call in the order of its parameters, where the last of them have these `names`.
+    fn arrange(&self, name: &str, args: &[Expr], names: &[&str]) -> Result<Vec<Expr>>;
+
     /// The type that the branches of a `construct`, such as CASE or UNION, are all cast to.
     fn common_type(&self, construct: &str, exprs: &[Expr]) -> Result<Type>;
 }

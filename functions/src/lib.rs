@@ -21,6 +21,7 @@ mod record;
 mod reference;
 mod resolve;
 mod series;
+mod syntax;
 mod system;
 mod text;
 mod window;

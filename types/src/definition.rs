@@ -1,6 +1,7 @@
 //! What defines a table apart from its rows, and the ways in which that can change.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use crate::Type;
 
@@ -27,6 +28,7 @@ impl TableDefinition {
 pub struct ColumnDefinition {
     pub name: String,
     pub ty: Type,
+    pub precision: Option<TimePrecision>,
     pub nullable: bool,
     pub default: Option<String>,
     pub comment: Option<String>,
@@ -35,7 +37,32 @@ pub struct ColumnDefinition {
 impl ColumnDefinition {
     /// A nullable column with no default.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, nullable: true, default: None, comment: None }
+        Self { name: name.into(), ty, precision: None, nullable: true, default: None, comment: None }
+    }
+}
+
+/// How much of a time, timestamp or interval is kept when it is cast or stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TimePrecision {
+    /// Seconds are rounded to this many places.
+    Digits(u8),
+    /// An interval is cut off after this field, such as `hour`.
+    Field(String),
+}
+
+impl TimePrecision {
+    /// Reads what [`Self::to_string`] gives.
+    pub fn parse(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Field(text.to_owned()), Self::Digits)
+    }
+}
+
+impl fmt::Display for TimePrecision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Digits(digits) => digits.fmt(f),
+            Self::Field(field) => field.fmt(f),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ mod view;
 
 pub use batch::{BATCH_ROWS, Batch};
 pub use datetime::Zone;
-pub use definition::{Alteration, AsOf, Check, ColumnDefinition, TableDefinition};
+pub use definition::{Alteration, AsOf, Check, ColumnDefinition, TableDefinition, TimePrecision};
 pub use error::{Error, Report, Result, SqlState};
 pub use sql_type::{Field, Physical, Type};
 pub use statistics::{Bounds, ColumnStatistics, Statistics};

@@ -4,4 +4,5 @@ mod arithmetic;
 mod construct;
 mod extract;
 mod field;
+mod precision;
 mod truncate;

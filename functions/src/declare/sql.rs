@@ -162,7 +162,7 @@ macro_rules! text_arguments {
     )*};
 }
 
-text_arguments!(Text Bpchar);
+text_arguments!(Text Bpchar Json);
 
 macro_rules! text_results {
     ($($marker:ident)*) => {$(

@@ -4,6 +4,7 @@ mod category;
 mod coerce;
 mod common;
 mod compare;
+mod named;
 mod overload;
 mod polymorphic;
 
@@ -134,6 +135,10 @@ impl Functions for Registry {
             return Ok(decimal);
         }
         cast(expr, to, coercion, context)
+    }
+
+    fn arrange(&self, name: &str, args: &[Expr], names: &[&str]) -> Result<Vec<Expr>> {
+        named::arrange(name, args, names)
     }
 
     fn common_type(&self, construct: &str, exprs: &[Expr]) -> Result<Type> {

@@ -1,27 +1,35 @@
-//! Calls of scalar and aggregate functions.
+//! Calls: how they are written, and those of scalar and set-returning functions.
 
 use sqlparser::ast::{
-    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArgumentList,
-    FunctionArguments,
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, ObjectName,
 };
-use tarn_expr::{AggregateCall, Coercion, Expr, FunctionKind};
+use tarn_expr::{Coercion, Column, Expr, FunctionKind, TableCall};
 use tarn_types::{Result, SqlState};
 
+use super::attachment::Attachment;
 use super::place::Located;
 use super::scope::Clause;
 use super::type_name::named_type;
 use super::{Binder, names};
-use crate::parse::Place;
+use crate::parse::{Place, marker};
 
 /// A call as it is written.
-struct Call<'a> {
-    name: &'a str,
-    place: Place,
-    args: Vec<&'a ast::Expr>,
+#[derive(Default)]
+pub(super) struct Call<'a> {
+    pub name: &'a str,
+    pub place: Place,
+    pub args: Vec<&'a ast::Expr>,
+    /// The names of the last arguments, if they are given by name.
+    names: Vec<&'a str>,
+    /// Whether the last argument is an array that stands for its elements.
+    variadic: bool,
     /// Whether the argument list is `(*)`.
-    star: bool,
-    distinct: bool,
-    filter: Option<&'a ast::Expr>,
+    pub star: bool,
+    pub distinct: bool,
+    pub order_by: &'a [ast::OrderByExpr],
+    pub within_group: &'a [ast::OrderByExpr],
+    pub filter: Option<&'a ast::Expr>,
+    pub over: Option<&'a ast::WindowType>,
 }
 
 /// The function behind a keyword that is called without parentheses.
@@ -36,33 +44,63 @@ fn keyword_function(keyword: &str) -> &str {
 
 impl<'a> Binder<'a> {
     pub(super) fn call(&mut self, function: &'a ast::Function) -> Result<Expr> {
-        let call = self.read_call(function)?;
-        let kind = self.environment.functions.kind(call.name);
-        if kind == Some(FunctionKind::Aggregate) {
-            return self.aggregate_call(&call);
+        if let FunctionArguments::Subquery(query) = &function.args {
+            return self.array_subquery(query);
         }
-        let Call { name, place, ref args, .. } = call;
-        let star = format!("{name}(*)");
-        let modifiers = [(call.star, star.as_str()), (call.distinct, "DISTINCT"), (call.filter.is_some(), "FILTER")];
-        if let Some((_, modifier)) = modifiers.iter().find(|(present, _)| *present) {
-            // An unknown name is the more useful thing to report.
-            if kind.is_none() {
-                self.written_call(name, args, &place)?;
+        let call = self.read_call(function)?;
+        self.bind_call(&call)
+    }
+
+    pub(super) fn bind_call(&mut self, call: &Call<'a>) -> Result<Expr> {
+        let Call { name, place, ref args, .. } = *call;
+        let kind = self.environment.functions.kind(name);
+        match (kind, call.over) {
+            (_, Some(window)) => return self.window_call(call, window),
+            (Some(FunctionKind::Window), None) if call.within_group.is_empty() => {
+                let message = format!("window function {name} requires an OVER clause");
+                return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, &place));
             }
-            let message = format!("{modifier} specified, but {name} is not an aggregate function");
-            return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, &place));
+            (Some(FunctionKind::Aggregate | FunctionKind::Window), None) => return self.aggregate_call(call),
+            _ => self.check_plain(call)?,
         }
         match (name, &args[..]) {
-            ("merge_action", []) => self.merge_action(place),
+            _ if kind == Some(FunctionKind::Table) => self.set_call(call),
             ("coalesce", [_, ..]) => self.coalesce(args),
             ("nullif", &[value, other]) => self.null_if([value, other], &place),
-            ("grouping", _) => Err(self.unsupported("GROUPING", &place)),
+            ("merge_action", []) => self.merge_action(place),
+            ("grouping", [_, ..]) => self.grouping_call(call),
+            ("current_timestamp" | "localtimestamp" | "localtime", &[precision]) => {
+                let now = self.scalar(keyword_function(name), Vec::new())?;
+                self.with_precision(now, precision)
+            }
             (_, &[operand]) if let (None, Some(ty)) = (kind, named_type(name)) => {
                 let expr = self.expr(operand)?;
                 self.cast(expr, &ty, Coercion::Explicit).map_err(|error| self.blame(error, args, &place))
             }
-            _ => self.written_call(name, args, &place),
+            _ => {
+                let bound = self.arguments(call)?;
+                self.scalar(name, bound).map_err(|error| self.blame(error, args, &place))
+            }
         }
+    }
+
+    /// Refuses what only an aggregate's call may have.
+    pub(super) fn check_plain(&mut self, call: &Call<'a>) -> Result<()> {
+        let star = format!("{}(*)", call.name);
+        let modifiers = [
+            (call.star, star.as_str()),
+            (call.distinct, "DISTINCT"),
+            (!call.within_group.is_empty(), "WITHIN GROUP"),
+            (!call.order_by.is_empty(), "ORDER BY"),
+            (call.filter.is_some(), "FILTER"),
+        ];
+        let Some((_, modifier)) = modifiers.iter().find(|(present, _)| *present) else { return Ok(()) };
+        // An unknown name is the more useful thing to report.
+        if self.environment.functions.kind(call.name).is_none() {
+            self.written_call(call.name, &call.args, &call.place)?;
+        }
+        let message = format!("{modifier} specified, but {} is not an aggregate function", call.name);
+        Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, &call.place))
     }
 
     pub(super) fn written_call(&mut self, name: &str, asts: &[&'a ast::Expr], call: &impl Located) -> Result<Expr> {
@@ -70,100 +108,129 @@ impl<'a> Binder<'a> {
         self.scalar(name, args).map_err(|error| self.blame(error, asts, call))
     }
 
-    fn read_call(&self, function: &'a ast::Function) -> Result<Call<'a>> {
+    pub(super) fn read_call(&self, function: &'a ast::Function) -> Result<Call<'a>> {
         let ast::Function { name, uses_odbc_syntax, parameters, args, within_group, filter, null_treatment, over } =
             function;
         let foreign = *uses_odbc_syntax || !matches!(parameters, FunctionArguments::None) || null_treatment.is_some();
-        let clauses = [
-            (over.is_some(), "a window function"),
-            (!within_group.is_empty(), "WITHIN GROUP"),
-            (foreign, "this form of function call"),
-        ];
-        self.refuse(&clauses, name)?;
+        self.refuse(&[(foreign, "this form of function call")], name)?;
+        let FunctionArguments::List(list) = args else {
+            return self.simple_call(name, &[]).map(|call| Call { name: keyword_function(call.name), ..call });
+        };
+        let order_by = match &list.clauses[..] {
+            [] => &[][..],
+            [FunctionArgumentClause::OrderBy(keys)] => keys,
+            _ => return Err(self.unsupported("this clause in a function call", name)),
+        };
+        let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
+        let call = self.simple_call(name, &list.args)?;
+        let problem = match (distinct, within_group.is_empty()) {
+            (true, _) if call.star => "syntax error at or near \"*\"",
+            (true, false) => "cannot use DISTINCT with WITHIN GROUP",
+            (_, false) if !order_by.is_empty() => "cannot use multiple ORDER BY clauses with WITHIN GROUP",
+            _ => {
+                return Ok(Call {
+                    distinct,
+                    order_by,
+                    within_group,
+                    filter: filter.as_deref(),
+                    over: over.as_ref(),
+                    ..call
+                });
+            }
+        };
+        Err(self.error(SqlState::SYNTAX_ERROR, problem, name))
+    }
+
+    /// Reads a call that has only a name and arguments.
+    pub(super) fn simple_call(&self, name: &'a ObjectName, args: &'a [FunctionArg]) -> Result<Call<'a>> {
         let place = name.place();
+        if marker::of_name(name).is_some() {
+            return Err(self.source.syntax_error(place));
+        }
         let Some(name) = names::built_in(name) else {
             let message = format!("function {} does not exist", names::dotted(&names::parts(name)));
             return Err(self.error(SqlState::UNDEFINED_FUNCTION, message, &place));
         };
-        let mut call = Call { name, place, args: Vec::new(), star: false, distinct: false, filter: filter.as_deref() };
-        match args {
-            FunctionArguments::None => call.name = keyword_function(name),
-            FunctionArguments::Subquery(_) => return Err(self.unsupported("ARRAY over a subquery", &place)),
-            FunctionArguments::List(list) => self.read_arguments(list, &mut call)?,
+        let mut call = Call { name, place, ..Call::default() };
+        for (index, arg) in args.iter().enumerate() {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) if !call.names.is_empty() => {
+                    let message = "positional argument cannot follow named argument";
+                    return Err(self.error(SqlState::SYNTAX_ERROR, message, expr));
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Prefixed { prefix, value }))
+                    if prefix.value == "variadic" && index + 1 == args.len() =>
+                {
+                    call.args.push(value);
+                    call.variadic = true;
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => call.args.push(expr),
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if args.len() == 1 => call.star = true,
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => {
+                    if call.names.contains(&name.value.as_str()) {
+                        let message = format!("argument name \"{}\" used more than once", name.value);
+                        return Err(self.error(SqlState::SYNTAX_ERROR, message, name));
+                    }
+                    call.names.push(&name.value);
+                    call.args.push(expr);
+                }
+                _ => return Err(self.error(SqlState::SYNTAX_ERROR, "syntax error at or near \"*\"", &place)),
+            }
         }
         Ok(call)
     }
 
-    fn read_arguments(&self, list: &'a FunctionArgumentList, call: &mut Call<'a>) -> Result<()> {
-        let FunctionArgumentList { duplicate_treatment, args, clauses } = list;
-        let ordered = clauses.iter().any(|clause| matches!(clause, FunctionArgumentClause::OrderBy(_)));
-        let refused = [(ordered, "ORDER BY in an aggregate"), (!clauses.is_empty(), "this clause in a function call")];
-        self.refuse(&refused, &call.place)?;
-        call.distinct = *duplicate_treatment == Some(DuplicateTreatment::Distinct);
-        for arg in args {
-            match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => call.args.push(expr),
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if args.len() == 1 && !call.distinct => {
-                    call.star = true
-                }
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => {
-                    return Err(self.error(SqlState::SYNTAX_ERROR, "syntax error at or near \"*\"", &call.place));
-                }
-                FunctionArg::Unnamed(_) => return Err(self.unsupported("a whole-row reference", &call.place)),
-                _ => return Err(self.unsupported("a named argument", &call.place)),
-            }
-        }
-        Ok(())
-    }
-
-    /// Adds an aggregate to the current level, and gives its column.
-    fn aggregate_call(&mut self, call: &Call<'a>) -> Result<Expr> {
-        let all_references = self.reference_count();
-        let level = self.level();
-        let (own_references, attachments) = (level.references.len(), level.attachments.len());
-        let clause = std::mem::replace(&mut level.clause, Clause::AggregateArgument);
-        let aggregate = self.resolve_aggregate(call)?;
-        // An aggregate belongs to the innermost level whose columns it reads.
-        if self.level().references.len() == own_references && self.reference_count() > all_references {
-            return Err(self.unsupported("an aggregate over only an outer query's columns", &call.place));
-        }
-        let misplaced = match clause {
-            Clause::Output => None,
-            Clause::AggregateArgument => Some("aggregate function calls cannot be nested".to_owned()),
-            Clause::Input(clause) => Some(format!("aggregate functions are not allowed in {clause}")),
-        };
-        if let Some(message) = misplaced {
-            return Err(self.error(SqlState::GROUPING_ERROR, message, &call.place));
-        }
-        let level = self.level();
-        level.clause = clause;
-        level.grouping.attachments.extend(level.attachments.drain(attachments..));
-        if let Some((column, _)) = level.grouping.aggregates.iter().find(|(_, other)| *other == aggregate) {
-            return Ok(Expr::column(column));
-        }
-        let column = self.columns.add(call.name, aggregate.ty.clone());
-        let result = Expr::column(&column);
-        self.level().grouping.aggregates.push((column, aggregate));
-        Ok(result)
-    }
-
-    fn resolve_aggregate(&mut self, call: &Call<'a>) -> Result<AggregateCall> {
+    /// Binds the arguments, and puts them in the order of the function's parameters.
+    pub(super) fn arguments(&mut self, call: &Call<'a>) -> Result<Vec<Expr>> {
+        self.refuse(&[(call.variadic, "VARIADIC in a call of this function")], &call.place)?;
         let args = self.exprs(&call.args)?;
-        let resolved = self.environment.functions.aggregate(call.name, args, self.environment.context);
-        let mut aggregate = resolved.map_err(|error| self.blame(error, &call.args, &call.place))?;
-        if call.args.is_empty() && !call.star {
-            let message = format!("{}(*) must be used to call a parameterless aggregate function", call.name);
-            return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, &call.place));
+        if call.names.is_empty() {
+            return Ok(args);
         }
-        for arg in &aggregate.args {
-            self.parameters.learn(arg)?;
-            if call.distinct {
-                self.require_operator("equality", &arg.ty, &call.place)?;
+        self.environment
+            .functions
+            .arrange(call.name, &args, &call.names)
+            .map_err(|error| self.point(error, &call.place))
+    }
+
+    /// Resolves a call of a set-returning function, and gives it columns.
+    pub(super) fn set_function(&mut self, name: &str, args: Vec<Expr>) -> Result<(Vec<Column>, TableCall)> {
+        let call = self.environment.functions.table(name, args, self.environment.context)?;
+        call.args.iter().try_for_each(|arg| self.parameters.learn(arg))?;
+        Ok((call.fields.iter().map(|field| self.columns.add(&field.name, field.ty.clone())).collect(), call))
+    }
+
+    /// Binds a set-returning function outside FROM, where it repeats the row that it is called for.
+    fn set_call(&mut self, call: &Call<'a>) -> Result<Expr> {
+        let misplaced = match self.level().clause {
+            Clause::Output | Clause::Input("GROUP BY" | "ORDER BY" | "VALUES") => None,
+            Clause::AggregateArgument => Some("aggregate function calls"),
+            Clause::Groups(clause) | Clause::Input(clause) => Some(clause),
+        };
+        if let Some(clause) = misplaced {
+            let message = format!("set-returning functions are not allowed in {clause}");
+            return Err(self.error(SqlState::FEATURE_NOT_SUPPORTED, message, &call.place));
+        }
+        let args = self.arguments(call)?;
+        let resolved = self.set_function(call.name, args);
+        let (mut columns, resolved) = resolved.map_err(|error| self.blame(error, &call.args, &call.place))?;
+        let names: Vec<_> = resolved.fields.iter().map(|field| field.name.clone()).collect();
+        let level = self.level();
+        level.set_calls += 1;
+        let earlier = level.attachments.iter().find_map(|attachment| match attachment {
+            Attachment::Set(columns, other) if *other == resolved => Some(columns),
+            _ => None,
+        });
+        match earlier {
+            Some(earlier) => columns.clone_from(earlier),
+            None => {
+                level.attachments.push(Attachment::Set(columns.clone(), resolved));
+                self.count_join()?;
             }
         }
-        self.level().clause = Clause::Input("FILTER");
-        aggregate.filter = call.filter.map(|filter| self.condition("FILTER", filter)).transpose()?;
-        aggregate.distinct = call.distinct;
-        Ok(aggregate)
+        match &columns[..] {
+            [column] => Ok(Expr::column(column)),
+            _ => self.record(names.into_iter().zip(columns.iter().map(Expr::column)).collect()),
+        }
     }
 }

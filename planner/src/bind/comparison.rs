@@ -1,7 +1,7 @@
 //! Comparisons and tests, of single values and of rows.
 
 use sqlparser::ast;
-use tarn_expr::{Coercion, CompareOp, Expr, ExprKind, evaluate_constant};
+use tarn_expr::{Coercion, CompareOp, Expr, ExprKind};
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
 use super::Binder;
@@ -11,7 +11,13 @@ fn is_row(ast: &ast::Expr) -> bool {
     matches!(unnested(ast), ast::Expr::Tuple(_))
 }
 
-fn is_constant(expr: &Expr) -> bool {
+/// Whether a comparison goes field by field, as it does between row constructors. Other rows are compared as values, in
+/// which NULL fields are equal.
+fn by_fields<'e>(left: &ast::Expr, others: impl IntoIterator<Item = &'e ast::Expr>) -> bool {
+    is_row(left) && others.into_iter().all(|other| is_row(other) || matches!(unnested(other), ast::Expr::Subquery(_)))
+}
+
+pub(super) fn is_constant(expr: &Expr) -> bool {
     !expr.walk().any(|part| matches!(part.kind, ExprKind::Column(_) | ExprKind::Parameter(_))) && !expr.is_volatile()
 }
 
@@ -19,22 +25,23 @@ impl<'a> Binder<'a> {
     /// The fields of a row constructor. Any other expression is a row of one.
     pub(super) fn fields(&mut self, ast: &'a ast::Expr) -> Result<Vec<Expr>> {
         match unnested(ast) {
-            ast::Expr::Tuple(fields) => fields.iter().map(|field| self.expr(field)).collect(),
+            ast::Expr::Tuple(fields) => Ok(self.expanded(fields)?.into_iter().map(|(field, _)| field).collect()),
             _ => Ok(vec![self.expr(ast)?]),
         }
     }
 
-    /// The fields that `left` is compared with, which for a row may come from a subquery.
-    fn fields_against(&mut self, left: &ast::Expr, right: &'a ast::Expr) -> Result<Vec<Expr>> {
-        match unnested(right) {
-            ast::Expr::Subquery(query) if is_row(left) => self.row_subquery(query),
-            _ if is_row(left) != is_row(right) => Err(self.unsupported("comparing a row with a single value", right)),
-            _ => self.fields(right),
+    /// One side of a comparison. The fields of a row may come from a subquery.
+    fn operand(&mut self, ast: &'a ast::Expr, by_fields: bool) -> Result<Vec<Expr>> {
+        match unnested(ast) {
+            _ if !by_fields => Ok(vec![self.expr(ast)?]),
+            ast::Expr::Subquery(query) => self.row_subquery(query),
+            _ => self.fields(ast),
         }
     }
 
     pub(super) fn comparison(&mut self, op: CompareOp, left: &'a ast::Expr, right: &'a ast::Expr) -> Result<Expr> {
-        let fields = (self.fields(left)?, self.fields_against(left, right)?);
+        let by_fields = by_fields(left, [right]);
+        let fields = (self.operand(left, by_fields)?, self.operand(right, by_fields)?);
         let words = op.symbol().split(' ').count();
         self.compare_rows(op, fields.0, fields.1).map_err(|e| self.blame(e, &[left, right], &right.place().back(words)))
     }
@@ -45,6 +52,9 @@ impl<'a> Binder<'a> {
         }
         let mut pairs: Vec<_> = left.into_iter().zip(right).collect();
         let Some((last_left, last_right)) = pairs.pop() else {
+            if !op.is_strict() {
+                return Ok(Expr::boolean(op == CompareOp::NotDistinct));
+            }
             return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length"));
         };
         let is_order = matches!(op, CompareOp::Less | CompareOp::LessEq | CompareOp::Greater | CompareOp::GreaterEq);
@@ -69,7 +79,14 @@ impl<'a> Binder<'a> {
     /// IS NULL, or IS NOT NULL. A row passes only if all its fields do.
     pub(super) fn null_test(&mut self, ast: &'a ast::Expr, is_null: bool) -> Result<Expr> {
         let mut tests = Vec::new();
-        for field in self.fields(ast)? {
+        let mut fields = self.fields(ast)?;
+        if let [row @ Expr { ty: Type::Record(types), .. }] = &fields[..]
+            && !is_row(ast)
+            && !types.is_empty()
+        {
+            fields = self.all_fields(row.clone())?;
+        }
+        for field in fields {
             // The test gives a parameter no type.
             let field = if matches!(field.kind, ExprKind::Parameter(_)) { field } else { self.with_known_type(field)? };
             tests.push(if is_null { field.null_test() } else { field.null_test().negated() });
@@ -96,8 +113,9 @@ impl<'a> Binder<'a> {
             ast::Expr::Prefixed { prefix, value } if prefix.value == "symmetric" => (true, &**value),
             _ => (false, low),
         };
-        let value = self.fields(ast).and_then(|fields| self.all_repeatable(fields))?;
-        let mut bounds = [self.fields_against(ast, low)?, self.fields_against(ast, high)?];
+        let by_fields = by_fields(ast, [low, high]);
+        let value = self.operand(ast, by_fields).and_then(|fields| self.all_repeatable(fields))?;
+        let mut bounds = [self.operand(low, by_fields)?, self.operand(high, by_fields)?];
         if symmetric {
             let [low, high] = bounds;
             bounds = [self.all_repeatable(low)?, self.all_repeatable(high)?];
@@ -113,9 +131,10 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn in_list(&mut self, ast: &'a ast::Expr, list: &'a [ast::Expr]) -> Result<Expr> {
-        let value = self.fields(ast)?;
-        let items = list.iter().map(|item| self.fields_against(ast, item)).collect::<Result<Vec<_>>>()?;
-        if !is_row(ast)
+        let by_fields = by_fields(ast, list);
+        let value = self.operand(ast, by_fields)?;
+        let items = list.iter().map(|item| self.operand(item, by_fields)).collect::<Result<Vec<_>>>()?;
+        if !by_fields
             && items.len() > 1
             && let Some(test) = self.constant_list(&value[0], items.iter().flatten())
         {
@@ -131,7 +150,7 @@ impl<'a> Binder<'a> {
 
     /// The test against a set of values, if all items are constants with a common type. Otherwise they are compared one
     /// by one, which also raises any error where it belongs.
-    fn constant_list<'e>(&mut self, value: &Expr, items: impl Iterator<Item = &'e Expr>) -> Option<Expr> {
+    pub(super) fn constant_list<'e>(&mut self, value: &Expr, items: impl Iterator<Item = &'e Expr>) -> Option<Expr> {
         let all: Vec<_> = std::iter::once(value.clone()).chain(items.cloned()).collect();
         if !all[1..].iter().all(is_constant) {
             return None;
@@ -139,7 +158,7 @@ impl<'a> Binder<'a> {
         let ty = self.environment.functions.common_type("IN", &all).ok().filter(|ty| *ty != Type::Json)?;
         let evaluate = |item: &Expr| -> Option<Value> {
             let item = self.cast(item.clone(), &ty, Coercion::Implicit).ok()?;
-            item.as_literal().cloned().or_else(|| evaluate_constant(&item, self.environment.context).ok())
+            self.constant_value(&item).ok()?
         };
         let values = all[1..].iter().map(evaluate).collect::<Option<_>>()?;
         let value = self.cast(value.clone(), &ty, Coercion::Implicit).ok()?;

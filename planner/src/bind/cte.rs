@@ -8,35 +8,49 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{self, CteAsMaterialized, Ident};
 use tarn_expr::Column;
-use tarn_types::{Result, SqlState};
+use tarn_types::{Result, SqlState, Type};
 
 use super::names::positions;
 use super::place::Located;
+use super::recursive::{Recursion, SelfReference};
 use super::{Binder, Table};
 use crate::logical::{Plan, SharedId};
-use crate::parse::Place;
+use crate::parse::{Place, marker};
 
 /// CTEs are identified by the place of their name.
+#[derive(Default)]
 pub(super) struct Ctes<'a> {
     /// Those in scope, innermost last.
-    visible: Vec<Cte<'a>>,
-    /// The plans of the shared ones, by [`SharedId`]. Each reads only earlier ones.
-    pub definitions: Vec<Arc<Plan>>,
+    visible: Vec<(Cte<'a>, Binding)>,
+    /// The plans of the shared ones. Each reads only earlier ones.
+    pub definitions: Vec<(SharedId, Arc<Plan>)>,
     usage: FxHashMap<Place, Usage>,
     /// Those that an earlier pass found [not worth sharing](Self::not_worth_sharing).
     inlined: FxHashSet<Place>,
+    /// Those of WITH RECURSIVE clauses that are being bound, innermost last, and their references to themselves.
+    pub recursions: Vec<Recursion<'a>>,
+    pub self_references: Vec<SelfReference>,
 }
 
-struct Cte<'a> {
-    ast: &'a ast::Cte,
-    /// How many levels were open where it was defined.
+#[derive(Clone, Copy)]
+pub(super) struct Cte<'a> {
+    pub ast: &'a ast::Cte,
+    /// Its SEARCH and CYCLE clauses.
+    pub extensions: &'a [ast::Cte],
+    /// The place of its WITH.
+    pub clause: Place,
+    recursive: bool,
+    /// How many levels were open, and how many CTEs in scope, where it was defined.
     levels: usize,
-    shared: Option<Shared>,
+    scope: usize,
 }
 
-struct Shared {
-    id: SharedId,
-    columns: Vec<(String, Column)>,
+#[derive(Clone)]
+enum Binding {
+    /// Under WITH RECURSIVE, a query may be read before its turn.
+    Pending,
+    Inlined,
+    Shared(SharedId, Vec<(String, Column)>),
 }
 
 struct Usage {
@@ -47,7 +61,7 @@ struct Usage {
 
 impl Ctes<'_> {
     pub fn new(inlined: FxHashSet<Place>) -> Self {
-        Self { visible: Vec::new(), definitions: Vec::new(), usage: FxHashMap::default(), inlined }
+        Self { inlined, ..Self::default() }
     }
 
     pub fn not_worth_sharing(&self) -> FxHashSet<Place> {
@@ -55,11 +69,19 @@ impl Ctes<'_> {
         rare.map(|(&place, _)| place).collect()
     }
 
-    /// Puts the shared definitions around the plan that reads them.
-    pub fn define(&self, body: Arc<Plan>) -> Arc<Plan> {
-        let definitions = self.definitions.iter().cloned().enumerate().rev();
-        definitions
-            .fold(body, |body, (id, definition)| Arc::new(Plan::With { id: SharedId(id as u32), definition, body }))
+    /// Puts around a plan the shared definitions that it reads.
+    pub fn define(&self, mut body: Arc<Plan>) -> Arc<Plan> {
+        let reads = |plan: &Plan| -> Vec<SharedId> {
+            plan.walk().filter_map(|node| if let Plan::Shared { id, .. } = node { Some(*id) } else { None }).collect()
+        };
+        let mut read = FxHashSet::from_iter(reads(&body));
+        for (id, definition) in self.definitions.iter().cloned().rev() {
+            if read.contains(&id) {
+                read.extend(reads(&definition));
+                body = Arc::new(Plan::With { id, definition, body });
+            }
+        }
+        body
     }
 }
 
@@ -71,68 +93,100 @@ impl<'a> Binder<'a> {
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let outer = self.ctes.visible.len();
-        if let Some(ast::With { with_token, recursive, cte_tables }) = with {
-            self.refuse(&[(*recursive, "WITH RECURSIVE")], &Place::of(with_token.0.span))?;
-            for ast in cte_tables {
-                let name = &ast.alias.name;
-                if self.ctes.visible[outer..].iter().any(|other| other.ast.alias.name.value == name.value) {
-                    let message = format!("WITH query name \"{}\" specified more than once", name.value);
-                    return Err(self.error(SqlState::DUPLICATE_ALIAS, message, name));
-                }
-                let shared = if self.ctes.inlined.contains(&name.place()) { None } else { self.share(ast)? };
-                self.ctes.visible.push(Cte { ast, levels: self.levels.len(), shared });
-            }
-        }
-        let result = bind(self);
+        let result = with.map_or(Ok(()), |with| self.define_ctes(with)).and_then(|()| bind(self));
         self.ctes.visible.truncate(outer);
         result
     }
 
+    fn define_ctes(&mut self, ast::With { with_token, recursive, cte_tables }: &'a ast::With) -> Result<()> {
+        let (outer, clause, recursive) = (self.ctes.visible.len(), Place::of(with_token.0.span), *recursive);
+        let queries: Vec<_> = cte_tables.chunk_by(|_, next| marker::of(&next.alias.name).is_some()).collect();
+        for (index, query) in queries.iter().enumerate() {
+            let (ast, extensions) = (&query[0], &query[1..]);
+            let name = &ast.alias.name;
+            if self.ctes.visible[outer..].iter().any(|(other, _)| other.ast.alias.name.value == name.value) {
+                let message = format!("WITH query name \"{}\" specified more than once", name.value);
+                return Err(self.error(SqlState::DUPLICATE_ALIAS, message, name));
+            }
+            let scope = outer + if recursive { queries.len() } else { index };
+            let cte = Cte { ast, extensions, clause, recursive, levels: self.levels.len(), scope };
+            let binding = if self.ctes.inlined.contains(&name.place()) { Binding::Inlined } else { Binding::Pending };
+            self.ctes.visible.push((cte, binding));
+        }
+        (outer..self.ctes.visible.len()).try_for_each(|index| self.binding(index).map(drop))
+    }
+
+    fn binding(&mut self, index: usize) -> Result<Binding> {
+        if let (cte, Binding::Pending) = self.ctes.visible[index] {
+            self.ctes.visible[index].1 = self.share(cte)?;
+        }
+        Ok(self.ctes.visible[index].1.clone())
+    }
+
     /// Binds a definition, which checks it even if nothing reads it, and keeps the plan if it can be shared.
-    fn share(&mut self, ast: &'a ast::Cte) -> Result<Option<Shared>> {
-        let before = (self.reference_count(), self.volatile_calls, self.ctes.definitions.len());
-        let Table { plan, columns } = self.cte_definition(ast)?;
-        let (correlated, volatile) = (self.reference_count() > before.0, self.volatile_calls > before.1);
+    fn share(&mut self, cte: Cte<'a>) -> Result<Binding> {
+        let outer_reads = |binder: &Self| binder.reference_count() + binder.ctes.self_references.len();
+        let (before, ast) = ((outer_reads(self), self.volatile_calls), cte.ast);
+        let Table { plan, columns } = self.cte_definition(cte)?;
+        let (correlated, volatile) = (outer_reads(self) > before.0, self.volatile_calls > before.1);
         self.refuse(
             &[(correlated && volatile, "a volatile WITH query that refers to an outer query")],
             &ast.alias.name,
         )?;
         if correlated || (ast.materialized == Some(CteAsMaterialized::NotMaterialized) && !volatile) {
-            self.ctes.definitions.truncate(before.2);
-            return Ok(None);
+            return Ok(Binding::Inlined);
         }
         let pinned = volatile || ast.materialized == Some(CteAsMaterialized::Materialized);
         self.ctes.usage.entry(ast.alias.name.place()).or_insert(Usage { references: 0, pinned });
-        self.ctes.definitions.push(plan);
-        Ok(Some(Shared { id: SharedId(self.ctes.definitions.len() as u32 - 1), columns }))
+        let id = self.shared_id();
+        self.ctes.definitions.push((id, plan));
+        Ok(Binding::Shared(id, columns))
     }
 
-    fn cte_definition(&mut self, ast: &'a ast::Cte) -> Result<Table> {
-        let ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } = ast;
-        self.refuse(&[(from.is_some(), "FROM after a WITH query")], &alias.name)?;
+    /// Takes its number from a column, since those are unique even across the binders of a query's views.
+    pub(super) fn shared_id(&mut self) -> SharedId {
+        SharedId(self.columns.add("shared", Type::Bool).id.0)
+    }
+
+    /// Binds a definition. Its names mean what they meant where it was written.
+    fn cte_definition(&mut self, cte: Cte<'a>) -> Result<Table> {
         self.count_join()?;
+        let inner_ctes = self.ctes.visible.split_off(cte.scope);
+        let inner_levels = self.levels.split_off(cte.levels.min(self.levels.len()));
+        let table =
+            self.descend(|it| if cte.recursive { it.recursive_definition(cte) } else { it.plain_definition(cte) });
+        self.ctes.visible.extend(inner_ctes);
+        self.levels.extend(inner_levels);
+        table
+    }
+
+    pub(super) fn plain_definition(&mut self, cte: Cte<'a>) -> Result<Table> {
+        let ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } = cte.ast;
+        self.refuse(&[(from.is_some(), "FROM after a WITH query")], &alias.name)?;
         let mut table = self.table_of(query)?;
+        if !cte.extensions.is_empty() {
+            return Err(self.error(SqlState::SYNTAX_ERROR, "WITH query is not recursive", &alias.name));
+        }
         self.rename_columns("WITH query", alias, &mut table.columns)?;
         Ok(table)
     }
 
     /// Reads the CTE of this name, if there is one.
     pub(super) fn cte(&mut self, name: &Ident) -> Result<Option<Table>> {
-        let names = self.ctes.visible.iter().map(|cte| cte.ast.alias.name.value.as_str());
+        let names = self.ctes.visible.iter().map(|(cte, _)| cte.ast.alias.name.value.as_str());
         let Some(index) = positions(name, names).pop() else { return self.returned_rows(name) };
-        let Cte { ast, levels, ref shared } = self.ctes.visible[index];
-        let Some(Shared { id, columns: defined }) = shared else {
-            // Names in the definition mean what they meant where it was written.
-            let (inner_ctes, inner_levels) = (self.ctes.visible.split_off(index), self.levels.split_off(levels));
-            let table = self.cte_definition(ast);
-            self.ctes.visible.extend(inner_ctes);
-            self.levels.extend(inner_levels);
-            return table.map(Some);
-        };
-        self.ctes.usage.entry(ast.alias.name.place()).and_modify(|usage| usage.references += 1);
-        let fresh = |(name, column): &(String, Column)| (name.clone(), self.columns.add(name, column.ty.clone()));
-        let columns: Vec<_> = defined.iter().map(fresh).collect();
+        let (cte, _) = self.ctes.visible[index];
+        if let Some(open) = self.ctes.recursions.iter().rposition(|open| std::ptr::eq(open.cte.ast, cte.ast)) {
+            return self.working_table(open, name).map(Some);
+        }
+        let Binding::Shared(id, defined) = self.binding(index)? else { return self.cte_definition(cte).map(Some) };
+        self.ctes.usage.entry(cte.ast.alias.name.place()).and_modify(|usage| usage.references += 1);
+        Ok(Some(self.read_shared(id, &defined)))
+    }
+
+    pub(super) fn read_shared(&mut self, id: SharedId, defined: &[(String, Column)]) -> Table {
+        let columns = self.fresh_columns(defined);
         let reads = columns.iter().zip(defined).map(|((_, column), (_, source))| (column.clone(), source.id));
-        Ok(Some(Table { plan: Arc::new(Plan::Shared { id: *id, columns: reads.collect() }), columns }))
+        Table { plan: Arc::new(Plan::Shared { id, columns: reads.collect() }), columns }
     }
 }

@@ -1,16 +1,19 @@
 //! Scalar expressions: the dispatch on their syntax, and operators.
 
-use sqlparser::ast::{self, BinaryOperator, CastKind, InTarget, UnaryOperator};
+use sqlparser::ast::{self, BinaryOperator, CastKind, InTarget, JsonKeyUniqueness, UnaryOperator};
 use tarn_expr::{Coercion, CompareOp, Expr};
 use tarn_types::{Result, SqlState, Type};
 
-use super::literal::signed_number;
+use super::literal::{quoted, signed_number};
 use super::place::{Located, unnested};
+use super::quantified::quantifier;
+use super::row::{Star, star};
 use super::{Binder, names};
+use crate::parse::{Place, marker};
 
 impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, ast: &'a ast::Expr) -> Result<Expr> {
-        self.descend(|binder| binder.dispatch(ast))
+        self.remembered(ast).map_or_else(|| self.descend(|binder| binder.dispatch(ast)), Ok)
     }
 
     pub(super) fn exprs(&mut self, asts: &[&'a ast::Expr]) -> Result<Vec<Expr>> {
@@ -26,6 +29,14 @@ impl<'a> Binder<'a> {
     fn dispatch(&mut self, ast: &'a ast::Expr) -> Result<Expr> {
         use ast::Expr as Ast;
         match ast {
+            Ast::CompoundIdentifier(_) | Ast::QualifiedWildcard(..) if let Some(Star::Table(name)) = star(ast) => {
+                self.whole_row(&name)
+            }
+            Ast::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
+            Ast::Array(array) => self.array(ast, &array.elem, None),
+            Ast::Tuple(_) => {
+                self.fields(ast).and_then(|fields| self.row(fields)).map_err(|error| self.point(error, ast))
+            }
             Ast::Identifier(name) => self.column(&[], name),
             Ast::CompoundIdentifier(parts) if let [table @ .., name] = &parts[..] => self.column(table, name),
             Ast::Value(value) => self.constant(value),
@@ -35,6 +46,7 @@ impl<'a> Binder<'a> {
                 Some(number) => self.number(&number),
                 None => self.written_operator(&op.to_string(), &[expr], ast),
             },
+            Ast::Prefixed { prefix, .. } if prefix.value == "variadic" => Err(self.source.syntax_error(prefix.place())),
             Ast::Prefixed { prefix, value } => self.written_operator(&prefix.value, &[value], ast),
             Ast::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.connective(op, ast),
             Ast::BinaryOp { left, op, right } => self.binary(left, op, right),
@@ -44,7 +56,13 @@ impl<'a> Binder<'a> {
             Ast::Cast { kind: CastKind::DoubleColon, expr, data_type, format: None } => {
                 self.explicit_cast(expr, data_type).map_err(|error| self.point(error, &data_type.place().back(1)))
             }
+            Ast::Cast { kind: CastKind::TryCast, expr, data_type, format: None } => {
+                self.try_cast(expr, data_type).map_err(|error| self.point(error, ast))
+            }
             Ast::Function(function) => self.call(function),
+            Ast::AtTimeZone { timestamp, time_zone } if marker::of_expr(time_zone).is_some() => {
+                self.written_call("timezone", &[timestamp], ast)
+            }
             Ast::AtTimeZone { timestamp, time_zone } => self.written_call("timezone", &[time_zone, timestamp], ast),
             Ast::Collate { expr, collation } => self.collate(expr, collation),
             Ast::Case { operand, conditions, else_result, case_token: _, end_token: _ } => {
@@ -73,12 +91,8 @@ impl<'a> Binder<'a> {
                 (self.in_list(expr, list), *negated)
             }
             Ast::In { expr, target: InTarget::Subquery(query), negated, global: false } => {
-                (self.any(expr, CompareOp::Eq, query, query.place().back(2 + usize::from(*negated))), *negated)
+                (self.any_row(expr, "=", query, false, query.place().back(2 + usize::from(*negated))), *negated)
             }
-            Ast::AnyOp { left, compare_op, right, is_some: _ } => {
-                (self.quantified(left, compare_op, right, false), false)
-            }
-            Ast::AllOp { left, compare_op, right } => (self.quantified(left, compare_op, right, true), false),
             Ast::Exists { subquery, negated } => (self.exists(subquery), *negated),
             Ast::Like { negated, any: false, expr, pattern, escape_char } => {
                 (self.like("~~", *negated, expr, pattern, escape_char.as_deref()), false)
@@ -86,7 +100,19 @@ impl<'a> Binder<'a> {
             Ast::ILike { negated, any: false, expr, pattern, escape_char } => {
                 (self.like("~~*", *negated, expr, pattern, escape_char.as_deref()), false)
             }
-            _ => return Err(self.unsupported(feature_name(ast), ast)),
+            Ast::SimilarTo { negated, expr, pattern, escape_char } => {
+                (self.similar_to(expr, pattern, escape_char.as_deref()), *negated)
+            }
+            Ast::IsNormalized { expr, form, negated } => {
+                let form = form.as_ref().map_or("NFC".to_owned(), ToString::to_string);
+                (self.test_call("is_normalized", expr, [quoted(&form)]), *negated)
+            }
+            Ast::IsJson { expr, kind, unique_keys, negated } => {
+                let kind = kind.as_ref().map_or("value".to_owned(), |kind| kind.to_string().to_lowercase());
+                let unique = *unique_keys == Some(JsonKeyUniqueness::WithUniqueKeys);
+                (self.test_call("is_json", expr, [quoted(&kind), Expr::boolean(unique)]), *negated)
+            }
+            _ => return Err(self.unsupported("this kind of expression", ast)),
         };
         expr.map(|expr| if negated { expr.negated() } else { expr })
     }
@@ -106,9 +132,10 @@ impl<'a> Binder<'a> {
 
     fn binary(&mut self, left: &'a ast::Expr, op: &BinaryOperator, right: &'a ast::Expr) -> Result<Expr> {
         let place = right.place().back(1);
-        self.refuse(&[(*op == BinaryOperator::Overlaps, "OVERLAPS")], &place)?;
         let symbol = symbol(op);
         match comparison_op(&symbol) {
+            _ if *op == BinaryOperator::Overlaps => self.overlaps([left, right], place),
+            _ if let Some(quantifier) = quantifier(right) => self.quantified(left, &symbol, quantifier, place),
             Some(op) => self.comparison(op, left, right),
             None => self.written_operator(&symbol, &[left, right], &place),
         }
@@ -119,19 +146,35 @@ impl<'a> Binder<'a> {
         self.operator(symbol, args).map_err(|error| self.blame(error, asts, place))
     }
 
-    /// `left op ANY (right)`, or ALL, which holds where no row gives the opposite.
-    fn quantified(
+    fn overlaps(&mut self, periods: [&'a ast::Expr; 2], place: Place) -> Result<Expr> {
+        let mut args = Vec::new();
+        for period in periods {
+            let ast::Expr::Tuple(ends) = unnested(period) else { return Err(self.source.syntax_error(place)) };
+            if ends.len() != 2 {
+                let message = "wrong number of parameters on a side of OVERLAPS expression";
+                return Err(self.error(SqlState::SYNTAX_ERROR, message, period));
+            }
+            args.extend(ends);
+        }
+        self.written_call("overlaps", &args, &place)
+    }
+
+    /// Binds an IS test that is a function of the value and of what the test's words say.
+    fn test_call(&mut self, name: &str, ast: &'a ast::Expr, options: impl IntoIterator<Item = Expr>) -> Result<Expr> {
+        let args = std::iter::once(self.expr(ast)?).chain(options).collect();
+        self.scalar(name, args).map_err(|error| self.point(error, ast))
+    }
+
+    fn similar_to(
         &mut self,
-        left: &'a ast::Expr,
-        op: &BinaryOperator,
-        right: &'a ast::Expr,
-        all: bool,
+        text: &'a ast::Expr,
+        pattern: &'a ast::Expr,
+        escape: Option<&'a ast::Expr>,
     ) -> Result<Expr> {
-        let (Some(op), ast::Expr::Subquery(query)) = (comparison_op(&symbol(op)), unnested(right)) else {
-            return Err(self.unsupported("ANY or ALL over an array", right));
-        };
-        let any = self.any(left, if all { op.negate() } else { op }, query, right.place().back(2))?;
-        Ok(if all { any.negated() } else { any })
+        let (place, text) = (pattern.place().back(2), self.expr(text)?);
+        let asts: Vec<_> = std::iter::once(pattern).chain(escape).collect();
+        let pattern = self.written_call("similar_to_escape", &asts, &place)?;
+        self.operator("~", vec![text, pattern]).map_err(|error| self.point(error, &place))
     }
 
     fn like(
@@ -143,12 +186,15 @@ impl<'a> Binder<'a> {
         escape: Option<&'a ast::Expr>,
     ) -> Result<Expr> {
         let place = pattern.place().back(1 + usize::from(negated));
+        let symbol = if negated { format!("!{symbol}") } else { symbol.to_owned() };
+        if let Some(quantifier) = quantifier(pattern).filter(|_| escape.is_none()) {
+            return self.quantified(text, &symbol, quantifier, place);
+        }
         let text = self.expr(text)?;
         let pattern = match escape {
             Some(escape) => self.written_call("like_escape", &[pattern, escape], &place)?,
             None => self.expr(pattern)?,
         };
-        let symbol = if negated { format!("!{symbol}") } else { symbol.to_owned() };
         self.operator(&symbol, vec![text, pattern]).map_err(|error| self.point(error, &place))
     }
 
@@ -158,7 +204,8 @@ impl<'a> Binder<'a> {
         if !matches!(names::built_in(collation), Some("C" | "POSIX" | "default" | "ucs_basic")) {
             return Err(self.unsupported(format!("collation {collation}"), collation));
         }
-        if !matches!(expr.ty, Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_)) {
+        let element = if let Type::Array(element) = &expr.ty { element } else { &expr.ty };
+        if !matches!(element, Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_)) {
             let message = format!("collations are not supported by type {}", expr.ty);
             return Err(self.error(SqlState::DATATYPE_MISMATCH, message, &collation.place().back(1)));
         }
@@ -177,25 +224,7 @@ fn symbol(op: &BinaryOperator) -> String {
     }
 }
 
-fn comparison_op(symbol: &str) -> Option<CompareOp> {
+pub(super) fn comparison_op(symbol: &str) -> Option<CompareOp> {
     use CompareOp::{Eq, Greater, GreaterEq, Less, LessEq, NotEq};
     [Eq, NotEq, Less, LessEq, Greater, GreaterEq].into_iter().find(|op| op.symbol() == symbol)
-}
-
-fn feature_name(ast: &ast::Expr) -> &'static str {
-    use ast::Expr as Ast;
-    match ast {
-        Ast::Array(_) => "an ARRAY constructor",
-        Ast::Tuple(_) => "a row value outside a comparison",
-        Ast::QualifiedWildcard(..) | Ast::Wildcard(_) => "a whole-row reference",
-        Ast::CompoundFieldAccess { .. } => "a subscript or field selection",
-        Ast::Rollup(_) => "ROLLUP",
-        Ast::Cube(_) => "CUBE",
-        Ast::GroupingSets(_) => "GROUPING SETS",
-        Ast::SimilarTo { .. } => "SIMILAR TO",
-        Ast::Like { .. } | Ast::ILike { .. } => "LIKE ANY",
-        Ast::IsJson { .. } => "IS JSON",
-        Ast::IsNormalized { .. } => "IS NORMALIZED",
-        _ => "this kind of expression",
-    }
 }

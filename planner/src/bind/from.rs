@@ -47,20 +47,24 @@ impl<'a> Binder<'a> {
                 // No table has children, so ONLY changes nothing.
                 inheritance: _,
             } => {
-                let hinted = !with_hints.is_empty() || !partitions.is_empty() || !index_directives.is_empty();
+                let hinted = !partitions.is_empty() || !index_directives.is_empty() || json_path.is_some();
                 let clauses = [
-                    (*with_ordinality, "WITH ORDINALITY"),
-                    (sample.is_some(), "TABLESAMPLE"),
-                    (version.is_some() && args.is_some(), "time travel on a function"),
-                    (hinted || json_path.is_some(), "a table hint"),
+                    (sample.is_some(), "this form of TABLESAMPLE"),
+                    (args.is_some() && version.is_some(), "time travel on a function"),
+                    (hinted, "a table hint"),
                 ];
                 self.refuse(&clauses, name)?;
-                if let Some(args) = args {
-                    let table = self.file_scan(name, &args.args)?;
-                    let table = table.ok_or_else(|| self.unsupported("a function in FROM", name))?;
-                    return self.aliased(table, names::built_in(name), alias.as_ref());
+                let mut relation = match args {
+                    Some(args) => self.function_in_from(name, &args.args, *with_ordinality, alias.as_ref())?,
+                    None if *with_ordinality => {
+                        return Err(self.error(SqlState::SYNTAX_ERROR, "WITH ORDINALITY must follow a function", name));
+                    }
+                    None => self.named_table(name, version.as_ref(), alias.as_ref())?,
+                };
+                if !with_hints.is_empty() {
+                    relation.plan = self.sample(&relation.plan, with_hints)?;
                 }
-                self.named_table(name, version.as_ref(), alias.as_ref())
+                Ok(relation)
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 self.refuse(&[(sample.is_some(), "TABLESAMPLE")], subquery)?;
@@ -77,7 +81,9 @@ impl<'a> Binder<'a> {
                 let columns = relation.namespace.columns.into_iter().map(|named| (named.name, named.column)).collect();
                 self.aliased(Table { plan: relation.plan, columns }, None, alias.as_ref())
             }
-            TableFactor::Function { name, .. } => Err(self.unsupported("a function in FROM", name)),
+            TableFactor::Function { name, args, with_ordinality, alias, lateral: _ } => {
+                self.function_in_from(name, args, *with_ordinality, alias.as_ref())
+            }
             _ => Err(Error::unsupported("this kind of FROM item")),
         }
     }
@@ -106,7 +112,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Names a table by its alias if it has one, and otherwise by its `own` name.
-    fn aliased(&self, mut table: Table, own: Option<&str>, alias: Option<&TableAlias>) -> Result<Relation> {
+    pub(super) fn aliased(&self, mut table: Table, own: Option<&str>, alias: Option<&TableAlias>) -> Result<Relation> {
         let Some(alias) = alias else {
             return Ok(Relation { plan: table.plan, namespace: Namespace::new(own, table.columns) });
         };

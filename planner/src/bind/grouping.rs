@@ -1,16 +1,15 @@
-//! GROUP BY, and the rule that what comes after it sees only keys and aggregates.
+//! The rule that what comes after GROUP BY sees only keys and aggregates.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sqlparser::ast::{self, GroupByExpr};
-use tarn_expr::{AggregateCall, Column, Expr};
-use tarn_types::{Error, Result, SqlState};
+use tarn_expr::{AggregateCall, Column, Expr, ExprKind};
+use tarn_types::{Result, SqlState, Type, Value};
 
 use super::Binder;
-use super::place::unnested;
-use super::scope::{Clause, NamedColumn};
-use super::select::Item;
-use super::subquery::{Attachment, attach};
+use super::attachment::{Attachment, attach};
+use super::literal::integer_literal;
+use super::scope::NamedColumn;
 use crate::logical::Plan;
 use crate::parse::Place;
 
@@ -19,15 +18,19 @@ use crate::parse::Place;
 pub(super) struct Grouping {
     /// Whether there is a GROUP BY or a HAVING.
     pub explicit: bool,
-    keys: Vec<(Column, Expr)>,
+    pub keys: Vec<(Column, Expr)>,
+    /// If there are several grouping sets: the positions of each one's keys, and the column that tells a row's set.
+    pub sets: Option<(Vec<Vec<usize>>, Column)>,
     pub aggregates: Vec<(Column, AggregateCall)>,
     /// What the keys and the aggregates' arguments need joined to the input.
     pub attachments: Vec<Attachment>,
     /// The references from the output to input columns that are not keys.
-    loose: Vec<LooseReference>,
+    pub loose: Vec<LooseReference>,
+    /// The direct arguments of ordered-set aggregates, to which the rule applies too.
+    pub direct_arguments: Vec<Expr>,
 }
 
-struct LooseReference {
+pub(super) struct LooseReference {
     column: NamedColumn,
     from_subquery: bool,
     place: Place,
@@ -35,7 +38,26 @@ struct LooseReference {
 
 impl Grouping {
     fn key(&self, expr: &Expr) -> Option<Expr> {
-        self.keys.iter().find(|(_, key)| key == expr).map(|(column, _)| Expr::column(column))
+        self.keys
+            .iter()
+            .find(|(_, key)| key == expr && key.as_literal().is_none())
+            .map(|(column, _)| Expr::column(column))
+    }
+
+    /// GROUPING: a bit for each of these keys, set in the rows of the grouping sets that lack it.
+    pub fn absent_keys(&self, keys: &[Expr]) -> Option<Expr> {
+        let position = |expr| self.keys.iter().position(|(_, key)| key == expr);
+        let positions: Vec<usize> = keys.iter().map(position).collect::<Option<_>>()?;
+        let Some((sets, number)) = &self.sets else { return Some(integer_literal(0)) };
+        let mut by_bits: BTreeMap<i32, Vec<Value>> = BTreeMap::new();
+        for (set, number) in sets.iter().zip(0..) {
+            let bits = positions.iter().fold(0, |bits, key| (bits << 1) | i32::from(!set.contains(key)));
+            by_bits.entry(bits).or_default().push(Value::I32(number));
+        }
+        let branches = by_bits.into_iter().flat_map(|(bits, numbers)| {
+            [Expr::new(ExprKind::InList(numbers.into()), [Expr::column(number)], Type::Bool), integer_literal(bits)]
+        });
+        Some(Expr::new(ExprKind::Case, branches.chain([integer_literal(0)]).collect::<Vec<_>>(), Type::Int4))
     }
 
     /// A reference from the output to an input column. The level's own expressions are matched with the keys later,
@@ -51,54 +73,7 @@ impl Grouping {
     }
 }
 
-impl<'a> Binder<'a> {
-    /// Binds the keys. An item that GROUP BY names by position or alias is bound here, once.
-    pub(super) fn group_by(&mut self, group_by: &'a GroupByExpr, items: &mut [Item<'a>]) -> Result<()> {
-        let exprs = match group_by {
-            GroupByExpr::Expressions(exprs, modifiers) if modifiers.is_empty() => exprs,
-            GroupByExpr::Expressions(..) => return Err(Error::unsupported("GROUP BY with a modifier")),
-            GroupByExpr::All(_) => return Err(Error::unsupported("GROUP BY ALL")),
-        };
-        self.level().clause = Clause::Input("GROUP BY");
-        for expr in exprs {
-            self.group_key(expr, items)?;
-        }
-        let level = self.level();
-        level.grouping.explicit = !exprs.is_empty();
-        level.grouping.attachments.append(&mut level.attachments);
-        Ok(())
-    }
-
-    fn group_key(&mut self, ast: &'a ast::Expr, items: &mut [Item<'a>]) -> Result<()> {
-        let item = match unnested(ast) {
-            ast::Expr::Tuple(fields) => return fields.iter().try_for_each(|field| self.group_key(field, items)),
-            ast::Expr::Identifier(name) if self.level().namespace.has_column(name) => None,
-            _ => {
-                let names: Vec<_> = items.iter().map(|item| self.item_name(item)).collect();
-                self.output_position("GROUP BY", ast, &names, |a, b| items[a].is_same_as(&items[b]))?
-            }
-        };
-        let key = match item {
-            Some(index) => self.item(&items[index])?,
-            None => self.expr(ast)?,
-        };
-        let key = self.with_known_type(key)?;
-        self.require_operator("equality", &key.ty, ast)?;
-        if self.level().grouping.key(&key).is_none() {
-            let name = match (key.as_column(), item) {
-                (Some(id), _) => self.columns.name(id).to_owned(),
-                (None, Some(index)) => self.item_name(&items[index]),
-                (None, None) => self.output_name(ast),
-            };
-            let column = self.columns.add(name, key.ty.clone());
-            self.level().grouping.keys.push((column, key.clone()));
-        }
-        if let Some(index) = item {
-            items[index].bound = Some(key);
-        }
-        Ok(())
-    }
-
+impl Binder<'_> {
     /// If the level has groups, puts their aggregation on `input`, and makes `output` read from it.
     pub(super) fn aggregate<'e>(
         &mut self,
@@ -110,11 +85,14 @@ impl<'a> Binder<'a> {
             return Ok(input);
         }
         let mut offender = grouping.loose.iter().find(|loose| loose.from_subquery);
-        for expr in output {
-            *expr = expr.replace(&mut |part| grouping.key(part));
+        let mut regroup = |expr: &Expr| {
+            let grouped = expr.replace(&mut |part| grouping.key(part));
             let loose = |id| grouping.loose.iter().find(|loose| loose.column.column.id == id);
-            offender = offender.or_else(|| expr.columns().find_map(loose));
-        }
+            offender = offender.or_else(|| grouped.columns().find_map(loose));
+            grouped
+        };
+        output.for_each(|expr| *expr = regroup(expr));
+        grouping.direct_arguments.iter().for_each(|expr| _ = regroup(expr));
         if let Some(LooseReference { column: NamedColumn { table, name, .. }, from_subquery, place }) = offender {
             let message = if *from_subquery {
                 format!("subquery uses ungrouped column \"{table}.{name}\" from outer query")
@@ -125,10 +103,16 @@ impl<'a> Binder<'a> {
             };
             return Err(self.error(SqlState::GROUPING_ERROR, message, place));
         }
-        let Grouping { keys, aggregates, attachments, .. } = grouping;
-        if keys.is_empty() && aggregates.is_empty() {
-            return Ok(super::one_row());
+        let Grouping { keys, sets, aggregates, attachments, .. } = grouping;
+        if let Some(place) = self.level().working_table.filter(|_| !aggregates.is_empty()) {
+            let message = "aggregate functions are not allowed in a recursive query's recursive term";
+            return Err(self.error(SqlState::INVALID_RECURSION, message, &place));
         }
-        Ok(Arc::new(Plan::Aggregate { input: attach(input, attachments), keys, aggregates }))
+        let input = attach(input, attachments);
+        Ok(match sets {
+            Some((sets, set_number)) => Arc::new(Plan::GroupingSets { input, keys, sets, set_number, aggregates }),
+            None if keys.is_empty() && aggregates.is_empty() => super::one_row(),
+            None => Arc::new(Plan::Aggregate { input, keys, aggregates }),
+        })
     }
 }

@@ -6,10 +6,10 @@ use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, ObjectName};
 use tarn_expr::{CompareOp, Expr, ExprKind};
 use tarn_types::{Error, Result, SqlState};
 
+use super::attachment::attach;
 use super::from::Relation;
 use super::names::{self, positions};
 use super::scope::{Clause, NamedColumn, Namespace};
-use super::subquery::attach;
 use super::{Binder, Table, filter};
 use crate::logical::{JoinKind, Plan};
 
@@ -46,8 +46,17 @@ impl Sides {
 impl<'a> Binder<'a> {
     pub(super) fn joined(&mut self, item: &'a ast::TableWithJoins) -> Result<Relation> {
         let ast::TableWithJoins { relation, joins } = item;
+        let self_references = self.ctes.self_references.len();
         let first = self.table_factor(relation)?;
-        joins.iter().try_fold(first, |left, join| self.join(left, join))
+        joins.iter().try_fold(first, |left, join| {
+            if matches!(
+                join.join_operator,
+                JoinOperator::Right(_) | JoinOperator::RightOuter(_) | JoinOperator::FullOuter(_)
+            ) {
+                self.forbid_recursion(self_references, "an outer join")?;
+            }
+            self.join(left, join)
+        })
     }
 
     /// Joins items that a comma separates.
@@ -116,11 +125,12 @@ impl<'a> Binder<'a> {
         let level = self.level();
         let before = (level.namespace.tables.len(), level.namespace.columns.len(), level.references.len());
         level.namespace.extend(left.namespace);
-        let right = right(self)?;
+        let self_references = self.ctes.self_references.len();
+        let mut right = right(self)?;
         let level = self.level();
         let (tables, columns) =
             (level.namespace.tables.split_off(before.0), level.namespace.columns.split_off(before.1));
-        let names = Namespace { tables, columns };
+        let mut names = Namespace { tables, columns };
         let referenced = &level.references[before.2..];
         let lateral = !referenced.is_empty() && names.ids().iter().any(|id| referenced.contains(id));
         if lateral && matches!(kind, Kind::Right | Kind::Full) {
@@ -128,6 +138,13 @@ impl<'a> Binder<'a> {
                 .detail("The combining JOIN type must be INNER or LEFT for a LATERAL reference."));
         }
         check_table_names(&names, &right.namespace)?;
+        if matches!(kind, Kind::Left | Kind::Full) {
+            self.forbid_recursion(self_references, "an outer join")?;
+            right.namespace.may_be_missing(&right.plan);
+        }
+        if matches!(kind, Kind::Right | Kind::Full) {
+            names.may_be_missing(&left.plan);
+        }
         Ok((Sides { kind, left: left.plan, right: right.plan, lateral }, names, right.namespace))
     }
 
@@ -138,8 +155,7 @@ impl<'a> Binder<'a> {
         right: Namespace,
         on: &'a ast::Expr,
     ) -> Result<Relation> {
-        let left_columns = names.ids();
-        let right_columns = right.ids();
+        let (mut left_columns, mut right_columns) = (names.ids(), right.ids());
         names.extend(right);
         let level = self.level();
         let earlier_items = std::mem::replace(&mut level.namespace, names);
@@ -147,29 +163,36 @@ impl<'a> Binder<'a> {
         let condition = self.condition("JOIN/ON", on)?;
         let namespace = std::mem::replace(&mut self.level().namespace, earlier_items);
 
-        let attachments = self.take_attachments();
-        let reads = |side| attachments.iter().any(|attachment| attachment.reads_any(side));
-        if !reads(&left_columns) {
-            sides.right = attach(sides.right, attachments);
-        } else if !reads(&right_columns) {
-            sides.left = attach(sides.left, attachments);
-        } else {
-            // The subqueries need pairs of rows, so the whole condition goes where pairs exist.
-            let plan = match sides.kind {
-                Kind::Inner => filter(attach(sides.join(None), attachments), &condition),
-                Kind::Left => {
-                    let right = filter(attach(sides.right, attachments), &condition);
-                    Sides { right, lateral: true, ..sides }.join(None)
+        left_columns.extend(self.witnesses_in(&sides.left));
+        right_columns.extend(self.witnesses_in(&sides.right));
+        let mut for_pairs = Vec::new();
+        for mut attachment in self.take_attachments() {
+            let (side, columns) = match (attachment.reads_any(&left_columns), attachment.reads_any(&right_columns)) {
+                (false, _) if for_pairs.is_empty() => (&mut sides.right, &mut right_columns),
+                (true, false) if for_pairs.is_empty() => (&mut sides.left, &mut left_columns),
+                _ => {
+                    for_pairs.push(attachment);
+                    continue;
                 }
-                Kind::Right => {
-                    let right = filter(attach(sides.left, attachments), &condition);
-                    Sides { kind: Kind::Left, left: sides.right, right, lateral: true }.join(None)
-                }
-                Kind::Full => return Err(self.unsupported("a subquery that refers to both sides of a FULL JOIN", on)),
             };
-            return Ok(Relation { plan, namespace });
+            columns.extend(attachment.provided());
+            *side = attach(Arc::clone(side), vec![attachment]);
         }
-        Ok(Relation { plan: sides.join(Some(&condition)), namespace })
+        // A subquery that needs pairs of rows takes the whole condition to where pairs exist.
+        let plan = match sides.kind {
+            _ if for_pairs.is_empty() => sides.join(Some(&condition)),
+            Kind::Inner => filter(attach(sides.join(None), for_pairs), &condition),
+            Kind::Left => {
+                let right = filter(attach(sides.right, for_pairs), &condition);
+                Sides { right, lateral: true, ..sides }.join(None)
+            }
+            Kind::Right => {
+                let right = filter(attach(sides.left, for_pairs), &condition);
+                Sides { kind: Kind::Left, left: sides.right, right, lateral: true }.join(None)
+            }
+            Kind::Full => return Err(self.unsupported("a subquery that refers to both sides of a FULL JOIN", on)),
+        };
+        Ok(Relation { plan, namespace })
     }
 
     /// The position of each USING column on the left and on the right.

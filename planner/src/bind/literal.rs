@@ -26,6 +26,10 @@ pub(super) fn quoted(text: &str) -> Expr {
     Expr::literal(Value::text(text), Type::Unknown)
 }
 
+pub(super) fn integer_literal(value: i32) -> Expr {
+    Expr::literal(Value::I32(value), Type::Int4)
+}
+
 pub(super) fn null() -> Expr {
     Expr::literal(Value::Null, Type::Unknown)
 }
@@ -40,7 +44,7 @@ fn integer(text: &str) -> Option<Expr> {
     };
     let value = magnitude.ok()? * if digits.len() < text.len() { -1 } else { 1 };
     match (i32::try_from(value), i64::try_from(value)) {
-        (Ok(value), _) => Some(Expr::literal(Value::I32(value), Type::Int4)),
+        (Ok(value), _) => Some(integer_literal(value)),
         (_, Ok(value)) => Some(Expr::literal(Value::I64(value), Type::Int8)),
         _ => scaled(value, 0),
     }

@@ -3,30 +3,43 @@
 //! Expressions hold no plans. Each subquery becomes a dependent join onto the rows that its expression is evaluated
 //! for, and the expression reads a column of that join. Every clause of the syntax tree is either bound or refused.
 
+mod aggregate;
+mod array;
+mod attachment;
 mod call;
 mod comparison;
 mod conditional;
 mod cte;
 pub(crate) mod dml;
 mod expr;
+mod frame;
 mod from;
+mod from_function;
+mod group_by;
 mod grouping;
 mod join;
+mod limit;
 mod literal;
 mod names;
 mod order;
 mod parameters;
 mod place;
+mod quantified;
 mod query;
+mod recursive;
+mod row;
+mod sample;
 mod scope;
 mod select;
 mod set_operation;
 mod standalone;
 mod stored;
 mod subquery;
+mod tracking;
 mod type_name;
 mod typing;
 mod view;
+mod window;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -38,6 +51,7 @@ use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 use self::cte::Ctes;
 use self::parameters::Parameters;
 use self::place::Located;
+use self::row::Witness;
 use self::scope::{Level, NamedColumn};
 pub use self::standalone::{Role, bind_moment, bind_row_expression};
 pub(crate) use self::type_name::resolve as column_type;
@@ -98,7 +112,7 @@ struct Binder<'a> {
     columns: Columns,
     parameters: Parameters<'a>,
     /// The query being bound, last, and those around it.
-    levels: Vec<Level>,
+    levels: Vec<Level<'a>>,
     ctes: Ctes<'a>,
     views: Views<'a>,
     /// The name of the column of each scalar subquery bound so far.
@@ -108,6 +122,12 @@ struct Binder<'a> {
     /// What `merge_action()` reads, once a MERGE has reached its RETURNING clause.
     merge_action: Option<NamedColumn>,
     returned: Vec<dml::Returned<'a>>,
+    /// So do these, whatever their ids: an outer query's aggregates are made while its subquery is bound.
+    outer_aggregates: FxHashSet<ColumnId>,
+    /// Columns that have names, but that `*` leaves out.
+    unlisted: FxHashSet<ColumnId>,
+    /// Those that whole-row references have asked for, and that no plan has yet been given.
+    witnesses: Vec<Witness>,
     volatile_calls: usize,
     depth: usize,
     joins: usize,
@@ -132,6 +152,9 @@ impl<'a> Binder<'a> {
             first_own_column: ColumnId(0),
             merge_action: None,
             returned: Vec::new(),
+            outer_aggregates: FxHashSet::default(),
+            unlisted: FxHashSet::default(),
+            witnesses: Vec::new(),
             volatile_calls: 0,
             depth: 0,
             joins: 0,
@@ -191,13 +214,20 @@ impl<'a> Binder<'a> {
         if self.joins > MAX_JOINS { Err(too_complex()) } else { Ok(()) }
     }
 
+    /// New columns with the same names and types.
+    fn fresh_columns(&mut self, columns: &[(String, Column)]) -> Vec<(String, Column)> {
+        columns.iter().map(|(name, column)| (name.clone(), self.columns.add(name, column.ty.clone()))).collect()
+    }
+
     /// Gives a column for each expression, computing those that are not columns of the input already.
     fn compute(&mut self, input: Arc<Plan>, outputs: Vec<(String, Expr)>) -> Table {
         let mut exprs = Vec::new();
         let mut columns = Vec::with_capacity(outputs.len());
         for (name, expr) in outputs {
             let column = match expr.as_column() {
-                Some(id) if id >= self.first_own_column => Column { id, ty: expr.ty },
+                Some(id) if id >= self.first_own_column && !self.outer_aggregates.contains(&id) => {
+                    Column { id, ty: expr.ty }
+                }
                 _ => {
                     let column = self.columns.add(&name, expr.ty.clone());
                     exprs.push((column.clone(), expr));

@@ -5,6 +5,7 @@ use tarn_types::{Result, SqlState};
 
 use super::Binder;
 use super::place::{Located, unnested};
+use super::row::{Star, star};
 use crate::Identifier;
 use crate::parse::is_reserved;
 
@@ -93,7 +94,8 @@ impl Binder<'_> {
     /// The name that an expression keeps through a cast or an ELSE.
     fn own_name<'n>(&'n self, expr: &'n Expr) -> Option<&'n str> {
         match expr {
-            Expr::Identifier(name) => self.column_name(&[], name),
+            Expr::Identifier(name) => self.column_name(&[], name).or(Some(&name.value)),
+            _ if let Some(Star::Table(name)) = star(expr) => name.last().map(|name| name.value.as_str()),
             Expr::CompoundIdentifier(parts) => {
                 parts.split_last().and_then(|(name, table)| self.column_name(table, name))
             }
@@ -101,6 +103,17 @@ impl Binder<'_> {
             Expr::Nested(expr) | Expr::Cast { expr, .. } | Expr::Collate { expr, .. } => self.own_name(expr),
             Expr::Case { else_result, .. } => self.own_name(else_result.as_ref()?),
             Expr::Subquery(query) => self.subquery_names.get(&query.place()).map(String::as_str),
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                let field = access_chain.iter().rev().find_map(|step| match step {
+                    ast::AccessExpr::Dot(Expr::Identifier(name)) => Some(name.value.as_str()),
+                    _ => None,
+                });
+                field.or_else(|| self.own_name(root))
+            }
+            Expr::Array(_) => Some("array"),
+            Expr::Tuple(_) => Some("row"),
+            Expr::BinaryOp { op: ast::BinaryOperator::Overlaps, .. } => Some("overlaps"),
+            Expr::IsNormalized { negated: false, .. } => Some("is_normalized"),
             Expr::Exists { .. } => Some("exists"),
             Expr::AtTimeZone { .. } => Some("timezone"),
             _ => None,

@@ -7,7 +7,7 @@ use tarn_expr::{Column, CompareOp, Expr, SortKey};
 use tarn_types::{Result, SqlState, Type, Value};
 
 use super::literal::signed_number;
-use super::names::{Matching, positions};
+use super::names::{Matching, built_in, positions};
 use super::place::{Located, unnested};
 use super::{Binder, Rows, Table, filter};
 use crate::logical::Plan;
@@ -113,25 +113,45 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn order_by(&mut self, order_by: &'a [ast::OrderByExpr], ordering: &mut Ordering) -> Result<()> {
-        for ast::OrderByExpr { expr, options: OrderByOptions { sort, nulls_first }, with_fill } in order_by {
-            self.refuse(&[(with_fill.is_some(), "WITH FILL")], expr)?;
-            let descending = match sort {
-                None | Some(OrderBySort::Asc) => false,
-                Some(OrderBySort::Desc) => true,
-                Some(OrderBySort::Using(operator)) => match operator.to_string().as_str() {
-                    "<" => false,
-                    ">" => true,
-                    other => return Err(self.unsupported(format!("ORDER BY USING {other}"), expr)),
-                },
-            };
+        for ast in order_by {
+            let (expr, (descending, nulls_first)) = (&ast.expr, self.direction(ast)?);
             let target = self.target("ORDER BY", expr, ordering)?;
             self.require_operator("ordering", &ordering.targets[target].1.ty, expr)?;
             if ordering.keys.iter().all(|key| key.target != target) {
-                let nulls_first = nulls_first.unwrap_or(descending);
                 ordering.keys.push(Key { target, descending, nulls_first, place: expr.place() });
             }
         }
         Ok(())
+    }
+
+    /// Binds the ORDER BY of an aggregate or a window, where a number or a name is only an expression.
+    pub(super) fn sort_keys(&mut self, order_by: &'a [ast::OrderByExpr]) -> Result<Vec<SortKey>> {
+        let keys = order_by.iter().map(|ast| {
+            let (descending, nulls_first) = self.direction(ast)?;
+            let expr = self.expr(&ast.expr).and_then(|key| self.with_known_type(key))?;
+            self.require_operator("ordering", &expr.ty, &ast.expr)?;
+            Ok(SortKey { expr, descending, nulls_first })
+        });
+        keys.collect()
+    }
+
+    /// Whether a key is descending, and whether its NULLs come first.
+    fn direction(&self, key: &ast::OrderByExpr) -> Result<(bool, bool)> {
+        let ast::OrderByExpr { expr, options: OrderByOptions { sort, nulls_first }, with_fill } = key;
+        self.refuse(&[(with_fill.is_some(), "WITH FILL")], expr)?;
+        let descending = match sort {
+            None | Some(OrderBySort::Asc) => false,
+            Some(OrderBySort::Desc) => true,
+            Some(OrderBySort::Using(operator)) => match built_in(operator) {
+                Some("<" | "~<~") => false,
+                Some(">" | "~>~") => true,
+                _ => {
+                    let message = format!("operator {operator} is not a valid ordering operator");
+                    return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, expr));
+                }
+            },
+        };
+        Ok((descending, nulls_first.unwrap_or(descending)))
     }
 
     pub(super) fn distinct(&self, ordering: &mut Ordering, select: &Place) -> Result<()> {

@@ -1,7 +1,7 @@
 //! `$n`, and the inference of its type.
 
 use tarn_expr::{Expr, ExprKind};
-use tarn_types::{Error, Result, SqlState, Type, Value};
+use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 /// The protocol counts parameters in 16 bits.
 const MAX_PARAMETERS: usize = u16::MAX as usize;
@@ -70,12 +70,15 @@ impl Parameters<'_> {
 }
 
 /// A parameter takes any value of its type, whatever the length or scale of the column that it is compared with.
-fn without_modifiers(ty: &Type) -> Type {
+pub(super) fn without_modifiers(ty: &Type) -> Type {
     match ty {
         Type::Decimal { .. } | Type::WideNumeric { .. } => Type::Numeric,
         Type::Varchar(_) => Type::Varchar(None),
         Type::Char(_) => Type::Char(None),
         Type::Array(element) => Type::Array(without_modifiers(element).into()),
+        Type::Record(fields) => {
+            Type::Record(fields.iter().map(|field| Field::new(&field.name, without_modifiers(&field.ty))).collect())
+        }
         other => other.clone(),
     }
 }

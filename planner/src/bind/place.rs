@@ -81,20 +81,21 @@ impl Located for Expr {
                 Self::Case { case_token, .. } => break Place::of(case_token.0.span),
                 Self::Subquery(query) => break query.place().back(1),
                 Self::Exists { subquery, .. } => break subquery.place().back(2),
-                Self::Cast { kind: ast::CastKind::Cast, expr, .. } => (expr, 2),
+                Self::Cast { kind: ast::CastKind::Cast | ast::CastKind::TryCast, expr, .. } => (expr, 2),
                 Self::Cast { expr, data_type, .. } if matches!(**expr, Self::Value(_)) => {
                     break expr.place().min(data_type.place());
                 }
                 Self::Array(array) if let Some(first) = array.elem.first() => (first, 2),
                 Self::Tuple(fields) if let Some(first) = fields.first() => (first, 1),
                 Self::Nested(expr) | Self::UnaryOp { expr, .. } => (expr, 1),
-                Self::BinaryOp { left, .. } | Self::AnyOp { left, .. } | Self::AllOp { left, .. } => (left, 0),
+                Self::BinaryOp { left, .. } => (left, 0),
                 Self::IsDistinctFrom(left, _) | Self::IsNotDistinctFrom(left, _) => (left, 0),
                 Self::IsNull(expr) | Self::IsTrue(expr) | Self::IsFalse(expr) | Self::IsUnknown(expr) => (expr, 0),
                 Self::IsNotNull(expr) | Self::IsNotTrue(expr) | Self::IsNotFalse(expr) => (expr, 0),
                 Self::IsNotUnknown(expr) | Self::In { expr, .. } | Self::Between { expr, .. } => (expr, 0),
                 Self::Like { expr, .. } | Self::ILike { expr, .. } | Self::SimilarTo { expr, .. } => (expr, 0),
                 Self::Cast { expr, .. } | Self::Collate { expr, .. } => (expr, 0),
+                Self::IsJson { expr, .. } | Self::IsNormalized { expr, .. } => (expr, 0),
                 Self::AtTimeZone { timestamp: expr, .. } | Self::CompoundFieldAccess { root: expr, .. } => (expr, 0),
                 _ => break Place::END,
             };

@@ -1,29 +1,35 @@
 //! A whole query: WITH, a body, ORDER BY and LIMIT.
 
-use std::sync::Arc;
+use sqlparser::ast::{self, OrderByKind, SetExpr};
+use tarn_types::{Error, Result, SqlState};
 
-use sqlparser::ast::{self, LimitClause, OrderByKind, SetExpr};
-use tarn_expr::{Coercion, ExprKind, evaluate_constant};
-use tarn_types::{Error, Result, SqlState, Type};
-
+use super::attachment::attach;
 use super::order::Ordering;
 use super::scope::{Clause, Namespace};
-use super::subquery::attach;
 use super::{Binder, Rows, Table};
-use crate::logical::Plan;
+
+fn is_sorted(query: &ast::Query) -> bool {
+    query.order_by.is_some() || matches!(&*query.body, SetExpr::Query(inner) if is_sorted(inner))
+}
 
 impl<'a> Binder<'a> {
     /// Binds a query whose consumer has no say in its types.
     pub(super) fn table_of(&mut self, query: &'a ast::Query) -> Result<Table> {
+        self.as_own_query(|binder| binder.query(query, &[]).and_then(|rows| binder.materialize(rows)))
+    }
+
+    /// Runs `bind` on a query whose result must hold no column of the queries around it.
+    pub(super) fn as_own_query<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let enclosing = std::mem::replace(&mut self.first_own_column, self.columns.next_id());
-        let table = self.query(query, &[]).and_then(|rows| self.materialize(rows));
+        let result = bind(self);
         self.first_own_column = enclosing;
-        table
+        result
     }
 
     pub(super) fn materialize(&mut self, Rows { plan, outputs }: Rows) -> Result<Table> {
         let typed = outputs.into_iter().map(|(name, expr)| Ok((name, self.with_known_type(expr)?)));
         let outputs = typed.collect::<Result<_>>()?;
+        let plan = self.add_witnesses(plan);
         Ok(self.compute(plan, outputs))
     }
 
@@ -47,6 +53,10 @@ impl<'a> Binder<'a> {
             (foreign || !pipe_operators.is_empty(), "this clause after a query"),
         ];
         self.refuse(&clauses, query)?;
+        // A well-formed FETCH has become a LIMIT.
+        if fetch.is_some() {
+            return Err(self.error(SqlState::SYNTAX_ERROR, "FETCH must end in ROWS ONLY or ROWS WITH TIES", query));
+        }
         let order_by = match order_by {
             None => outer_order,
             Some(_) if let [first, ..] = outer_order => {
@@ -57,7 +67,10 @@ impl<'a> Binder<'a> {
         };
         self.with_ctes(with.as_ref(), |binder| {
             let rows = binder.body(body, order_by)?;
-            binder.limit(rows, limit_clause.as_ref(), fetch.as_ref())
+            match limit_clause {
+                Some(limit) => binder.limit(rows, limit, is_sorted(query)),
+                None => Ok(rows),
+            }
         })
     }
 
@@ -93,48 +106,5 @@ impl<'a> Binder<'a> {
             let plan = attach(plan, binder.take_attachments());
             binder.apply_ordering(plan, ordering)
         })
-    }
-
-    fn limit(&mut self, rows: Rows, limit: Option<&'a LimitClause>, fetch: Option<&'a ast::Fetch>) -> Result<Rows> {
-        let (limit, offset) = match limit {
-            None => (None, None),
-            Some(LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
-                (limit.as_ref(), offset.as_ref().map(|ast::Offset { value, rows: _ }| value))
-            }
-            Some(_) => return Err(Error::new(SqlState::SYNTAX_ERROR, "LIMIT #,# syntax is not supported")),
-        };
-        let count = match (limit, fetch) {
-            (limit, None) => self.row_count("LIMIT", limit, SqlState::INVALID_ROW_COUNT_IN_LIMIT_CLAUSE)?,
-            (Some(limit), Some(_)) => {
-                return Err(self.error(SqlState::SYNTAX_ERROR, "multiple LIMIT clauses not allowed", limit));
-            }
-            (None, Some(ast::Fetch { with_ties: true, .. })) => return Err(Error::unsupported("FETCH WITH TIES")),
-            (None, Some(ast::Fetch { percent: true, .. })) => return Err(Error::unsupported("FETCH PERCENT")),
-            (None, Some(ast::Fetch { quantity: None, .. })) => Some(1),
-            (None, Some(ast::Fetch { quantity, with_ties: false, percent: false })) => {
-                self.row_count("LIMIT", quantity.as_ref(), SqlState::INVALID_ROW_COUNT_IN_LIMIT_CLAUSE)?
-            }
-        };
-        let offset = self.row_count("OFFSET", offset, SqlState::INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE)?;
-        if count.is_none() && offset.is_none() {
-            return Ok(rows);
-        }
-        let Table { plan: input, columns } = self.materialize(rows)?;
-        Ok(Table { plan: Arc::new(Plan::Limit { input, count, offset: offset.unwrap_or(0) }), columns }.into())
-    }
-
-    /// Evaluates a count. NULL means the same as leaving the clause out.
-    fn row_count(&mut self, clause: &'static str, ast: Option<&'a ast::Expr>, state: SqlState) -> Result<Option<u64>> {
-        let Some(ast) = ast else { return Ok(None) };
-        let expr = self.in_level(Clause::Input(clause), |binder| binder.expr(ast))?;
-        let expr = self.argument_of(clause, expr, &Type::Int8, Coercion::Assignment, ast)?;
-        if expr.columns().next().is_some() {
-            return Err(self.unsupported(format!("a subquery or column in {clause}"), ast));
-        }
-        if expr.walk().any(|part| matches!(part.kind, ExprKind::Parameter(_))) {
-            return Ok(None);
-        }
-        let count = evaluate_constant(&expr, self.environment.context)?.as_integer();
-        count.map(u64::try_from).transpose().map_err(|_| Error::new(state, format!("{clause} must not be negative")))
     }
 }

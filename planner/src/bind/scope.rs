@@ -1,18 +1,21 @@
 //! Which columns a name can mean.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use sqlparser::ast::Ident;
+use sqlparser::ast::{self, Ident};
 use tarn_expr::{Column, ColumnId, Expr};
 use tarn_types::{Error, Result, SqlState};
 
 use super::Binder;
+use super::attachment::Attachment;
 use super::grouping::Grouping;
-use super::names::Matching;
-use super::place::Located;
-use super::subquery::Attachment;
-use crate::parse::Place;
+use super::names::{Matching, positions};
+use super::place::{Located, unnested};
+use super::window::Definition;
+use crate::logical::Plan;
+use crate::parse::{Place, marker};
 
 #[derive(Clone)]
 pub(super) struct NamedColumn {
@@ -31,6 +34,10 @@ pub(super) struct NamedTable {
     /// The name that an alias hides, for hints.
     pub hidden_name: Option<String>,
     pub columns: Vec<NamedColumn>,
+    /// Whether it is a function whose value is its one column, and not a row.
+    pub is_scalar: bool,
+    /// The innermost side of an outer join that holds it and may be missing from a row.
+    pub outer_side: Option<Arc<Plan>>,
 }
 
 /// The names that some FROM items bring into scope.
@@ -46,14 +53,27 @@ impl Namespace {
         let label: Rc<str> = table.unwrap_or("unnamed_subquery").into();
         let named = |(name, column)| NamedColumn { table: Rc::clone(&label), name, column };
         let columns: Vec<_> = columns.into_iter().map(named).collect();
-        let table =
-            table.map(|_| NamedTable { schema: None, name: label, hidden_name: None, columns: columns.clone() });
+        let table = table.map(|_| NamedTable {
+            schema: None,
+            name: label,
+            hidden_name: None,
+            columns: columns.clone(),
+            is_scalar: false,
+            outer_side: None,
+        });
         Self { tables: table.into_iter().collect(), columns }
     }
 
     pub fn extend(&mut self, other: Self) {
         self.tables.extend(other.tables);
         self.columns.extend(other.columns);
+    }
+
+    /// Notes that an outer join may give rows without the `side` that these are the names of.
+    pub fn may_be_missing(&mut self, side: &Arc<Plan>) {
+        for table in &mut self.tables {
+            table.outer_side.get_or_insert_with(|| Arc::clone(side));
+        }
     }
 
     pub fn has_column(&self, name: &Ident) -> bool {
@@ -67,18 +87,20 @@ impl Namespace {
     }
 }
 
-/// The part of a query that is being bound, which decides whether it may call aggregates.
+/// The part of a query that is being bound, which decides what it may call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Clause {
-    /// The select list, HAVING, ORDER BY or DISTINCT ON, which see groups if the query has any.
+    /// The select list, ORDER BY, DISTINCT ON or QUALIFY, which see groups if the query has any.
     Output,
+    /// One that sees groups too, but may call no window or set-returning function, by the name that messages use.
+    Groups(&'static str),
     AggregateArgument,
     /// Any other, by the name that messages use.
     Input(&'static str),
 }
 
 /// The state of one SELECT.
-pub(super) struct Level {
+pub(super) struct Level<'a> {
     /// While FROM is being bound, the items to the left.
     pub namespace: Namespace,
     /// Set while binding a subquery in FROM that is not LATERAL.
@@ -89,9 +111,18 @@ pub(super) struct Level {
     /// What the expressions bound so far need joined to their input.
     pub attachments: Vec<Attachment>,
     pub grouping: Grouping,
+    pub windows: Vec<(&'a str, Definition<'a>)>,
+    /// Keys and outputs that have attachments. Binding one again would give other columns, so a later clause that
+    /// repeats it is known by its syntax.
+    pub memory: Vec<(&'a ast::Expr, Expr)>,
+    /// While QUALIFY is bound, the outputs, which it may name.
+    pub outputs: Vec<(String, Expr)>,
+    pub set_calls: usize,
+    /// Where FROM reads the recursive query that this is a term of.
+    pub working_table: Option<Place>,
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
     /// Runs `bind` in a new level.
     pub(super) fn in_level<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.levels.push(Level {
@@ -101,13 +132,65 @@ impl Binder<'_> {
             references: Vec::new(),
             attachments: Vec::new(),
             grouping: Grouping::default(),
+            windows: Vec::new(),
+            memory: Vec::new(),
+            outputs: Vec::new(),
+            set_calls: 0,
+            working_table: None,
         });
         let result = bind(self);
         self.levels.pop();
         result
     }
 
-    pub(super) fn level(&mut self) -> &mut Level {
+    /// Runs `bind` in another clause of the current level.
+    pub(super) fn in_clause<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let enclosing = std::mem::replace(&mut self.level().clause, clause);
+        let result = bind(self);
+        self.level().clause = enclosing;
+        result
+    }
+
+    /// Runs `bind` only for what it finds out, and forgets the references and attachments that it makes.
+    pub(super) fn on_trial<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let counts = |level: &Level| (level.references.len(), level.attachments.len(), level.grouping.loose.len());
+        let before: Vec<_> = self.levels.iter().map(counts).collect();
+        let result = bind(self);
+        for (level, (references, attachments, loose)) in self.levels.iter_mut().zip(before) {
+            level.references.truncate(references);
+            level.attachments.truncate(attachments);
+            level.grouping.loose.truncate(loose);
+        }
+        result
+    }
+
+    /// Runs `bind` on an expression that later clauses may repeat.
+    pub(super) fn memorable(
+        &mut self,
+        ast: Option<&'a ast::Expr>,
+        bind: impl FnOnce(&mut Self) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let before = self.level().attachments.len();
+        let expr = bind(self)?;
+        let level = self.level();
+        if let Some(ast) = ast.filter(|_| level.attachments.len() > before) {
+            level.memory.push((unnested(ast), expr.clone()));
+        }
+        Ok(expr)
+    }
+
+    pub(super) fn remembered(&mut self, ast: &ast::Expr) -> Option<Expr> {
+        let level = self.level();
+        let is_in_reach = matches!(level.clause, Clause::Output | Clause::Groups(_) | Clause::Input("GROUP BY"));
+        level.memory.iter().find(|(earlier, _)| is_in_reach && *earlier == ast).map(|(_, expr)| expr.clone())
+    }
+
+    /// The columns that `*` stands for.
+    pub(super) fn listed(&self, columns: &[NamedColumn]) -> Vec<NamedColumn> {
+        columns.iter().filter(|named| !self.unlisted.contains(&named.column.id)).cloned().collect()
+    }
+
+    pub(super) fn level(&mut self) -> &mut Level<'a> {
         self.levels.last_mut().expect("expressions and FROM items are bound inside a level")
     }
 
@@ -158,7 +241,7 @@ impl Binder<'_> {
     }
 
     fn find_column(&self, qualifier: &[Ident], name: &Ident) -> Result<(usize, &NamedColumn)> {
-        if name.quote_style == Some('\'') {
+        if name.quote_style == Some('\'') || marker::of(name).is_some() {
             return Err(self.source.syntax_error(name.place()));
         }
         let start = qualifier.first().unwrap_or(name);
@@ -181,7 +264,6 @@ impl Binder<'_> {
         }
         let message = match qualifier.last() {
             Some(table) => format!("column {}.{} does not exist", table.value, name.value),
-            None if self.find_table(&[name]).is_ok() => return Err(self.unsupported("a whole-row reference", name)),
             None => format!("column \"{}\" does not exist", name.value),
         };
         Err(self.error(SqlState::UNDEFINED_COLUMN, message, start))
@@ -193,8 +275,20 @@ impl Binder<'_> {
     }
 
     pub(super) fn column(&mut self, qualifier: &[Ident], name: &Ident) -> Result<Expr> {
-        let (depth, column) = self.find_column(qualifier, name)?;
-        Ok(self.reference(depth, &column.clone(), qualifier.first().unwrap_or(name).place()))
+        let missing = match self.find_column(qualifier, name) {
+            Ok((depth, column)) => {
+                return Ok(self.reference(depth, &column.clone(), qualifier.first().unwrap_or(name).place()));
+            }
+            Err(error) if error.state == SqlState::UNDEFINED_COLUMN && qualifier.is_empty() => error,
+            Err(error) => return Err(error),
+        };
+        let level = self.level();
+        let outputs = if level.clause == Clause::Output { &level.outputs[..] } else { &[] };
+        match positions(name, outputs.iter().map(|(name, _)| name.as_str()))[..] {
+            [position] => Ok(outputs[position].1.clone()),
+            _ if self.find_table(&[name]).is_ok() => self.whole_row(&[name]),
+            _ => Err(missing),
+        }
     }
 
     /// Refers to a column of the level at `depth`.
@@ -203,7 +297,7 @@ impl Binder<'_> {
         let level = &mut self.levels[depth];
         level.references.push(named.column.id);
         match level.clause {
-            Clause::Output => level.grouping.reference(named, from_subquery, place),
+            Clause::Output | Clause::Groups(_) => level.grouping.reference(named, from_subquery, place),
             Clause::AggregateArgument | Clause::Input(_) => Expr::column(&named.column),
         }
     }

@@ -6,9 +6,9 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 use tarn_expr::{Column, CompareOp, Expr};
 use tarn_types::{Error, Result, SqlState};
 
+use super::attachment::{Attachment, attach};
 use super::place::output_place;
 use super::scope::Clause;
-use super::subquery::{Attachment, attach};
 use super::{Binder, Rows, Table, one_row};
 use crate::logical::{JoinKind, Plan};
 
@@ -25,11 +25,18 @@ impl<'a> Binder<'a> {
             steps.push((*op, all, right));
             first = left;
         }
+        let self_references = self.ctes.self_references.len();
         let mut result = self.body(first, &[])?;
         while let Some((op, all, right)) = steps.pop() {
             // A later UNION removes this one's duplicates too, so that a chain of them is one Append.
             let all = all || (op == SetOperator::Union && matches!(steps.last(), Some((SetOperator::Union, false, _))));
+            let before_right = self.ctes.self_references.len();
             result = self.set_operation(op, all, result, right)?.into();
+            match (op, all) {
+                (SetOperator::Union, _) | (SetOperator::Intersect, false) => {}
+                (_, true) => self.forbid_recursion(self_references, &op.to_string())?,
+                (_, false) => self.forbid_recursion(before_right, "EXCEPT")?,
+            }
         }
         self.materialize(result)
     }
@@ -66,8 +73,7 @@ impl<'a> Binder<'a> {
             inputs.push(input(right));
             return left;
         }
-        let fresh = |(name, column): &(String, Column)| (name.clone(), self.columns.add(name, column.ty.clone()));
-        let named: Vec<_> = left.columns.iter().map(fresh).collect();
+        let named = self.fresh_columns(&left.columns);
         let columns = named.iter().map(|(_, column)| column.clone()).collect();
         Table { plan: Arc::new(Plan::Append { columns, inputs: vec![input(left), input(right)] }), columns: named }
     }
@@ -97,15 +103,14 @@ impl<'a> Binder<'a> {
         if *explicit_row || *value_keyword {
             return Err(Error::unsupported("VALUES ROW"));
         }
-        let width = written.first().map_or(0, |row| row.content.len());
-        let mut by_column = vec![Vec::with_capacity(written.len()); width];
+        let mut by_column = Vec::new();
         let attachments = self.in_level(Clause::Input("VALUES"), |binder| {
             written.iter().map(|row| binder.values_row(&row.content, &mut by_column)).collect::<Result<Vec<_>>>()
         })?;
-        let mut rows = vec![Vec::with_capacity(width); written.len()];
-        let mut named = Vec::with_capacity(width);
-        for (index, exprs) in by_column.into_iter().enumerate() {
-            let asts: Vec<_> = written.iter().map(|row| &row.content[index]).collect();
+        let mut rows = vec![Vec::with_capacity(by_column.len()); written.len()];
+        let mut named = Vec::with_capacity(by_column.len());
+        for (index, values) in by_column.into_iter().enumerate() {
+            let (exprs, asts): (_, Vec<_>) = values.into_iter().unzip();
             let (ty, exprs) = self.unify_written("VALUES", exprs, &asts)?;
             rows.iter_mut().zip(exprs).for_each(|(row, expr)| row.push(expr));
             let name = format!("column{}", index + 1);
@@ -134,13 +139,18 @@ impl<'a> Binder<'a> {
         Plan::Append { columns, inputs }
     }
 
-    fn values_row(&mut self, row: &'a [ast::Expr], by_column: &mut [Vec<Expr>]) -> Result<Vec<Attachment>> {
-        if row.len() != by_column.len() {
+    fn values_row(
+        &mut self,
+        row: &'a [ast::Expr],
+        by_column: &mut Vec<Vec<(Expr, &'a ast::Expr)>>,
+    ) -> Result<Vec<Attachment>> {
+        let values = self.expanded(row)?;
+        if by_column.is_empty() {
+            by_column.resize(values.len(), Vec::new());
+        } else if values.len() != by_column.len() {
             return Err(self.error(SqlState::SYNTAX_ERROR, "VALUES lists must all be the same length", &row[0]));
         }
-        for (ast, column) in row.iter().zip(by_column) {
-            column.push(self.expr(ast)?);
-        }
+        by_column.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
         Ok(self.take_attachments())
     }
 }

@@ -2,65 +2,18 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use sqlparser::ast;
-use tarn_expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
-use tarn_types::{Result, SqlState, Type};
+use tarn_expr::{ColumnId, Expr, ExprKind};
+use tarn_types::{Error, Result, SqlState, Type};
 
+use super::attachment::Attachment;
 use super::place::Located;
 use super::{Binder, Table};
 use crate::logical::{JoinKind, Plan};
-use crate::parse::{Place, too_complex};
+use crate::parse::too_complex;
 
 /// The most nodes of an expression that is to be repeated. Repeats within repeats grow exponentially.
 const MAX_REPEATED_NODES: usize = 100_000;
-
-/// Something that must be put on an expression's input, to provide a column that the expression reads.
-pub(super) enum Attachment {
-    Subquery {
-        kind: JoinKind,
-        plan: Arc<Plan>,
-        /// The columns of the enclosing level that the plan refers to.
-        references: Vec<ColumnId>,
-        /// The rows that reach the subquery, where not all do.
-        guard: Option<Expr>,
-    },
-    /// A volatile value that is used more than once.
-    Value(Column, Expr),
-}
-
-impl Attachment {
-    /// The expressions that belong to the enclosing level.
-    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        match self {
-            Self::Subquery { kind: JoinKind::Mark { test: expr, .. }, .. } | Self::Subquery { guard: expr, .. } => {
-                expr.as_mut()
-            }
-            Self::Value(_, expr) => Some(expr),
-        }
-        .into_iter()
-    }
-
-    pub fn reads_any(&self, columns: &FxHashSet<ColumnId>) -> bool {
-        let (expr, references) = match self {
-            Self::Subquery { kind: JoinKind::Mark { test: expr, .. }, references, .. }
-            | Self::Subquery { guard: expr, references, .. } => (expr.as_ref(), &references[..]),
-            Self::Value(_, expr) => (Some(expr), &[][..]),
-        };
-        expr.into_iter().flat_map(Expr::columns).chain(references.iter().copied()).any(|id| columns.contains(&id))
-    }
-}
-
-pub(super) fn attach(input: Arc<Plan>, attachments: Vec<Attachment>) -> Arc<Plan> {
-    attachments.into_iter().fold(input, |input, attachment| {
-        Arc::new(match attachment {
-            Attachment::Subquery { kind, plan, guard, .. } => {
-                Plan::Join { kind, left: input, right: plan, conjuncts: guard.into_iter().collect(), dependent: true }
-            }
-            Attachment::Value(column, expr) => Plan::Compute { input, exprs: vec![(column, expr)] },
-        })
-    })
-}
 
 fn has_at_most_one_row(plan: &Plan) -> bool {
     match plan {
@@ -78,10 +31,12 @@ impl<'a> Binder<'a> {
     }
 
     /// Binds a subquery, and gives with it the columns of this level that it refers to.
-    fn subquery(&mut self, query: &'a ast::Query) -> Result<(Table, Vec<ColumnId>)> {
+    pub(super) fn subquery(&mut self, query: &'a ast::Query) -> Result<(Table, Vec<ColumnId>)> {
         self.count_join()?;
         let before = self.level().references.len();
+        let self_references = self.ctes.self_references.len();
         let table = self.table_of(query)?;
+        self.forbid_recursion(self_references, "a subquery")?;
         let references = self.level().references[before..].to_vec();
         Ok((table, references))
     }
@@ -89,11 +44,15 @@ impl<'a> Binder<'a> {
     /// The columns of a subquery's one row, which are NULL if it has none.
     pub(super) fn row_subquery(&mut self, query: &'a ast::Query) -> Result<Vec<Expr>> {
         let (Table { plan, columns }, references) = self.subquery(query)?;
-        self.level().attachments.push(Attachment::Subquery { kind: JoinKind::Single, plan, references, guard: None });
+        self.attach_row(plan, references);
         if let [(name, _)] = &columns[..] {
             self.subquery_names.insert(query.place(), name.clone());
         }
         Ok(columns.iter().map(|(_, column)| Expr::column(column)).collect())
+    }
+
+    pub(super) fn attach_row(&mut self, plan: Arc<Plan>, references: Vec<ColumnId>) {
+        self.level().attachments.push(Attachment::Subquery { kind: JoinKind::Single, plan, references, guard: None });
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &'a ast::Query) -> Result<Expr> {
@@ -107,28 +66,7 @@ impl<'a> Binder<'a> {
         Ok(self.mark("exists", table.plan, references, None))
     }
 
-    /// `left op ANY (query)`, where the operator is at `place`.
-    pub(super) fn any(
-        &mut self,
-        left: &'a ast::Expr,
-        op: CompareOp,
-        query: &'a ast::Query,
-        place: Place,
-    ) -> Result<Expr> {
-        let left = self.fields(left)?;
-        // The test runs for each pair of rows, but the left side has one value for all of them.
-        let left = self.all_repeatable(left)?;
-        let (Table { plan, columns }, references) = self.subquery(query)?;
-        if left.len() != columns.len() {
-            let amount = if columns.len() > left.len() { "many" } else { "few" };
-            return Err(self.error(SqlState::SYNTAX_ERROR, format!("subquery has too {amount} columns"), &place));
-        }
-        let right = columns.iter().map(|(_, column)| Expr::column(column)).collect();
-        let test = self.compare_rows(op, left, right).map_err(|error| self.point(error, &place))?;
-        Ok(self.mark("any", plan, references, Some(test)))
-    }
-
-    fn mark(&mut self, name: &str, plan: Arc<Plan>, references: Vec<ColumnId>, test: Option<Expr>) -> Expr {
+    pub(super) fn mark(&mut self, name: &str, plan: Arc<Plan>, references: Vec<ColumnId>, test: Option<Expr>) -> Expr {
         let column = self.columns.add(name, Type::Bool);
         let result = Expr::column(&column);
         let kind = JoinKind::Mark { column, test };
@@ -159,8 +97,13 @@ impl<'a> Binder<'a> {
         taken: Option<&Expr>,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let before = self.level().attachments.len();
+        let (before, set_calls) = (self.level().attachments.len(), self.level().set_calls);
         let result = bind(self)?;
+        if self.level().set_calls > set_calls {
+            let message = "set-returning functions are not allowed in CASE or COALESCE";
+            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message)
+                .hint("You might be able to move the set-returning function into a LATERAL FROM item."));
+        }
         let conditions = || skipped.iter().chain(taken);
         for attachment in &mut self.level().attachments[before..] {
             if let Attachment::Subquery { kind: JoinKind::Single, plan, guard, .. } = attachment

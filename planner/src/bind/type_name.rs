@@ -2,17 +2,19 @@
 
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
 use tarn_expr::{Coercion, Expr};
-use tarn_types::{Error, Result, SqlState, Type};
+use tarn_types::{Error, Result, SqlState, TimePrecision, Type, Value};
 
-use super::literal::quoted;
+use super::literal::{integer_literal, quoted, signed_number};
+use super::names::identifier;
 use super::place::{Located, unnested};
 use super::{Binder, names};
 use crate::parse::Place;
+use crate::{Content, Lookup};
 
 /// PostgreSQL's built-in types that Tarn lacks.
 const OTHER_TYPES: &str = "bit box char cid cidr circle datemultirange daterange inet int2vector int4multirange \
-    int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money name nummultirange numrange oid \
-    oidvector path pg_lsn point polygon record regclass regcollation regconfig regdictionary regnamespace regoper \
+    int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money nummultirange numrange oid \
+    oidvector path pg_lsn point polygon regclass regcollation regconfig regdictionary regnamespace regoper \
     regoperator regproc regprocedure regrole regtype tid timetz tsmultirange tsquery tsrange tstzmultirange tstzrange \
     tsvector varbit void xid xid8 xml";
 
@@ -31,7 +33,7 @@ pub(super) fn named_type(name: &str) -> Option<Type> {
         "float4" => Type::Float4,
         "float8" => Type::Float8,
         "numeric" => Type::Numeric,
-        "text" => Type::Text,
+        "text" | "name" => Type::Text,
         "varchar" => Type::Varchar(None),
         "bpchar" => Type::Char(None),
         "bytea" => Type::Bytea,
@@ -47,11 +49,15 @@ pub(super) fn named_type(name: &str) -> Option<Type> {
     })
 }
 
-pub(crate) fn resolve(data_type: &DataType) -> Result<Type> {
+/// The type, and for one that holds a time, how much of it is kept.
+pub(crate) fn resolve(data_type: &DataType) -> Result<(Type, Option<TimePrecision>)> {
     let (name, modifiers) = match data_type {
         DataType::Custom(name, modifiers) => (name, modifiers),
-        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) if interval_fields(element).is_empty() => {
-            return Ok(Type::Array(resolve(element)?.into()));
+        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {
+            return match resolve(element)? {
+                (ty, None) => Ok((Type::Array(ty.into()), None)),
+                (ty, Some(_)) => Err(Error::unsupported(format!("an array of {ty} with a precision or fields"))),
+            };
         }
         other => return Err(Error::unsupported(format!("type {other}"))),
     };
@@ -67,7 +73,18 @@ pub(crate) fn resolve(data_type: &DataType) -> Result<Type> {
         TypeModifier::Number(number, _) => Some(number.parse().unwrap_or(i64::MAX)),
         _ => None,
     });
-    modified(ty, built_in, &numbers.collect::<Vec<_>>())
+    let numbers: Vec<i64> = numbers.collect();
+    let ty = modified(ty, built_in, &numbers)?;
+    let precision = match (&ty, &numbers[..], interval_fields(data_type).last()) {
+        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, &[digits], _)
+            if digits < FULL_PRECISION =>
+        {
+            Some(TimePrecision::Digits(digits as u8))
+        }
+        (.., Some(&field)) if field != "second" => Some(TimePrecision::Field(field.to_owned())),
+        _ => None,
+    };
+    Ok((ty, precision))
 }
 
 fn invalid(message: String) -> Error {
@@ -81,11 +98,17 @@ fn modified(ty: Type, name: &str, modifiers: &[i64]) -> Result<Type> {
         (Type::Numeric, &[precision, scale]) => decimal(precision, scale),
         (Type::Varchar(_), &[length]) => checked_length("varchar", length).map(Type::Varchar),
         (Type::Char(_), &[length]) => checked_length("char", length).map(Type::Char),
-        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, &[precision]) => match precision {
-            FULL_PRECISION.. => Ok(ty),
-            _ => Err(Error::unsupported(format!("type {name}({precision})"))),
-        },
-        (Type::Numeric | Type::Varchar(_) | Type::Char(_), _) => Err(invalid("invalid type modifier".to_owned())),
+        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, &[digits]) if digits >= 0 => Ok(ty),
+        (
+            Type::Numeric
+            | Type::Varchar(_)
+            | Type::Char(_)
+            | Type::Time
+            | Type::Timestamp
+            | Type::TimestampTz
+            | Type::Interval,
+            _,
+        ) => Err(invalid("invalid type modifier".to_owned())),
         _ => Err(Error::new(SqlState::SYNTAX_ERROR, format!("type modifier is not allowed for type \"{name}\""))),
     }
 }
@@ -138,19 +161,93 @@ fn with_units(text: &str, fields: &[&str]) -> String {
 }
 
 impl<'a> Binder<'a> {
+    /// As [`resolve`], where the name of a table also means the type of its rows.
+    fn declared(&self, data_type: &DataType) -> Result<(Type, Option<TimePrecision>)> {
+        let resolved = resolve(data_type).or_else(|error| match data_type {
+            _ if error.state != SqlState::UNDEFINED_OBJECT => Err(error),
+            DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {
+                Ok((Type::Array(self.type_of(element)?.into()), None))
+            }
+            DataType::Custom(name, _) => Ok((self.row_type(name)?.ok_or(error)?, None)),
+            _ => Err(error),
+        });
+        resolved.map_err(|error| self.point(error, data_type))
+    }
+
+    fn row_type(&self, name: &ast::ObjectName) -> Result<Option<Type>> {
+        if names::built_in(name) == Some("record") {
+            return Ok(Some(Type::Record([].into())));
+        }
+        let (schema, table) = self.table_name(&names::parts(name))?;
+        let found =
+            self.environment.catalog.find(Lookup::Name(schema.map(identifier).as_ref(), &identifier(table)), None)?;
+        match found.map(|relation| relation.content) {
+            Some(Content::Table(table)) => Ok(Some(Type::Record(table.fields.iter().cloned().collect()))),
+            Some(Content::View(_)) => Err(Error::unsupported("the row type of a view")),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) fn type_of(&self, data_type: &DataType) -> Result<Type> {
+        match self.declared(data_type)? {
+            (ty, None) => Ok(ty),
+            (ty, Some(_)) => Err(self.unsupported(format!("a precision for type {ty} here"), data_type)),
+        }
+    }
+
     pub(super) fn explicit_cast(&mut self, operand: &'a ast::Expr, data_type: &DataType) -> Result<Expr> {
-        let ty = resolve(data_type).map_err(|error| self.point(error, data_type))?;
+        let (ty, precision) = self.declared(data_type)?;
         let fields = interval_fields(data_type);
-        let mut expr = self.expr(operand)?;
+        let mut expr = match (unnested(operand), &ty) {
+            (ast::Expr::Array(array), Type::Array(element)) if !is_any_record(element) => {
+                self.array(operand, &array.elem, Some(element))?
+            }
+            _ => self.expr(operand)?,
+        };
+        if is_any_record(&ty) && expr.ty.oid() == ty.oid() {
+            return Ok(expr);
+        }
         let literal = expr.as_literal().filter(|_| expr.ty == Type::Unknown).and_then(|value| value.as_str());
         let place = if literal.is_some() { unnested(operand).place() } else { Place::END };
+        self.refuse(&[(literal.is_some() && is_any_record(&ty), "input of anonymous composite types")], &place)?;
         if let Some(text) = literal.filter(|_| !fields.is_empty()) {
             expr = quoted(&with_units(text, &fields));
         }
         let cast = self.cast(expr, &ty, Coercion::Explicit).map_err(|error| self.point(error, &place))?;
-        match fields.last() {
-            None | Some(&"second") => Ok(cast),
-            Some(last) => self.scalar("date_trunc", vec![quoted(last), cast]),
+        self.limit_precision(cast, precision.as_ref())
+    }
+
+    /// A cast that gives NULL for a value that it cannot convert.
+    pub(super) fn try_cast(&mut self, operand: &'a ast::Expr, data_type: &DataType) -> Result<Expr> {
+        let (ty, precision) = self.declared(data_type)?;
+        let value = self.expr(operand).and_then(|value| self.with_known_type(value))?;
+        let cast = self.scalar("try_cast", vec![value, Expr::literal(Value::Null, ty)])?;
+        self.limit_precision(cast, precision.as_ref())
+    }
+
+    pub(super) fn limit_precision(&mut self, value: Expr, precision: Option<&TimePrecision>) -> Result<Expr> {
+        match precision {
+            None => Ok(value),
+            Some(&TimePrecision::Digits(digits)) => {
+                self.scalar("round_seconds", vec![value, integer_literal(digits.into())])
+            }
+            Some(TimePrecision::Field(field)) => self.scalar("date_trunc", vec![quoted(field), value]),
         }
+    }
+
+    /// Applies the precision of `CURRENT_TIMESTAMP(digits)` and its kin.
+    pub(super) fn with_precision(&mut self, now: Expr, ast: &ast::Expr) -> Result<Expr> {
+        let digits = signed_number(ast).and_then(|digits| digits.parse::<u32>().ok());
+        let digits = digits.ok_or_else(|| self.source.syntax_error(ast.place()))?;
+        self.limit_precision(now, Some(&TimePrecision::Digits(digits.min(FULL_PRECISION as u32) as u8)))
+    }
+}
+
+/// Whether a type is `record` or an array of it, which stand for rows of any fields.
+fn is_any_record(ty: &Type) -> bool {
+    match ty {
+        Type::Record(fields) => fields.is_empty(),
+        Type::Array(element) => is_any_record(element),
+        _ => false,
     }
 }

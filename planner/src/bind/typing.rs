@@ -1,14 +1,14 @@
 //! The binder's use of [`tarn_expr::Functions`], which decides all types.
 
 use sqlparser::ast;
-use tarn_expr::{Coercion, CompareOp, Expr};
-use tarn_types::{Error, Result, SqlState, Type};
+use tarn_expr::{Coercion, CompareOp, Expr, ExprKind, evaluate_constant};
+use tarn_types::{Error, Result, SqlState, Type, Value};
 
 use super::Binder;
 use super::place::{Located, unnested};
 
 impl Binder<'_> {
-    fn typed(&mut self, expr: Result<Expr>) -> Result<Expr> {
+    pub(super) fn typed(&mut self, expr: Result<Expr>) -> Result<Expr> {
         let expr = expr?;
         self.parameters.learn(&expr)?;
         Ok(expr)
@@ -33,6 +33,14 @@ impl Binder<'_> {
         let call = self.typed(self.environment.functions.scalar(name, args, self.environment.context))?;
         self.volatile_calls += usize::from(call.is_volatile());
         Ok(call)
+    }
+
+    /// Evaluates an expression, unless it reads a column or a parameter that has no value yet.
+    pub(super) fn constant_value(&self, expr: &Expr) -> Result<Option<Value>> {
+        if expr.walk().any(|part| matches!(part.kind, ExprKind::Column(_) | ExprKind::Parameter(_))) {
+            return Ok(None);
+        }
+        expr.as_literal().cloned().map_or_else(|| evaluate_constant(expr, self.environment.context), Ok).map(Some)
     }
 
     /// What nothing has given a type is text.
@@ -109,6 +117,7 @@ impl Binder<'_> {
                 Err(self.error(SqlState::UNDEFINED_FUNCTION, message, node))
             }
             Type::Array(element) => self.require_operator(purpose, element, node),
+            Type::Record(fields) => fields.iter().try_for_each(|field| self.require_operator(purpose, &field.ty, node)),
             _ => Ok(()),
         }
     }

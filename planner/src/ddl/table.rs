@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tarn_types::Type;
+use tarn_types::{TimePrecision, Type};
 
 use super::{Expression, IfExists, Name};
 use crate::{Identifier, QueryText};
@@ -73,6 +73,7 @@ pub enum Element {
 pub struct ColumnSpec {
     pub name: String,
     pub ty: Type,
+    pub precision: Option<TimePrecision>,
     pub not_null: bool,
     pub default: Option<Expression>,
     pub comment: Option<String>,

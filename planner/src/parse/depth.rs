@@ -81,7 +81,9 @@ impl Group {
             }
             (Some("join"), _) => self.set_operations += LEVEL,
             (Some("not" | "is" | "isnull" | "notnull" | "in" | "like" | "ilike" | "similar"), _)
-            | (Some("at" | "collate" | "overlaps" | "operator" | "symmetric"), _) => self.operators += LEVEL,
+            | (Some("at" | "collate" | "overlaps" | "operator" | "symmetric" | "variadic"), _) => {
+                self.operators += LEVEL
+            }
             (_, Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_))
             | (_, Token::Placeholder(_) | Token::Period) => {}
             _ => self.operators += LEVEL,

@@ -10,7 +10,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::cursor::word;
-use super::{Place, is_reserved, primary, type_name};
+use super::{Place, is_reserved, marker, primary, type_name};
 
 /// How tightly each kind of operator binds.
 pub(super) mod binds {
@@ -60,7 +60,8 @@ fn infix_precedence(parser: &Parser) -> u8 {
             (Some("or"), _) => binds::OR,
             (Some("and"), _) => binds::AND,
             (Some("is"), _) => binds::IS,
-            (Some("between" | "in" | "like" | "ilike" | "similar" | "overlaps"), _)
+            (Some("between" | "in" | "like" | "ilike" | "overlaps"), _)
+            | (Some("similar"), Some("to"))
             | (Some("not"), Some("between" | "in" | "like" | "ilike" | "similar")) => binds::BETWEEN,
             (Some("operator"), _) if parser.peek_nth_token_ref(1).token == Token::LParen => binds::OTHER,
             (Some("at"), Some("time")) => binds::TIME_ZONE,
@@ -128,9 +129,9 @@ impl Dialect for TarnDialect {
             Precedence::Is => binds::IS,
             Precedence::Eq => binds::COMPARISON,
             Precedence::Between | Precedence::Like => binds::BETWEEN,
-            Precedence::PgOther | Precedence::Xor | Precedence::Ampersand | Precedence::Pipe | Precedence::Colon => {
-                binds::OTHER
-            }
+            Precedence::PgOther | Precedence::Xor | Precedence::Ampersand | Precedence::Pipe => binds::OTHER,
+            // A subscript is a whole expression.
+            Precedence::Colon => 0,
             Precedence::PlusMinus => binds::SUM,
             Precedence::MulDivModOp => binds::PRODUCT,
             Precedence::Caret => binds::POWER,
@@ -145,10 +146,11 @@ impl Dialect for TarnDialect {
         primary::parse(parser)
     }
 
-    /// Comparisons do not chain.
+    /// Comparisons do not chain, unless the first ends in ANY or ALL.
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
         use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
-        let compared = matches!(left, Expr::BinaryOp { op: Eq | NotEq | Lt | LtEq | Gt | GtEq, .. });
+        let compared = matches!(left, Expr::BinaryOp { op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right, .. }
+            if !matches!(&**right, Expr::Function(call) if marker::of_name(&call.name).is_some()));
         (compared && precedence == binds::COMPARISON).then(|| primary::unexpected(parser))
     }
 
@@ -162,15 +164,15 @@ impl Dialect for TarnDialect {
         supports_empty_projections
         supports_filter_during_aggregation
         supports_geometric_types
-        supports_group_by_expr
+        supports_named_fn_args_with_assignment_operator
         supports_nested_comments
         supports_non_decimal_integer_literals
         supports_numeric_literal_underscores
         supports_order_by_using_operator
+        supports_select_wildcard_except
         supports_string_escape_constant
         supports_table_inheritance_markers
         supports_table_versioning
-        supports_unicode_string_literal
     }
 
     options! { false: supports_left_associative_joins_without_parens }

@@ -24,11 +24,10 @@ const FUNCTION_NAMES: &[&str] = &[
 /// The other words that sqlparser must recognize in a query.
 #[rustfmt::skip]
 const UNRESERVED: &[&str] = &[
-    "at", "bernoulli", "between", "by", "cube", "current", "escape", "filter", "first", "following", "grouping",
-    "groups", "json", "last", "locked", "materialized", "next", "normalized", "nowait", "nulls", "of", "operator",
-    "ordinality", "over", "partition", "preceding", "qualify", "range", "recursive", "repeatable", "rollup", "row",
-    "rows", "sets", "share", "skip", "system", "ties", "time", "unbounded", "unknown", "update", "values", "within",
-    "zone",
+    "at", "between", "by", "current", "escape", "filter", "first", "following", "groups", "json", "keys", "last",
+    "locked", "materialized", "nfc", "nfd", "nfkc", "nfkd", "normalized", "nowait", "nulls", "object", "of", "operator",
+    "ordinality", "over", "partition", "preceding", "qualify", "range", "recursive", "row", "rows", "scalar", "share",
+    "skip", "time", "unbounded", "unknown", "update", "values", "within", "without", "zone",
 ];
 
 /// Whether a lowercase word must be quoted to name a table or a column.

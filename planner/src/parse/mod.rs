@@ -9,6 +9,7 @@ mod depth;
 mod dialect;
 mod dml;
 mod keywords;
+pub(crate) mod marker;
 mod primary;
 mod session;
 mod source;
@@ -107,29 +108,7 @@ fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserEr
     };
     // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
     let place = failed_at.max(dialect.furthest()).min(cursor.end());
-    match missing_syntax(cursor.source, place) {
-        Some(feature) => Err(Error::unsupported(feature).at(cursor.source.offset(place))),
-        None => Err(cursor.source.syntax_error(place)),
-    }
-}
-
-/// The part of PostgreSQL's grammar that the parser lacks, if it stopped at one.
-fn missing_syntax(source: &Source, place: Place) -> Option<&'static str> {
-    let spelling = |place| source.spelling(place).unwrap_or_default().to_ascii_lowercase();
-    let (before, at, after) = (spelling(place.back(1)), spelling(place), spelling(Place(place.0 + 1)));
-    Some(match (before.as_str(), at.as_str(), after.as_str()) {
-        ("(" | ",", "variadic", _) => "VARIADIC",
-        (_, "exclude", "current" | "group" | "ties" | "no") => "EXCLUDE in a window frame",
-        (")", "search", "depth" | "breadth") | (")", "cycle", _) => "WITH RECURSIVE",
-        (_, "similar", pattern) if pattern != "to" && !pattern.is_empty() => "SUBSTRING SIMILAR",
-        ("grouping", "sets", "(") => "GROUPING SETS",
-        ("by", "distinct", _) => "GROUP BY DISTINCT",
-        ("like" | "ilike", "all" | "some", "(") => "LIKE ALL or SOME",
-        (_, "at", "local") => "AT LOCAL",
-        ("uescape", ..) | (_, "uescape", _) => "UESCAPE",
-        (_, ":=", _) => "a named argument",
-        _ => return None,
-    })
+    Err(cursor.source.syntax_error(place))
 }
 
 fn explain(mut cursor: Cursor) -> Result<Statement> {

@@ -4,15 +4,15 @@
 //! call of `ltrim`.
 
 use sqlparser::ast::{
-    CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName,
-    UnaryOperator, Value,
+    Array, CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    ObjectName, StructField, UnaryOperator, Value,
 };
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, Word};
 
 use super::cursor::word;
 use super::dialect::binds;
-use super::{keywords, type_name};
+use super::{keywords, marker, type_name};
 
 pub(super) type Parsed<T = Expr> = Result<T, ParserError>;
 
@@ -44,6 +44,13 @@ pub(super) fn parse(parser: &mut Parser) -> Option<Parsed> {
         Token::Minus => unary(parser, UnaryOperator::Minus, binds::SIGN),
         Token::CustomBinaryOperator(symbol) => prefixed(parser, Ident::with_span(token.span, symbol), binds::OTHER),
         Token::Word(word) => after_word(parser, &word, token.span),
+        Token::EscapedStringLiteral(text) => {
+            parser.advance_token();
+            Ok(Expr::Value(Value::SingleQuotedString(text).with_span(token.span)))
+        }
+        Token::LParen if parser.consume_tokens(&[Token::LParen, Token::RParen]) => {
+            Ok(Expr::Identifier(Ident::with_span(token.span, marker::EMPTY)))
+        }
         Token::LParen | Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => return None,
         Token::HexStringLiteral(_) | Token::SingleQuotedByteStringLiteral(_) => return None,
         _ => unexpected(parser),
@@ -80,7 +87,7 @@ fn unary(parser: &mut Parser, op: UnaryOperator, precedence: u8) -> Parsed {
     Ok(Expr::UnaryOp { op, expr: Box::new(parser.parse_subexpr(precedence)?) })
 }
 
-/// Holds any other prefix operator, and the SYMMETRIC before BETWEEN's first bound.
+/// Holds any other prefix operator, VARIADIC, and the SYMMETRIC before BETWEEN's first bound.
 fn prefixed(parser: &mut Parser, prefix: Ident, precedence: u8) -> Parsed {
     parser.advance_token();
     Ok(Expr::Prefixed { prefix, value: Box::new(parser.parse_subexpr(precedence)?) })
@@ -96,6 +103,8 @@ fn after_word(parser: &mut Parser, first: &Word, span: Span) -> Parsed {
     match first.value.as_str() {
         "not" => unary(parser, UnaryOperator::Not, binds::NOT),
         "symmetric" if word(previous) == Some("between") => prefixed(parser, ident, binds::BETWEEN),
+        "variadic" if matches!(previous, Token::LParen | Token::Comma) => prefixed(parser, ident, 0),
+        "operator" if is_call => qualified_operator(parser, span),
         "null" | "true" | "false" => parser.parse_value().map(Expr::Value),
         "case" | "cast" | "array" => {
             parser.advance_token();
@@ -105,10 +114,19 @@ fn after_word(parser: &mut Parser, first: &Word, span: Span) -> Parsed {
                 _ if is_call => parenthesized(parser, |parser| {
                     Ok(function(ident.clone(), FunctionArguments::Subquery(parser.parse_query()?)))
                 }),
-                _ => parser.expect_token(&Token::LBracket).and_then(|_| parser.parse_array_expr(true)),
+                _ => parser.expect_token(&Token::LBracket).and_then(|_| array(parser, true)),
             }
         }
-        "exists" | "row" | "extract" | "position" | "substring" | "overlay" | "trim" if is_call => {
+        "try_cast" if is_call => {
+            parser.advance_token();
+            parser.parse_cast_expr(CastKind::TryCast)
+        }
+        marker::ANY | marker::ALL => {
+            parser.advance_token();
+            // The parentheses are a subquery's own, or else those of an expression.
+            parser.parse_prefix().map(|operand| call(ident, vec![operand]))
+        }
+        "normalize" | "exists" | "row" | "extract" | "position" | "substring" | "overlay" | "trim" if is_call => {
             parser.advance_token();
             parenthesized(parser, |parser| special_form(parser, ident.clone()))
         }
@@ -127,7 +145,52 @@ fn name_or_call(parser: &mut Parser, ident: Ident, is_call: bool) -> Parsed {
         return Ok(literal);
     }
     parser.advance_token();
-    if is_call { parser.parse_function(ident.into()) } else { Ok(Expr::Identifier(ident)) }
+    if !is_call {
+        return Ok(Expr::Identifier(ident));
+    }
+    let call = parser.parse_function(ident.into())?;
+    if eat(parser, "as") {
+        if eat(parser, marker::COLUMNS) {
+            return parenthesized(parser, |parser| column_definitions(parser, call));
+        }
+        parser.prev_token();
+    }
+    Ok(call)
+}
+
+/// A call in ROWS FROM with a column definition list becomes a struct of that one value.
+fn column_definitions(parser: &mut Parser, call: Expr) -> Parsed {
+    let fields = parser.parse_comma_separated(|parser| {
+        let field_name = Some(parser.parse_identifier()?);
+        Ok(StructField { field_name, field_type: type_name::parse(parser)?, options: None })
+    })?;
+    Ok(Expr::Struct { values: vec![call], fields })
+}
+
+/// Reads `OPERATOR(pg_catalog.-) operand`.
+fn qualified_operator(parser: &mut Parser, span: Span) -> Parsed {
+    parser.advance_token();
+    parser.expect_token(&Token::LParen)?;
+    if eat(parser, "pg_catalog") {
+        parser.expect_token(&Token::Period)?;
+    }
+    let symbol = parser.next_token().to_string();
+    if parser.peek_token_ref().token != Token::RParen {
+        return unexpected(parser);
+    }
+    prefixed(parser, Ident::with_span(span, symbol), binds::OTHER)
+}
+
+/// Reads the rest of an array after its bracket. Only the outermost is `named` by the keyword.
+fn array(parser: &mut Parser, named: bool) -> Parsed {
+    let is_nested = parser.peek_token_ref().token == Token::LBracket;
+    let element = |parser: &mut Parser| match is_nested {
+        true => parser.expect_token(&Token::LBracket).and_then(|_| array(parser, false)),
+        false => parser.parse_expr(),
+    };
+    let elem = parser.parse_comma_separated0(element, Token::RBracket)?;
+    parser.expect_token(&Token::RBracket)?;
+    Ok(Expr::Array(Array { elem, named }))
 }
 
 fn typed_literal(parser: &mut Parser) -> Parsed {
@@ -169,11 +232,28 @@ fn special_form(parser: &mut Parser, mut name: Ident) -> Parsed {
         "position" => position(parser)?,
         "substring" => substring(parser)?,
         "overlay" => overlay(parser)?,
+        "normalize" => normalize(parser)?,
         _ => trim(parser, &mut name)?,
     };
+    Ok(call(name, args))
+}
+
+fn call(name: Ident, args: Vec<Expr>) -> Expr {
     let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
     let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
-    Ok(function(name, FunctionArguments::List(list)))
+    function(name, FunctionArguments::List(list))
+}
+
+fn normalize(parser: &mut Parser) -> Parsed<Vec<Expr>> {
+    let mut args = vec![parser.parse_expr()?];
+    if parser.consume_token(&Token::Comma) {
+        let span = parser.peek_token_ref().span;
+        let Some(form) = ["nfc", "nfd", "nfkc", "nfkd"].into_iter().find(|form| eat(parser, form)) else {
+            return unexpected(parser);
+        };
+        args.push(Expr::Value(Value::SingleQuotedString(form.to_uppercase()).with_span(span)));
+    }
+    Ok(args)
 }
 
 fn extract(parser: &mut Parser) -> Parsed<Vec<Expr>> {
@@ -202,6 +282,9 @@ fn substring(parser: &mut Parser) -> Parsed<Vec<Expr>> {
         } else if let Some(start) = after(parser, "from")? {
             args.push(start);
             args.extend(after(parser, "for")?);
+        } else if let Some(pattern) = after(parser, "similar")? {
+            expect(parser, "escape")?;
+            args.extend([pattern, parser.parse_expr()?]);
         }
     }
     Ok(args)

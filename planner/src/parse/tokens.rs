@@ -1,11 +1,15 @@
 //! Tokens as PostgreSQL's scanner would give them.
 
+mod escapes;
+mod rewrite;
+
 use std::ops::Range;
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Word};
 use tarn_types::{Error, Result, SqlState};
 
+pub(super) use self::rewrite::rewrite;
 use super::cursor::word;
 use super::dialect::TarnDialect;
 use super::{Place, Source, keywords};
@@ -25,20 +29,43 @@ pub(super) fn tokenize(sql: &str) -> Result<(Source, Vec<TokenWithSpan>)> {
             }
             split_operators(sql, range, &mut lexemes);
         } else if !matches!(token, Token::Whitespace(_)) {
-            push(sql, (normalize(token, &sql[range.clone()]), range), &mut lexemes)?;
+            let token = normalize(token, &sql[range.clone()]).map_err(|error| error.at(range.start))?;
+            push(sql, (token, range), &mut lexemes)?;
         }
     }
-    let (tokens, ranges): (Vec<_>, _) = lexemes.into_iter().unzip();
+    let (tokens, ranges): (Vec<_>, _) = join_unicode_escapes(sql, lexemes)?.into_iter().unzip();
     let tokens = tokens.into_iter().enumerate().map(|(index, token)| TokenWithSpan::new(token, Place(index).span()));
     Ok((Source { text: sql.to_owned(), tokens: ranges }, tokens.collect()))
 }
 
-/// Runs sqlparser's tokenizer, and turns its lines and columns into bytes.
 fn scan(sql: &str) -> Result<Vec<Lexeme>> {
+    let mut lexemes = Vec::new();
+    loop {
+        let offset = scan_on(sql, &mut lexemes);
+        let problem = match &sql.as_bytes()[offset..] {
+            [] => return Ok(lexemes),
+            // sqlparser stops at escapes that it does not know.
+            [b'e' | b'E', b'\'', rest @ ..] if let Some(length) = escapes::string_length(rest) => {
+                lexemes.push((Token::EscapedStringLiteral(String::new()), offset..offset + length + 3));
+                continue;
+            }
+            [b'\'', ..] | [b'e' | b'E', b'\'', ..] => "unterminated quoted string",
+            [b'"', ..] => "unterminated quoted identifier",
+            [b'$', ..] => "unterminated dollar-quoted string",
+            [b'/', b'*', ..] => "unterminated /* comment",
+            _ => "syntax error",
+        };
+        return Err(scan_error(problem, sql, offset..sql.len()));
+    }
+}
+
+/// Runs sqlparser's tokenizer on the rest of the text, and turns its lines and columns into bytes. Tells how far it got.
+fn scan_on(sql: &str, lexemes: &mut Vec<Lexeme>) -> usize {
+    let mut offset = lexemes.last().map_or(0, |(_, range)| range.end);
     let mut tokens = Vec::new();
-    let outcome = Tokenizer::new(&TarnDialect::default(), sql).tokenize_with_location_into_buf(&mut tokens);
-    let (mut characters, mut location, mut offset) = (sql.chars(), Location::new(1, 1), 0);
-    let mut lexemes = Vec::with_capacity(tokens.len());
+    let outcome = Tokenizer::new(&TarnDialect::default(), &sql[offset..]).tokenize_with_location_into_buf(&mut tokens);
+    let (mut characters, mut location) = (sql[offset..].chars(), Location::new(1, 1));
+    lexemes.reserve(tokens.len());
     for TokenWithSpan { token, span } in tokens {
         let start = offset;
         while location < span.end
@@ -52,25 +79,15 @@ fn scan(sql: &str) -> Result<Vec<Lexeme>> {
         }
         lexemes.push((token, start..offset));
     }
-    if outcome.is_ok() {
-        return Ok(lexemes);
-    }
-    let problem = match &sql.as_bytes()[offset..] {
-        [b'\'', ..] => "unterminated quoted string",
-        [b'"', ..] => "unterminated quoted identifier",
-        [b'$', ..] => "unterminated dollar-quoted string",
-        [b'/', b'*', ..] => "unterminated /* comment",
-        _ => "syntax error",
-    };
-    Err(scan_error(problem, sql, offset..sql.len()))
+    if outcome.is_ok() { sql.len() } else { offset }
 }
 
 fn scan_error(problem: &str, sql: &str, range: Range<usize>) -> Error {
     Error::new(SqlState::SYNTAX_ERROR, format!("{problem} at or near \"{}\"", &sql[range.clone()])).at(range.start)
 }
 
-fn normalize(token: Token, spelling: &str) -> Token {
-    match token {
+fn normalize(token: Token, spelling: &str) -> Result<Token> {
+    Ok(match token {
         Token::Word(mut word) if word.quote_style.is_none() => {
             word.value.make_ascii_lowercase();
             if !keywords::is_keyword(&word.value) {
@@ -81,12 +98,39 @@ fn normalize(token: Token, spelling: &str) -> Token {
         Token::Number(..) | Token::HexStringLiteral(_) if !spelling.ends_with('\'') => {
             Token::Number(spelling.to_owned(), false)
         }
-        Token::EscapedStringLiteral(text) | Token::UnicodeStringLiteral(text) | Token::NationalStringLiteral(text) => {
-            Token::SingleQuotedString(text)
+        Token::EscapedStringLiteral(_) => {
+            Token::SingleQuotedString(escapes::backslashes(&spelling[2..spelling.len() - 1])?)
         }
+        Token::NationalStringLiteral(text) => Token::SingleQuotedString(text),
         Token::DollarQuotedString(string) => Token::SingleQuotedString(string.value),
         other => other,
+    })
+}
+
+/// Makes one token of `U&'…'` or `U&"…"` and its UESCAPE, which have been scanned as several.
+fn join_unicode_escapes(sql: &str, lexemes: Vec<Lexeme>) -> Result<Vec<Lexeme>> {
+    let mut joined: Vec<Lexeme> = Vec::with_capacity(lexemes.len());
+    let mut rest = lexemes.into_iter().peekable();
+    while let Some((mut token, mut range)) = rest.next() {
+        if let [.., (_, letter), _] = &joined[..]
+            && matches!(sql.as_bytes().get(letter.start..=range.start), Some([b'u' | b'U', b'&', b'\'' | b'"']))
+            && let Token::SingleQuotedString(text) | Token::Word(Word { value: text, .. }) = &mut token
+        {
+            range.start = letter.start;
+            let escape = match rest.next_if(|(next, _)| word(next) == Some("uescape")).map(|_| rest.next()) {
+                None => "\\".to_owned(),
+                Some(Some((Token::SingleQuotedString(escape), last))) => {
+                    range.end = last.end;
+                    escape
+                }
+                Some(_) => return Err(scan_error("UESCAPE must be followed by a simple string literal", sql, range)),
+            };
+            *text = escapes::unicode(text, &escape).map_err(|error| error.at(range.start))?;
+            joined.truncate(joined.len() - 2);
+        }
+        joined.push((token, range));
     }
+    Ok(joined)
 }
 
 /// Adds a token, with the rules that depend on the one before it.
@@ -147,36 +191,4 @@ fn operator(symbol: &str) -> Token {
         "=>" => Token::RArrow,
         other => Token::CustomBinaryOperator(other.to_owned()),
     }
-}
-
-/// Respells the parts of a query that sqlparser's tree cannot hold.
-pub(super) fn rewrite(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
-    let mut rewritten: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    for (index, token) in tokens.iter().enumerate() {
-        let ahead = |distance: usize| tokens.get(index + distance).map_or(&Token::EOF, |next| &next.token);
-        let behind = |distance| index.checked_sub(distance).map_or(&Token::EOF, |earlier| &tokens[earlier].token);
-        let previous = behind(1);
-        let is_label = *previous == Token::Period || word(previous) == Some("as");
-        let keyword = Token::make_keyword;
-        let replacement = match word(&token.token) {
-            Some("isnull") if !is_label => vec![keyword("is"), keyword("null")],
-            Some("notnull") if !is_label => vec![keyword("is"), keyword("not"), keyword("null")],
-            Some("table") if !is_label => vec![keyword("select"), Token::Mul, keyword("from")],
-            // FETCH FIRST (expression) ROWS ONLY becomes LIMIT (expression).
-            Some("fetch") if !is_label && *ahead(2) == Token::LParen => vec![keyword("limit")],
-            Some("first" | "next") if word(previous) == Some("fetch") && *ahead(1) == Token::LParen => vec![],
-            Some("row" | "rows") if *previous == Token::RParen && word(ahead(1)) == Some("only") => vec![],
-            Some("only") if *behind(2) == Token::RParen && matches!(word(previous), Some("row" | "rows")) => vec![],
-            Some(kind @ ("version" | "timestamp")) if (word(ahead(1)), word(ahead(2))) == (Some("as"), Some("of")) => {
-                vec![keyword(kind)]
-            }
-            Some("asymmetric") if word(previous) == Some("between") => vec![],
-            _ => {
-                rewritten.push(token.clone());
-                continue;
-            }
-        };
-        rewritten.extend(replacement.into_iter().map(|new| TokenWithSpan::new(new, token.span)));
-    }
-    rewritten
 }

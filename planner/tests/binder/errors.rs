@@ -142,28 +142,14 @@ fn grouping_and_ordering() {
 fn no_clause_is_ignored() {
     check(
         r#"
-        SELECT »sum(a) OVER () FROM t
-        0A000 a window function is not supported
-        SELECT »min(a ORDER BY b) FROM t
-        0A000 ORDER BY in an aggregate is not supported
-        SELECT (SELECT »sum(t.a)) FROM t
-        0A000 an aggregate over only an outer query's columns is not supported
-        SELECT a FROM t GROUP BY ROLLUP (a)
-        0A000 ROLLUP is not supported
-        »WITH RECURSIVE x AS (SELECT 1) SELECT 1
-        0A000 WITH RECURSIVE is not supported
-        SELECT * FROM »t TABLESAMPLE SYSTEM (1)
-        0A000 TABLESAMPLE is not supported
         »SELECT a INTO other FROM t
         0A000 SELECT INTO is not supported
         »SELECT a FROM t FOR UPDATE
         0A000 locking rows with FOR UPDATE or FOR SHARE is not supported
-        SELECT a FROM t ORDER BY a FETCH FIRST 1 ROW WITH TIES
-        0A000 FETCH WITH TIES is not supported
         SELECT b COLLATE »"de_DE" FROM t
         0A000 collation "de_DE" is not supported
-        SELECT concat(»VARIADIC b) FROM t
-        0A000 VARIADIC is not supported
+        SELECT »sum(DISTINCT a) OVER () FROM t
+        0A000 DISTINCT in a window function is not supported
         CREATE TEMP TABLE x (a int)
         0A000 CREATE TABLE is not supported
         DELETE FROM t WHERE CURRENT OF c

@@ -12,7 +12,7 @@ use super::gate::HONOURED;
 use super::header::{COMMENT, DEFAULT, DELTA_DEFAULT, INVARIANT, invariant};
 use super::properties::{self, *};
 use super::schema::with_nested;
-use super::sql_types::{SQL_TYPE, annotation, delta_type};
+use super::sql_types::{PRECISION, SQL_TYPE, annotation, delta_type};
 use super::{Header, Metadata, Protocol, now_millis};
 
 const COLUMN_ID: &str = "delta.columnMapping.id";
@@ -173,6 +173,7 @@ impl Design {
     fn add_column(&mut self, column: &ColumnDefinition) -> Result<()> {
         let mut field = StructField::new(&column.name, DataType::STRING, column.nullable);
         set_type(&mut field, &column.ty)?;
+        set_text(&mut field, PRECISION, column.precision.as_ref().map(ToString::to_string));
         set_text(&mut field, DEFAULT, column.default.clone());
         set_text(&mut field, COMMENT, column.comment.clone());
         if mapping_mode(&self.metadata).is_some() {
@@ -317,7 +318,9 @@ fn set_type(field: &mut StructField, ty: &Type) -> Result<()> {
     field.data_type = delta_type(ty)?;
     set_text(field, SQL_TYPE, annotation(ty));
     // These describe the type that the field had.
-    field.metadata.retain(|key, _| !["delta.typeChanges", "__CHAR_VARCHAR_TYPE_STRING"].contains(&key.as_str()));
+    field
+        .metadata
+        .retain(|key, _| !["delta.typeChanges", "__CHAR_VARCHAR_TYPE_STRING", PRECISION].contains(&key.as_str()));
     Ok(())
 }
 

@@ -6,11 +6,12 @@ use delta_kernel::table_features::{ColumnMappingMode, Operation};
 use delta_kernel::{KernelError, KernelResult};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tarn_types::{Check, ColumnDefinition, Error, Field, Result, SqlState, TableDefinition};
+use tarn_types::{Check, ColumnDefinition, Error, Field, Result, SqlState, TableDefinition, TimePrecision};
 use url::Url;
 
 use super::properties::{APPEND_ONLY, CHANGE_FEED, CONSTRAINT_PREFIX, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS};
 use super::schema::text_of;
+use super::sql_types::PRECISION;
 use super::{Metadata, Properties, Protocol, Schema};
 
 /// Keys of a field's metadata.
@@ -107,6 +108,7 @@ pub(super) fn invalid(error: KernelError) -> Error {
 
 fn define(metadata: &Metadata, schema: &SchemaRef, fields: Vec<Field>) -> TableDefinition {
     let column = |(field, Field { name, ty }): (&StructField, Field)| ColumnDefinition {
+        precision: text_of(field, PRECISION).map(TimePrecision::parse),
         nullable: field.nullable,
         default: text_of(field, DELTA_DEFAULT).or_else(|| text_of(field, DEFAULT)).map(str::to_owned),
         comment: text_of(field, COMMENT).map(str::to_owned),

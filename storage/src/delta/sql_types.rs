@@ -7,6 +7,8 @@ use tarn_types::{Error, Result, Type};
 
 /// The key of a field's metadata that holds its SQL type. Other engines ignore it.
 pub(super) const SQL_TYPE: &str = "tarn.type";
+/// The key for a column's [`tarn_types::TimePrecision`].
+pub(super) const PRECISION: &str = "tarn.precision";
 
 /// The type of a scalar's values in data files. Whatever becomes `Text` is stored in its PostgreSQL text form.
 fn stored_type(ty: &Type) -> Type {

@@ -5,9 +5,10 @@ use tarn_expr::{Coercion, Expr};
 use tarn_types::{Error, Result, SqlState, Type, text};
 
 use super::target::Target;
+use crate::bind::Binder;
 use crate::bind::literal::signed_number;
-use crate::bind::place::{Located, unnested};
-use crate::bind::{Binder, names};
+use crate::bind::place::Located;
+use crate::bind::row::star;
 use crate::dml::syntax::{Assignee, Given};
 use crate::parse::Place;
 
@@ -65,12 +66,10 @@ impl<'a> Binder<'a> {
         let mut inputs = Vec::with_capacity(row.len());
         for given in row {
             if let Given::Expr(ast) = given
-                && let ast::Expr::QualifiedWildcard(name, _) = unnested(ast)
+                && let Some(star) = star(ast)
             {
-                let (depth, table) = self.find_table(&names::parts(name))?;
-                for column in table.columns.clone() {
-                    inputs.push(Input::Bound(self.reference(depth, &column, name.place()), name.place()));
-                }
+                inputs
+                    .extend(self.expand(star, ast.place())?.into_iter().map(|value| Input::Bound(value, ast.place())));
             } else {
                 inputs.push(given.into());
             }

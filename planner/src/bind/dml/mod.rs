@@ -99,7 +99,9 @@ impl<'a> Binder<'a> {
     /// Adds the constraints and RETURNING, and lays out the query's columns.
     fn conclude(&mut self, target: &Target, mut edits: Edits, statement: Option<&'a Statement>) -> Result<Change> {
         let names = target.table.fields.iter().map(|field| field.name.clone());
-        let new = edits.new.take().into_iter().flatten();
+        let new = edits.new.take().into_iter().flatten().zip(&target.table.definition.columns);
+        let new = new.map(|(value, column)| self.limit_precision(value, column.precision.as_ref()));
+        let new = new.collect::<Result<Vec<_>>>()?;
         let Table { plan, columns: new } = self.compute(Arc::clone(&edits.plan), names.zip(new).collect());
         edits.plan = plan;
         let (violation, violations) = self.constraints(target, &new, &edits.adds)?;

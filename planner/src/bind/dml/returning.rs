@@ -6,8 +6,8 @@ use tarn_types::{Result, SqlState};
 
 use super::target::Target;
 use super::{Edits, case, null, references};
+use crate::bind::attachment::attach;
 use crate::bind::scope::{Clause, Namespace};
-use crate::bind::subquery::attach;
 use crate::bind::{Binder, Rows, Table};
 use crate::dml::syntax::Returning;
 

@@ -107,7 +107,9 @@ fn drop_column(cursor: &mut Cursor) -> Result<Action> {
 fn alter_column(cursor: &mut Cursor) -> Result<Action> {
     let column = cursor.object()?;
     Ok(if cursor.eat_any(&["type", "set data type"]) {
-        let ty = cursor.column_type()?;
+        let (ty, None) = cursor.column_type()? else {
+            return Err(Error::unsupported("changing a column to a type with a precision of seconds or with fields"));
+        };
         element::collation(cursor)?;
         Action::SetType { column, ty, using: cursor.eat("using").then(|| cursor.standalone_expression()).transpose()? }
     } else if cursor.eat("set default") {

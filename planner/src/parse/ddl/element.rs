@@ -55,8 +55,9 @@ pub(super) fn like(cursor: &mut Cursor) -> Result<Like> {
 /// Reads a column, and the constraints that are written on it.
 pub(super) fn column(cursor: &mut Cursor, table: &Name) -> Result<(ColumnSpec, Vec<Constraint>)> {
     let own = Identifier { name: cursor.object()?.name, quoted: true };
-    let ty = cursor.column_type()?;
-    let mut column = ColumnSpec { name: own.name.clone(), ty, not_null: false, default: None, comment: None };
+    let (ty, precision) = cursor.column_type()?;
+    let mut column =
+        ColumnSpec { name: own.name.clone(), ty, precision, not_null: false, default: None, comment: None };
     let (mut constraints, mut nullable) = (Vec::new(), false);
     while !at_list_end(cursor) {
         let position = cursor.position();

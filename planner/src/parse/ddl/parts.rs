@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-use tarn_types::{Error, Result, Type};
+use tarn_types::{Error, Result, TimePrecision, Type};
 
 use crate::ddl::{Expression, Name, syntax_error};
 use crate::parse::cursor::{Cursor, word};
@@ -146,7 +146,7 @@ impl Cursor<'_> {
         Ok(Expression { ast: Arc::new(ast), source: Arc::clone(self.source), range: self.range_since(first) })
     }
 
-    pub(super) fn column_type(&mut self) -> Result<Type> {
+    pub(super) fn column_type(&mut self) -> Result<(Type, Option<TimePrecision>)> {
         const SERIALS: [&str; 6] = ["serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"];
         self.refuse(&SERIALS.map(|name| (name, "type serial")))?;
         let position = self.position();

@@ -101,7 +101,7 @@ pub fn check_properties<'k>(mut keys: impl Iterator<Item = &'k String>) -> Resul
 pub fn new_column(step: &Step, column: &ColumnSpec) -> Result<ColumnDefinition> {
     let default = new_default(step, &Field::new(&column.name, column.ty.clone()), column.default.as_ref())?;
     let (name, ty, comment) = (column.name.clone(), column.ty.clone(), column.comment.clone());
-    Ok(ColumnDefinition { name, ty, nullable: !column.not_null, default, comment })
+    Ok(ColumnDefinition { name, ty, precision: column.precision.clone(), nullable: !column.not_null, default, comment })
 }
 
 /// Checks a default, and gives the text to store.
