@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use tarn_expr::{Context, Expr, Kernel};
-use tarn_macros::kernel;
+use tarn_macros::{kernel, scalar};
 use tarn_types::{Error, Flat, FlatBuilder, Result, SqlState, Type, Values, key};
 
-use crate::declare::boxed;
+use crate::declare::{Variadic, boxed};
 
 /// Gives the greatest of the arguments that are not NULL.
 #[kernel("greatest(variadic anycompatible) -> anycompatible", takes_nulls, example("greatest(1, NULL, 2.5)", "2.5"))]
@@ -44,4 +44,16 @@ fn compare(keys: &Flat, a: usize, b: usize) -> Ordering {
         Values::Bytes(strings) => strings.compare(a, strings, b),
         _ => keys.get(a).compare(&keys.get(b)).unwrap_or(Ordering::Equal),
     }
+}
+
+/// Counts the arguments that are NULL.
+#[scalar("num_nulls(variadic any) -> int4", example("num_nulls(1, NULL, 'a')", "1"))]
+fn num_nulls(values: Variadic) -> i32 {
+    values.filter(Option::is_none).count() as i32
+}
+
+/// Counts the arguments that are not NULL.
+#[scalar("num_nonnulls(variadic any) -> int4", example("num_nonnulls(1, NULL, 'a')", "2"))]
+fn num_nonnulls(values: Variadic) -> i32 {
+    values.flatten().count() as i32
 }

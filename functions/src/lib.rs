@@ -11,19 +11,24 @@
 
 mod aggregate;
 mod array;
+mod attempt;
+mod bytea;
 mod cast;
 mod conditional;
 mod datetime;
 mod declare;
+mod format;
 mod json;
 mod math;
 mod record;
 mod reference;
+mod regex;
 mod resolve;
 mod series;
 mod syntax;
 mod system;
 mod text;
+mod uuid;
 mod window;
 
 pub use reference::{examples, reference};

@@ -59,3 +59,15 @@ fn bool_to_integer(value: bool) -> i32 {
 fn integer_to_bool(value: i32) -> bool {
     value != 0
 }
+
+#[scalar("cast(int2) -> bytea", "cast(int4) -> bytea", "cast(int8) -> bytea", example("(-2)::int2::bytea", "\\xfffe"))]
+fn integer_to_bytes<T: Integer>(value: T, out: &mut Vec<u8>) {
+    out.extend_from_slice(&value.into().to_be_bytes()[size_of::<i64>() - size_of::<T>()..]);
+}
+
+#[scalar("cast(bytea) -> int2", "cast(bytea) -> int4", "cast(bytea) -> int8", example("'\\xfffe'::bytea::int2", "-2"))]
+fn bytes_to_integer<T: Integer>(bytes: &[u8]) -> Result<T> {
+    let unsigned = bytes.iter().fold(0i64, |value, &byte| value << 8 | i64::from(byte));
+    let unused = 8 * (size_of::<i64>() - size_of::<T>());
+    T::fit((bytes.len() <= size_of::<T>()).then_some(unsigned << unused >> unused))
+}

@@ -62,6 +62,7 @@ fn timestamp_minus_interval(timestamp: i64, interval: Interval) -> Result<i64> {
 /// Adds an interval. Its months and days follow the calendar of the session's time zone.
 #[scalar(
     "+(timestamptz, interval) -> timestamptz",
+    "date_add(timestamptz, interval) -> timestamptz",
     stable,
     example("timestamptz '2024-03-01 12:00+02' + '1 day'", "2024-03-02 10:00:00+00")
 )]
@@ -72,6 +73,7 @@ fn timestamptz_plus_interval(timestamp: i64, interval: Interval, context: &Conte
 /// Subtracts an interval. Its months and days follow the calendar of the session's time zone.
 #[scalar(
     "-(timestamptz, interval) -> timestamptz",
+    "date_subtract(timestamptz, interval) -> timestamptz",
     stable,
     example("timestamptz '2024-03-01 12:00+00' - interval '1 day'", "2024-02-29 12:00:00+00")
 )]

@@ -76,16 +76,18 @@ impl Reader {
     }
 }
 
-/// A literal field has a known scale, so the result can be a decimal.
+/// A literal field has a known scale, so the result can be a decimal, unless it can be infinite. The year of a date is
+/// a decimal all the same: it is too common a key to give up the speed for.
 fn with_literal_field(general: &Expr, _: &Context) -> Result<Option<Expr>> {
     static EXTRACT: ScalarFunction =
         ScalarFunction { volatility: Volatility::Stable, ..specialized("extract", Syntax::Function, true, as_decimal) };
     let source = &general.args[1];
     let (precision, scale) = match literal_field(general) {
         _ if source.as_literal().is_some() => return Ok(None),
-        Some(Field::Epoch | Field::Julian) if source.ty == Type::Date => (15, 0),
-        None | Some(Field::Julian) => return Ok(None),
-        Some(Field::Epoch) => (24, 6),
+        None => return Ok(None),
+        Some(Field::Unit(Unit::Year)) if source.ty == Type::Date => (10, 0),
+        Some(Field::Epoch) if source.ty == Type::Time => (11, 6),
+        Some(field) if grows(field, &source.ty) => return Ok(None),
         Some(Field::Unit(Unit::Second)) => (8, 6),
         Some(Field::Unit(Unit::Millisecond)) => (8, 3),
         Some(_) => (10, 0),
@@ -119,7 +121,8 @@ fn as_decimal(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
 
 #[cold]
 fn infinite_decimal() -> Error {
-    Error::unsupported("extracting an infinite field from a column").hint("Use date_part, which can give infinity.")
+    Error::unsupported("extracting the year of an infinite date from a column")
+        .hint("Use date_part, which can give infinity.")
 }
 
 /// The common fields of a whole vector, in a loop without branches.
@@ -142,13 +145,6 @@ fn era_year(year: i32) -> i64 {
     i64::from(year) - i64::from(year <= 0)
 }
 
-/// The ISO year and week, which are those of the week's Thursday.
-fn iso_week(date: i32) -> (i32, i64) {
-    let thursday = date.saturating_add(3 - (datetime::weekday(date) as i32 + 6) % 7);
-    let year = Civil::from_days(thursday).year;
-    (year, (i64::from(thursday) - Civil { year, month: 1, day: 1 }.to_days()) / 7 + 1)
-}
-
 fn calendar_field(field: Field, date: i32) -> Option<i64> {
     let civil = Civil::from_days(date);
     let ordinal_span = |years: i64| {
@@ -157,7 +153,7 @@ fn calendar_field(field: Field, date: i32) -> Option<i64> {
     };
     Some(match field {
         Field::Unit(Unit::Day) => civil.day.into(),
-        Field::Unit(Unit::Week) => iso_week(date).1,
+        Field::Unit(Unit::Week) => datetime::iso_week(date).1,
         Field::Unit(Unit::Month) => civil.month.into(),
         Field::Quarter => civil.month.div_ceil(3).into(),
         Field::Unit(Unit::Year) => era_year(civil.year),
@@ -167,7 +163,7 @@ fn calendar_field(field: Field, date: i32) -> Option<i64> {
         Field::DayOfWeek => datetime::weekday(date).into(),
         Field::IsoDayOfWeek => ((datetime::weekday(date) + 6) % 7 + 1).into(),
         Field::DayOfYear => i64::from(date) - Civil { month: 1, day: 1, ..civil }.to_days() + 1,
-        Field::IsoYear => era_year(iso_week(date).0),
+        Field::IsoYear => era_year(datetime::iso_week(date).0),
         Field::Julian => i64::from(date) + i64::from(UNIX_EPOCH_JULIAN_DAY),
         _ => return None,
     })
@@ -188,13 +184,19 @@ fn clock_field(field: Field, micros: i64) -> Option<Numeric> {
     Some(Numeric::new(i128::from(unscaled) * i128::from(micros.signum()), scale))
 }
 
-/// A field of an infinite value is infinite if it only ever grows, and NULL if it cycles.
-fn of_infinity(field: Field, is_negative: bool) -> Option<Numeric> {
-    let grows = match field {
+/// Whether a field only ever grows, rather than cycles.
+fn grows(field: Field, ty: &Type) -> bool {
+    match field {
+        // An interval's hours and days never carry into a larger unit.
+        Field::Unit(Unit::Hour | Unit::Day) => *ty == Type::Interval,
         Field::Unit(unit) => unit >= Unit::Year,
         _ => matches!(field, Field::IsoYear | Field::Epoch | Field::Julian),
-    };
-    grows.then_some(if is_negative { Numeric::NEG_INFINITY } else { Numeric::INFINITY })
+    }
+}
+
+/// A field of an infinite value is infinite if it grows, and otherwise NULL.
+fn of_infinity(field: Field, ty: &Type, is_negative: bool) -> Option<Numeric> {
+    grows(field, ty).then_some(if is_negative { Numeric::NEG_INFINITY } else { Numeric::INFINITY })
 }
 
 fn of_date(name: &FieldName, date: i32) -> Result<Option<Numeric>> {
@@ -203,7 +205,11 @@ fn of_date(name: &FieldName, date: i32) -> Result<Option<Numeric>> {
         Field::Epoch => i128::from(date) * SECONDS_PER_DAY,
         _ => calendar_field(field, date).ok_or_else(|| name.unsupported(&Type::Date))?.into(),
     };
-    Ok(if datetime::is_finite_date(date) { Some(Numeric::new(part, 0)) } else { of_infinity(field, date < 0) })
+    Ok(if datetime::is_finite_date(date) {
+        Some(Numeric::new(part, 0))
+    } else {
+        of_infinity(field, &Type::Date, date < 0)
+    })
 }
 
 fn of_time(name: &FieldName, time: i64) -> Result<Numeric> {
@@ -218,7 +224,7 @@ fn of_timestamp(name: &FieldName, timestamp: i64, zone: Option<&Zone>) -> Result
     let ty = if zone.is_some() { &Type::TimestampTz } else { &Type::Timestamp };
     let field = name.field(ty)?;
     if !datetime::is_finite_timestamp(timestamp) {
-        return Ok(of_infinity(field, timestamp < 0));
+        return Ok(of_infinity(field, ty, timestamp < 0));
     }
     let offset = zone.map(|zone| zone.offset_at(timestamp));
     let local = timestamp.saturating_add(i64::from(offset.unwrap_or(0)) * MICROS_PER_SECOND);
@@ -257,10 +263,5 @@ fn of_interval(name: &FieldName, interval: Interval) -> Result<Option<Numeric>> 
         }
         _ => clock_field(field, interval.micros).ok_or_else(|| name.unsupported(&Type::Interval))?,
     };
-    Ok(match field {
-        _ if interval.is_finite() => Some(part),
-        // An interval's hours and days never carry into a larger unit.
-        Field::Unit(Unit::Hour | Unit::Day) => of_infinity(Field::Epoch, interval.months < 0),
-        _ => of_infinity(field, interval.months < 0),
-    })
+    Ok(if interval.is_finite() { Some(part) } else { of_infinity(field, &Type::Interval, interval.months < 0) })
 }

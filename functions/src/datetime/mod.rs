@@ -5,4 +5,7 @@ mod construct;
 mod extract;
 mod field;
 mod precision;
+mod span;
 mod truncate;
+
+pub use construct::clock_timestamp;

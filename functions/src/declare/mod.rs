@@ -132,6 +132,11 @@ pub fn call(function: &'static ScalarFunction, args: impl IntoIterator<Item = Ex
     Expr { kind: ExprKind::Call(function), args: args.into_iter().collect(), ty }
 }
 
+/// The kernel of a declaration whose [`Specialize`] replaces every call.
+pub fn never_run(call: &Expr) -> Result<Box<dyn Kernel>> {
+    Err(tarn_types::Error::internal(format!("{call:?} was not specialized")))
+}
+
 pub fn boxed(kernel: impl FnMut(&[Flat], usize) -> Result<Flat> + Send + 'static) -> Result<Box<dyn Kernel>> {
     Ok(Box::new(kernel))
 }

@@ -96,6 +96,7 @@ markers! {
     Varchar = Formal::Exact(Type::Varchar(None));
     Bpchar = Formal::Exact(Type::Char(None));
     Bytea = Formal::Exact(Type::Bytea);
+    Uuid = Formal::Exact(Type::Uuid);
     Date = Formal::Exact(Type::Date);
     Time = Formal::Exact(Type::Time);
     Timestamp = Formal::Exact(Type::Timestamp);
@@ -222,25 +223,29 @@ fn share(source: &Strings, row: usize, part: &str) -> Result<View> {
     Ok(View::new(part.as_bytes(), buffer, offset + skipped as u32))
 }
 
-impl Bytea {
-    pub fn column(values: &Flat, _: usize) -> Result<&Strings> {
-        Ok(values.strings())
-    }
+macro_rules! byte_strings {
+    ($($marker:ident)*) => {$(
+        impl $marker {
+            pub fn column(values: &Flat, _: usize) -> Result<&Strings> {
+                Ok(values.strings())
+            }
 
-    #[inline(always)]
-    pub fn get(column: &Strings, row: usize) -> &[u8] {
-        column.get(row)
-    }
+            #[inline(always)]
+            pub fn get(column: &Strings, row: usize) -> &[u8] {
+                column.get(row)
+            }
 
-    /// Collects what `write` leaves in a buffer, which it is given empty.
-    #[inline(always)]
-    pub fn write(len: usize, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>) -> Result<Flat> {
-        let mut buffer = Vec::new();
-        collect_strings(len, |row, strings| {
-            buffer.clear();
-            Ok(write(row, &mut buffer)?.map(|()| strings.push(&buffer)))
-        })
-    }
+            /// Collects what `write` leaves in a buffer, which it is given empty.
+            #[inline(always)]
+            pub fn write(len: usize, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>) -> Result<Flat> {
+                let mut buffer = Vec::new();
+                collect_strings(len, |row, strings| {
+                    buffer.clear();
+                    Ok(write(row, &mut buffer)?.map(|()| strings.push(&buffer)))
+                })
+            }
+        }
+    )*};
 }
 
 impl Record {
@@ -271,6 +276,7 @@ impl Json {
         Bytea::write(len, write)
     }
 }
+byte_strings!(Bytea Uuid);
 
 impl Jsonb {
     pub fn column(values: &Flat, _: usize) -> Result<&Strings> {

@@ -217,10 +217,10 @@ fn power(base: f64, exponent: f64) -> Result<f64> {
     in_range(base.powf(exponent), has_infinity, has_infinity || base == 0.0)
 }
 
-/// Gives a random number that is at least 0 and less than 1.
-#[scalar("random() -> float8", volatile, example("random() < 1", "t"))]
-fn random() -> f64 {
-    fastrand::f64()
+/// Gives the cube root.
+#[scalar("cbrt(float8) -> float8", "||/(float8) -> float8", example("cbrt(-8)", "-2"))]
+fn cbrt(a: f64) -> f64 {
+    a.cbrt()
 }
 
 /// Raises e to a power.

@@ -187,3 +187,27 @@ fn xor<T: std::ops::BitXor<Output = T>>(a: T, b: T) -> T {
 fn not<T: std::ops::Not<Output = T>>(a: T) -> T {
     !a
 }
+
+/// Shifts the bits left. The count wraps around at 32, or at 64 for a `bigint`.
+#[scalar("<<(int4, int4) -> int4", "<<(int8, int4) -> int8", example("3 << 4", "48"))]
+fn shift_left<T: std::ops::Shl<u32, Output = T>>(a: T, count: i32) -> T {
+    a << (count as u32 % (8 * size_of::<T>() as u32))
+}
+
+/// Shifts the bits right, keeping the sign.
+#[scalar(">>(int4, int4) -> int4", ">>(int8, int4) -> int8", example("-48 >> 4", "-3"))]
+fn shift_right<T: std::ops::Shr<u32, Output = T>>(a: T, count: i32) -> T {
+    a >> (count as u32 % (8 * size_of::<T>() as u32))
+}
+
+/// Shifts left as an `integer`, and keeps the low bits.
+#[scalar("<<(int2, int4) -> int2", example("1::int2 << 15", "-32768"))]
+fn shift_small_left(a: i16, count: i32) -> i16 {
+    shift_left(i32::from(a), count) as i16
+}
+
+/// Shifts right as an `integer`.
+#[scalar(">>(int2, int4) -> int2", example("256::int2 >> 20", "0"))]
+fn shift_small_right(a: i16, count: i32) -> i16 {
+    shift_right(i32::from(a), count) as i16
+}

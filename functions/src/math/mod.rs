@@ -1,11 +1,15 @@
 //! Mathematical functions and operators.
 
+mod bucket;
 mod decimal;
 mod digits;
+mod factors;
 mod float;
 mod integer;
 mod lanes;
 mod numeric;
+mod random;
+mod trigonometry;
 
 use tarn_expr::{Context, Expr, Kernel};
 use tarn_macros::kernel;

@@ -139,3 +139,21 @@ fn log10(a: Numeric) -> Result<Numeric> {
 fn log(base: Numeric, a: Numeric) -> Result<Numeric> {
     a.log(&base)
 }
+
+/// Counts the decimal places that are shown.
+#[scalar("scale(numeric) -> int4", example("scale(2.500)", "3"))]
+fn scale(a: Numeric) -> Option<i32> {
+    a.scale().map(|scale| scale as i32)
+}
+
+/// Counts the decimal places that are needed.
+#[scalar("min_scale(numeric) -> int4", example("min_scale(2.500)", "1"))]
+fn min_scale(a: Numeric) -> Option<i32> {
+    scale(a.trim_scale())
+}
+
+/// Drops the zeros at the end of the fraction.
+#[scalar("trim_scale(numeric) -> numeric", example("trim_scale(2.500)", "2.5"))]
+fn trim_scale(a: Numeric) -> Numeric {
+    a.trim_scale()
+}

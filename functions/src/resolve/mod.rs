@@ -5,6 +5,7 @@ mod coerce;
 mod common;
 mod compare;
 mod named;
+mod missing;
 mod overload;
 mod polymorphic;
 

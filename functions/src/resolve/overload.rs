@@ -124,6 +124,9 @@ fn describe(name: &str, notation: Notation, types: &[Type]) -> String {
 }
 
 pub fn undefined(name: &str, notation: Notation, types: &[Type]) -> Error {
+    if Registry::get().overloads(name).is_empty() && super::missing::is_missing(name) {
+        return Error::unsupported(format_args!("function {name}"));
+    }
     let call = describe(name, notation, types);
     let (message, noun) = match notation {
         Notation::Function => (format!("function {call} does not exist"), "function"),

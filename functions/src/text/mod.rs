@@ -2,9 +2,27 @@
 
 mod concat;
 mod like;
+mod quote;
 mod search;
 mod substring;
 mod transform;
+mod unicode;
+
+use tarn_types::{Error, Result, SqlState};
+
+pub use like::escape_character;
+pub use quote::{quote_ident, quote_literal};
+pub use substring::{negative_length, overlay_end};
+
+/// Refuses to make a string that is longer than PostgreSQL allows.
+pub fn check_length(bytes: usize) -> Result<()> {
+    const MAX_BYTES: usize = (1 << 30) - 5;
+    if bytes > MAX_BYTES {
+        Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "requested length too large"))
+    } else {
+        Ok(())
+    }
+}
 
 /// The byte offset of character number `chars`, or the length if there are not that many.
 #[inline]
@@ -13,7 +31,7 @@ pub fn offset_of(text: &str, chars: usize, ascii: bool) -> usize {
 }
 
 #[inline]
-fn char_count(text: &str, ascii: bool) -> usize {
+pub fn char_count(text: &str, ascii: bool) -> usize {
     if ascii { text.len() } else { text.chars().count() }
 }
 

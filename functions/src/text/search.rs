@@ -1,8 +1,10 @@
 //! Measuring and searching.
 
 use tarn_macros::scalar;
+use tarn_types::Result;
 
 use super::char_count;
+use crate::math::Integer;
 
 /// Counts the characters.
 #[scalar(
@@ -36,6 +38,12 @@ fn unpadded_length(text: &str, #[ascii] ascii: bool) -> i32 {
 )]
 fn octet_length(bytes: impl AsRef<[u8]>) -> i32 {
     bytes.as_ref().len() as i32
+}
+
+/// Counts the bits.
+#[scalar("bit_length(text) -> int4", "bit_length(bytea) -> int4", example("bit_length('ö')", "16"))]
+fn bit_length(bytes: impl AsRef<[u8]>) -> Result<i32> {
+    i32::fit(Some(i64::from(octet_length(bytes)) * 8))
 }
 
 /// Gives the position at which the second string first occurs in the first, or 0 if it does not.

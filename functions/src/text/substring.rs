@@ -6,6 +6,7 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::{char_count, offset_of};
 use crate::declare::{boxed, call, specialized, sql};
+use crate::math::Integer;
 
 /// The characters from position `start` up to, but not including, `end`.
 #[inline]
@@ -22,7 +23,7 @@ fn between(text: &str, start: i64, end: i64, ascii: bool) -> &str {
 )]
 fn substring(text: &str, start: i32, count: i32, #[ascii] ascii: bool) -> Result<&str> {
     if count < 0 {
-        return Err(Error::new(SqlState::SUBSTRING_ERROR, "negative substring length not allowed"));
+        return Err(negative_length());
     }
     Ok(between(text, start.into(), i64::from(start) + i64::from(count), ascii))
 }
@@ -61,7 +62,8 @@ fn left(text: &str, n: i32, #[ascii] ascii: bool) -> &str {
 #[scalar("right(text, int4) -> text", example("right('tarn', 3)", "arn"))]
 fn right(text: &str, n: i32, #[ascii] ascii: bool) -> &str {
     let count = n.unsigned_abs() as usize;
-    let dropped = if n < 0 { count } else { char_count(text, ascii).saturating_sub(count) };
+    // PostgreSQL's negation of the least integer overflows, so it drops nothing.
+    let dropped = if n < 0 { n.wrapping_neg().max(0) as usize } else { char_count(text, ascii).saturating_sub(count) };
     &text[offset_of(text, dropped, ascii)..]
 }
 
@@ -99,4 +101,45 @@ fn ltrim<'a>(text: &'a str, characters: &str) -> &'a str {
 #[scalar("rtrim(text, text) -> text", example("rtrim('0070', '0')", "007"))]
 fn rtrim<'a>(text: &'a str, characters: &str) -> &'a str {
     text.trim_end_matches(|character| characters.contains(character))
+}
+
+/// Replaces `count` characters from position `start` with another string.
+#[scalar("overlay(text, text, int4, int4) -> text", example("overlay('tarn' PLACING 'rai' FROM 2 FOR 2)", "train"))]
+fn overlay(text: &str, placed: &str, start: i32, count: i32, #[ascii] ascii: bool, out: &mut String) -> Result<()> {
+    let end = overlay_end(start, count)?;
+    out.extend([left(text, start - 1, ascii), placed, substring_to_end(text, end, ascii)]);
+    Ok(())
+}
+
+/// Replaces as many characters as the other string has.
+#[scalar("overlay(text, text, int4) -> text", example("overlay('tarn' PLACING 'or' FROM 2)", "torn"))]
+fn overlay_same_length(text: &str, placed: &str, start: i32, #[ascii] ascii: bool, out: &mut String) -> Result<()> {
+    overlay(text, placed, start, placed.chars().count() as i32, ascii, out)
+}
+
+/// The position after the part that `overlay` replaces.
+pub fn overlay_end(start: i32, count: i32) -> Result<i32> {
+    if start <= 0 { Err(negative_length()) } else { i32::fit(Some(i64::from(start) + i64::from(count))) }
+}
+
+#[cold]
+pub fn negative_length() -> Error {
+    Error::new(SqlState::SUBSTRING_ERROR, "negative substring length not allowed")
+}
+
+/// Splits at a delimiter, and gives part number `n`. A negative `n` counts from the end.
+#[scalar("split_part(text, text, int4) -> text", example("split_part('a/b/c', '/', -1)", "c"))]
+fn split_part<'a>(text: &'a str, delimiter: &str, n: i32) -> Result<&'a str> {
+    let index = match n {
+        0 => return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, "field position must not be zero")),
+        1.. => Some(n as usize - 1),
+        _ if delimiter.is_empty() => (n == -1).then_some(0),
+        _ => text.split(delimiter).count().checked_sub(n.unsigned_abs() as usize),
+    };
+    let part = index.and_then(|index| match *delimiter.as_bytes() {
+        [] => (index == 0).then_some(text),
+        [byte] => text.split(char::from(byte)).nth(index),
+        _ => text.split(delimiter).nth(index),
+    });
+    Ok(part.unwrap_or(""))
 }

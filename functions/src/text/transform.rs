@@ -1,10 +1,9 @@
 //! Functions that rewrite a string.
 
 use tarn_macros::scalar;
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::Result;
 
-/// The longest string that a function may make, as in PostgreSQL.
-const MAX_BYTES: usize = (1 << 30) - 1;
+use super::{check_length, offset_of};
 
 /// Converts ASCII letters to upper case.
 #[scalar("upper(text) -> text", example("upper('Tarn')", "TARN"))]
@@ -14,7 +13,7 @@ fn upper(text: &str, out: &mut String) {
 }
 
 /// Converts ASCII letters to lower case.
-#[scalar("lower(text) -> text", example("lower('Tarn')", "tarn"))]
+#[scalar("lower(text) -> text", "casefold(text) -> text", example("lower('Tarn')", "tarn"))]
 fn lower(text: &str, out: &mut String) {
     out.push_str(text);
     out.make_ascii_lowercase();
@@ -25,12 +24,71 @@ fn lower(text: &str, out: &mut String) {
 fn replace(text: &str, from: &str, to: &str, out: &mut String) -> Result<()> {
     let mut copied = 0;
     for (offset, _) in text.match_indices(from).take_while(|_| !from.is_empty()) {
-        if out.len() + to.len() > MAX_BYTES {
-            return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "string is too long"));
-        }
+        check_length(out.len() + to.len())?;
         out.extend([&text[copied..offset], to]);
         copied = offset + from.len();
     }
     out.push_str(&text[copied..]);
+    Ok(())
+}
+
+/// Converts the first letter of each word to upper case, and the others to lower case.
+#[scalar("initcap(text) -> text", example("initcap('blea TARN-side')", "Blea Tarn-Side"))]
+fn initcap(text: &str, out: &mut String) {
+    let mut in_word = false;
+    for character in text.chars() {
+        out.push(if in_word { character.to_ascii_lowercase() } else { character.to_ascii_uppercase() });
+        in_word = character.is_ascii_alphanumeric();
+    }
+}
+
+/// Replaces each character of the second string with its counterpart in the third, or drops it if there is none.
+#[scalar("translate(text, text, text) -> text", example("translate('a-b.c', '-.', '_')", "a_bc"))]
+fn translate(text: &str, from: &str, to: &str, out: &mut String) {
+    out.extend(text.chars().filter_map(|character| match from.chars().position(|listed| listed == character) {
+        Some(index) => to.chars().nth(index),
+        None => Some(character),
+    }));
+}
+
+/// Reverses the characters.
+#[scalar("reverse(text) -> text", example("reverse('größe')", "eßörg"))]
+fn reverse(text: &str, out: &mut String) {
+    out.extend(text.chars().rev());
+}
+
+/// Repeats a string.
+#[scalar("repeat(text, int4) -> text", example("repeat('ab', 3)", "ababab"))]
+fn repeat(text: &str, count: i32, out: &mut String) -> Result<()> {
+    let count = if text.is_empty() { 0 } else { count.max(0) as usize };
+    check_length(text.len() * count)?;
+    out.extend(std::iter::repeat_n(text, count));
+    Ok(())
+}
+
+/// The part of `text` that fits in `length` characters, and the characters that fill the rest.
+fn fit<'a>(text: &'a str, length: i32, fill: &'a str) -> Result<(&'a str, impl Iterator<Item = char>)> {
+    let length = length.max(0) as usize;
+    let kept = &text[..offset_of(text, length, false)];
+    let missing = if fill.is_empty() { 0 } else { length - kept.chars().count() };
+    check_length((kept.len() + missing) * char::MAX.len_utf8())?;
+    Ok((kept, fill.chars().cycle().take(missing)))
+}
+
+/// Fills on the left to a length, or cuts on the right if the string is longer.
+#[scalar("lpad(text, int4) -> text", "lpad(text, int4, text) -> text", example("lpad('7', 3, '0')", "007"))]
+fn lpad(text: &str, length: i32, #[default(" ")] fill: &str, out: &mut String) -> Result<()> {
+    let (kept, filling) = fit(text, length, fill)?;
+    out.extend(filling);
+    out.push_str(kept);
+    Ok(())
+}
+
+/// Fills or cuts on the right to a length.
+#[scalar("rpad(text, int4) -> text", "rpad(text, int4, text) -> text", example("rpad('a', 4, '.-')", "a.-."))]
+fn rpad(text: &str, length: i32, #[default(" ")] fill: &str, out: &mut String) -> Result<()> {
+    let (kept, filling) = fit(text, length, fill)?;
+    out.push_str(kept);
+    out.extend(filling);
     Ok(())
 }

@@ -117,3 +117,10 @@ pub fn days_in_month(year: i32, month: u32) -> u32 {
 pub fn weekday(date: i32) -> u32 {
     (i64::from(date) + 4).rem_euclid(7) as u32
 }
+
+/// The ISO year and week of a date, which are those of the week's Thursday.
+pub fn iso_week(date: i32) -> (i32, i64) {
+    let thursday = date.saturating_add(3 - (weekday(date) as i32 + 6) % 7);
+    let year = Civil::from_days(thursday).year;
+    (year, (i64::from(thursday) - Civil { year, month: 1, day: 1 }.to_days()) / 7 + 1)
+}

@@ -3,11 +3,12 @@
 //! A date is an `i32` of days, and a time or timestamp an `i64` of microseconds. Every function here that takes a date
 //! or timestamp handles the infinities.
 
+mod abbreviations;
 mod calendar;
 mod interval;
 mod zone;
 
-pub use calendar::{Civil, Clock, MONTH_NAMES, WEEKDAY_NAMES, days_in_month, is_leap_year, weekday};
+pub use calendar::{Civil, Clock, MONTH_NAMES, WEEKDAY_NAMES, days_in_month, is_leap_year, iso_week, weekday};
 pub use interval::Interval;
 pub use zone::Zone;
 
@@ -20,6 +21,8 @@ pub const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 
 /// The Julian day number of 1970-01-01. Julian day 0, in 4714 BC, is the first valid date.
 pub const UNIX_EPOCH_JULIAN_DAY: i32 = 2_440_588;
+/// The timestamp from which PostgreSQL counts.
+pub const YEAR_2000: i64 = 10_957 * MICROS_PER_DAY;
 /// 5874897-12-31.
 const MAX_DATE: i64 = 2_145_042_905;
 const MIN_TIMESTAMP: i64 = -(UNIX_EPOCH_JULIAN_DAY as i64) * MICROS_PER_DAY;
@@ -138,6 +141,20 @@ pub fn difference(end: i64, start: i64) -> Result<Interval> {
         return Err(out_of_range("interval"));
     }
     Ok(if end > start { Interval::INFINITY } else { Interval::NEG_INFINITY })
+}
+
+/// Rounds to `precision` decimal places of a second, and halves away from zero.
+pub fn round_micros(micros: i128, precision: u32) -> i128 {
+    let step = 10i128.pow(6u32.saturating_sub(precision));
+    (micros + micros.signum() * (step / 2)) / step * step
+}
+
+/// Rounds to `precision` decimal places of a second. As in PostgreSQL, halves go away from the year 2000.
+pub fn round_timestamp(timestamp: i64, precision: u32) -> Result<i64> {
+    if !is_finite_timestamp(timestamp) {
+        return Ok(timestamp);
+    }
+    checked_timestamp(round_micros(i128::from(timestamp) - i128::from(YEAR_2000), precision) + i128::from(YEAR_2000))
 }
 
 /// The error for a result that `type_name` cannot hold.

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
+use super::abbreviations;
 use super::calendar::DAYS_PER_ERA;
 use super::{MICROS_PER_SECOND, checked_timestamp, is_finite_timestamp};
 use crate::text::split_sign;
@@ -16,41 +17,6 @@ static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bu
 /// Offsets must be less than a week.
 const MAX_OFFSET_HOURS: i32 = 167;
 
-/// Abbreviations, by their minutes east of UTC.
-const ABBREVIATIONS: &[(i32, &str)] = &[
-    (0, "UTC GMT UT UCT Z ZULU WET"),
-    (-600, "HST"),
-    (-540, "AKST"),
-    (-480, "PST AKDT"),
-    (-420, "MST PDT"),
-    (-360, "CST MDT"),
-    (-300, "EST CDT COT PET ACT"),
-    (-240, "AST EDT BOT"),
-    (-210, "NST NFT"),
-    (-180, "ADT BRT BRA UYT ART CLST"),
-    (-150, "NDT"),
-    (-120, "BRST FNT"),
-    (60, "CET MET MEZ BST WAT WETDST"),
-    (120, "EET CEST MEST MESZ CETDST METDST SAST IST BDST"),
-    (180, "EEST EETDST EAT IDT MSK"),
-    (210, "IRT"),
-    (240, "MSD MUT RET SCT"),
-    (270, "AFT"),
-    (300, "PKT MVT UZT"),
-    (345, "NPT"),
-    (360, "BDT BTT"),
-    (390, "MMT"),
-    (420, "ICT"),
-    (480, "HKT AWST PHT MYT SGT CCT BNT"),
-    (540, "JST KST"),
-    (570, "ACST CAST"),
-    (600, "AEST PGT"),
-    (630, "ACDT ACSST"),
-    (660, "AEDT AESST"),
-    (720, "NZST NZT FJT"),
-    (780, "NZDT"),
-];
-
 /// A time zone. Offsets are in seconds east of UTC. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Zone {
@@ -60,8 +26,14 @@ pub struct Zone {
 
 #[derive(Clone, Debug)]
 enum Rule {
-    Fixed { offset: i32, abbreviation: Arc<str> },
+    Fixed {
+        offset: i32,
+        abbreviation: Arc<str>,
+    },
     Varying(TimeZone),
+    /// What an abbreviation has meant in a zone: offsets, each with the timestamp from which it holds. The first also
+    /// holds before that.
+    Meanings(Arc<[(i64, i32)]>),
 }
 
 impl Default for Zone {
@@ -84,13 +56,45 @@ impl Zone {
 
     /// Reads a zone as `AT TIME ZONE` does: an abbreviation, an IANA name, or a POSIX rule.
     pub fn lookup(text: &str) -> Result<Self> {
-        let abbreviated = ABBREVIATIONS.iter().find_map(|(minutes, names)| {
-            let name = names.split(' ').find(|name| name.eq_ignore_ascii_case(text))?;
-            Some(Self::fixed_as(name, name, minutes * 60))
-        });
-        abbreviated.or_else(|| Self::named(text)).ok_or_else(|| {
+        Self::listed(text).or_else(|| Self::named(text)).ok_or_else(|| {
             Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("time zone \"{text}\" not recognized"))
         })
+    }
+
+    /// Reads an abbreviation, which means what it does in this zone if it is used there.
+    pub fn abbreviated(&self, abbreviation: &str) -> Option<Self> {
+        self.meanings_of(abbreviation).or_else(|| Self::listed(abbreviation))
+    }
+
+    fn listed(abbreviation: &str) -> Option<Self> {
+        if let Some((name, minutes)) = abbreviations::find(abbreviations::FIXED, abbreviation) {
+            return Some(Self::fixed_as(name, name, minutes * 60));
+        }
+        let zone = Self::named(abbreviations::find(abbreviations::VARYING, abbreviation)?.1)?;
+        zone.meanings_of(abbreviation).or(Some(zone))
+    }
+
+    fn meanings_of(&self, abbreviation: &str) -> Option<Self> {
+        /// The year 2100, by when every zone has settled into its last rule.
+        const SETTLED: i64 = 4_102_444_800;
+        let Rule::Varying(zone) = &self.rule else { return None };
+        let changes = zone.following(Timestamp::MIN).map(|change| change.timestamp());
+        let starts = std::iter::once(Timestamp::MIN).chain(changes.take_while(|start| start.as_second() < SETTLED));
+        let meanings = starts.filter_map(|start| {
+            let info = zone.to_offset_info(start);
+            info.abbreviation()
+                .eq_ignore_ascii_case(abbreviation)
+                .then(|| (start.as_microsecond(), info.offset().seconds()))
+        });
+        let meanings: Arc<[_]> = meanings.collect();
+        let rule = match *meanings {
+            [] => return None,
+            [(_, offset), ..] if meanings.iter().all(|meaning| meaning.1 == offset) => {
+                Rule::Fixed { offset, abbreviation: abbreviation.into() }
+            }
+            _ => Rule::Meanings(meanings),
+        };
+        Some(Self { name: abbreviation.into(), rule })
     }
 
     /// The zone that is always `offset` ahead of UTC.
@@ -150,6 +154,7 @@ impl Zone {
         match &self.rule {
             Rule::Fixed { offset, .. } => *offset,
             Rule::Varying(zone) => zone.to_offset(instant(utc)).seconds(),
+            Rule::Meanings(meanings) => latest(meanings, |start, _| start <= utc),
         }
     }
 
@@ -158,6 +163,7 @@ impl Zone {
         match &self.rule {
             Rule::Fixed { abbreviation, .. } => abbreviation.to_string(),
             Rule::Varying(zone) => zone.to_offset_info(instant(utc)).abbreviation().to_owned(),
+            Rule::Meanings(_) => self.name.to_string(),
         }
     }
 
@@ -165,6 +171,9 @@ impl Zone {
     pub fn offset_of_local(&self, local: i64) -> i32 {
         match &self.rule {
             Rule::Fixed { offset, .. } => *offset,
+            Rule::Meanings(meanings) => {
+                latest(meanings, |start, offset| start + i64::from(offset) * MICROS_PER_SECOND <= local)
+            }
             Rule::Varying(zone) => {
                 match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(instant(local))).offset() {
                     AmbiguousOffset::Unambiguous { offset }
@@ -186,6 +195,11 @@ impl Zone {
     pub fn to_utc(&self, local: i64) -> Result<i64> {
         add_seconds(local, -self.offset_of_local(local))
     }
+}
+
+/// The offset of the last meaning that has begun, or else of the first.
+fn latest(meanings: &[(i64, i32)], has_begun: impl Fn(i64, i32) -> bool) -> i32 {
+    meanings.iter().rfind(|&&(start, offset)| has_begun(start, offset)).unwrap_or(&meanings[0]).1
 }
 
 #[inline]

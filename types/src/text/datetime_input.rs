@@ -5,7 +5,7 @@ use crate::datetime::{
     Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, UNIX_EPOCH_JULIAN_DAY, WEEKDAY_NAMES,
     checked_date, join_timestamp, split_timestamp,
 };
-use crate::{Result, Zone};
+use crate::{Error, Result, SqlState, Zone};
 
 /// What input may leave unsaid.
 #[derive(Clone, Copy)]
@@ -58,6 +58,20 @@ pub(super) fn parse_timestamp(text: &str, with_zone: bool, setting: Setting) -> 
         join_timestamp(days, time - i64::from(offset) * MICROS_PER_SECOND).map_err(|_| Fault::Range)
     });
     timestamp.map_err(|fault| fault.report(if with_zone { "timestamp with time zone" } else { "timestamp" }, text))
+}
+
+/// Reads a zone as the end of a timestamp gives it: an offset east of UTC, or a name.
+pub fn parse_zone(text: &str) -> Result<Zone> {
+    let invalid = |message| Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message));
+    if text.starts_with(|first: char| first.is_ascii_digit()) {
+        return invalid(format!("invalid input syntax for type numeric time zone: \"{text}\""));
+    }
+    let (negative, unsigned) = super::split_sign(text);
+    match parse_offset(negative, unsigned) {
+        Ok(Stated::Offset(offset)) => Ok(Zone::fixed(offset)),
+        Err(Fault::Displacement) => invalid(format!("numeric time zone \"{text}\" out of range")),
+        _ => Zone::lookup(text),
+    }
 }
 
 fn wall_clock(days: i64, time: i64) -> i64 {
@@ -163,7 +177,12 @@ impl Fields {
             _ if is_weekday(word) => Ok(()),
             _ => match month_number(word) {
                 Some(month) => self.name_month(month),
-                None => set(&mut self.zone, Stated::Zone(Zone::lookup(word).map_err(|_| Fault::Syntax)?)),
+                None => set(
+                    &mut self.zone,
+                    Stated::Zone(
+                        setting.zone.abbreviated(word).or_else(|| Zone::lookup(word).ok()).ok_or(Fault::Syntax)?,
+                    ),
+                ),
             },
         }
     }

@@ -9,13 +9,14 @@ mod number;
 mod record;
 mod string;
 
+pub use datetime_input::parse_zone;
 use datetime_input::{Setting, parse_date, parse_time, parse_timestamp};
 pub(crate) use datetime_output::write_offset;
 use datetime_output::{write_date, write_interval, write_time, write_timestamp};
 pub use interval_input::{IntervalUnit, parse_interval};
 pub(crate) use number::{digit_run, parse_f64, split_radix, split_sign};
 use number::{parse_float, parse_integer, write_float, write_integer};
-pub use string::{parse_hex, write_hex};
+pub use string::{parse_escaped_bytes, parse_hex, write_hex};
 
 use crate::array::Array;
 use crate::datetime::Interval;

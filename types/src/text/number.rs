@@ -56,13 +56,37 @@ pub(crate) fn parse_f64(text: &str) -> Result<f64> {
 
 pub(super) fn parse_float<T: Float + FromStr>(ty: &Type, text: &str) -> Result<T> {
     let number = trim(text);
-    let value: T = number.parse().map_err(|_| invalid_syntax(ty, text))?;
-    let mut mantissa = number.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
-    if (value.is_infinite() || value.is_zero()) && mantissa.any(|byte| matches!(byte, b'1'..=b'9')) {
+    let (value, is_significant) = match number.parse::<T>() {
+        Ok(value) => {
+            let mut mantissa = number.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+            (value, mantissa.any(|byte| matches!(byte, b'1'..=b'9')))
+        }
+        Err(_) => parse_hex_float(number).ok_or_else(|| invalid_syntax(ty, text))?,
+    };
+    if (value.is_infinite() || value.is_zero()) && is_significant {
         let message = format!("\"{number}\" is out of range for type {ty}");
         return Err(Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));
     }
     Ok(value)
+}
+
+/// Reads C's form, such as `0x1.8p3`, and tells whether any digit is other than 0.
+fn parse_hex_float<T: Float>(text: &str) -> Option<(T, bool)> {
+    let (negative, unsigned) = split_sign(text);
+    let unsigned = unsigned.strip_prefix("0x").or_else(|| unsigned.strip_prefix("0X"))?;
+    let (mantissa, exponent) = unsigned.split_once(['p', 'P']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (mut bits, mut twos) = (0u64, i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64);
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u64::from(digit.to_digit(16)?);
+        // Digits beyond the first 15 matter only in breaking a tie.
+        (bits, twos) =
+            if bits >> 60 == 0 { (bits << 4 | digit, twos) } else { (bits | u64::from(digit != 0), twos + 4) };
+    }
+    // In two steps, so that neither power overflows unless the result does.
+    let twos = twos.clamp(-2000, 2000) as i32;
+    let magnitude = T::from(T::from(bits)?.to_f64()? * 2f64.powi(twos / 2) * 2f64.powi(twos - twos / 2))?;
+    (whole.len() + fraction.len() > 0).then_some((if negative { -magnitude } else { magnitude }, bits != 0))
 }
 
 #[inline]

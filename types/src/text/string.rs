@@ -26,9 +26,11 @@ pub(super) fn parse_limited(ty: &Type, length: u32, text: &str) -> Result<Value>
 }
 
 pub(super) fn parse_bytea(text: &str) -> Result<Vec<u8>> {
-    if let Some(hex) = text.strip_prefix("\\x") {
-        return parse_hex(hex);
-    }
+    text.strip_prefix("\\x").map_or_else(|| parse_escaped_bytes(text), parse_hex)
+}
+
+/// Reads bytes that stand for themselves, apart from `\\` and octal escapes.
+pub fn parse_escaped_bytes(text: &str) -> Result<Vec<u8>> {
     let (mut rest, mut bytes) = (text.as_bytes(), Vec::with_capacity(text.len()));
     loop {
         let (byte, length) = match *rest {

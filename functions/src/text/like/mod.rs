@@ -1,5 +1,6 @@
 //! LIKE and ILIKE.
 
+mod bytes;
 mod pattern;
 mod vector;
 
@@ -15,8 +16,8 @@ use pattern::Pattern;
     "~~(text, text) -> bool", "~~(bpchar, text) -> bool",
     specialize = with_literal_pattern, example("'mountain' LIKE 'm_u%n'", "t")
 )]
-fn like(text: &str, #[prepare(Pattern::compile)] pattern: &Pattern) -> bool {
-    pattern.matches(text.as_bytes())
+fn like(text: &str, #[prepare(Pattern::compile)] pattern: &Pattern) -> Result<bool> {
+    pattern.try_match(text.as_bytes())
 }
 
 /// `NOT LIKE`.
@@ -24,8 +25,8 @@ fn like(text: &str, #[prepare(Pattern::compile)] pattern: &Pattern) -> bool {
     "!~~(text, text) -> bool", "!~~(bpchar, text) -> bool",
     specialize = with_literal_pattern, example("'mountain' NOT LIKE '%tarn%'", "t")
 )]
-fn not_like(text: &str, #[prepare(Pattern::compile)] pattern: &Pattern) -> bool {
-    !like(text, pattern)
+fn not_like(text: &str, #[prepare(Pattern::compile)] pattern: &Pattern) -> Result<bool> {
+    Ok(!like(text, pattern)?)
 }
 
 /// `ILIKE`: as `LIKE`, ignoring the case of ASCII letters.
@@ -33,7 +34,7 @@ fn not_like(text: &str, #[prepare(Pattern::compile)] pattern: &Pattern) -> bool 
     "~~*(text, text) -> bool", "~~*(bpchar, text) -> bool",
     specialize = with_literal_pattern, example("'Tarn' ILIKE 'tA%'", "t")
 )]
-fn ilike(text: &str, #[prepare(compile_folded)] pattern: &Pattern) -> bool {
+fn ilike(text: &str, #[prepare(compile_folded)] pattern: &Pattern) -> Result<bool> {
     like(&text.to_ascii_lowercase(), pattern)
 }
 
@@ -42,8 +43,8 @@ fn ilike(text: &str, #[prepare(compile_folded)] pattern: &Pattern) -> bool {
     "!~~*(text, text) -> bool", "!~~*(bpchar, text) -> bool",
     specialize = with_literal_pattern, example("'Tarn' NOT ILIKE 'tA%'", "f")
 )]
-fn not_ilike(text: &str, #[prepare(compile_folded)] pattern: &Pattern) -> bool {
-    !ilike(text, pattern)
+fn not_ilike(text: &str, #[prepare(compile_folded)] pattern: &Pattern) -> Result<bool> {
+    Ok(!ilike(text, pattern)?)
 }
 
 fn compile_folded(pattern: &str) -> Result<Pattern> {
@@ -53,11 +54,7 @@ fn compile_folded(pattern: &str) -> Result<Pattern> {
 /// `ESCAPE`: rewrites a pattern with the given escape character, or with none, to one that uses the backslash.
 #[scalar("like_escape(text, text) -> text", specialize = fold_literals, example("'5%' LIKE '_!%' ESCAPE '!'", "t"))]
 fn like_escape(pattern: &str, escape: &str, out: &mut String) -> Result<()> {
-    let mut escapes = escape.chars();
-    let (escape, None) = (escapes.next(), escapes.next()) else {
-        return Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "invalid escape string")
-            .hint("Escape string must be empty or one character."));
-    };
+    let escape = escape_character(escape)?;
     let mut is_escaped = false;
     for character in pattern.chars() {
         let escapes_next = !is_escaped && Some(character) == escape;
@@ -69,6 +66,16 @@ fn like_escape(pattern: &str, escape: &str, out: &mut String) -> Result<()> {
         is_escaped = escapes_next;
     }
     Ok(())
+}
+
+/// Reads what follows `ESCAPE`.
+pub fn escape_character(escape: &str) -> Result<Option<char>> {
+    let mut characters = escape.chars();
+    match (characters.next(), characters.next()) {
+        (escape, None) => Ok(escape),
+        _ => Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "invalid escape string")
+            .hint("Escape string must be empty or one character.")),
+    }
 }
 
 fn literal_text(expr: &Expr) -> Option<&str> {
@@ -93,7 +100,8 @@ fn with_literal_pattern(general: &Expr, _: &Context) -> Result<Option<Expr>> {
         specialized("~~*", Syntax::Operator, false, |call, _| literal_kernel(call, true, false)),
         specialized("!~~*", Syntax::Operator, false, |call, _| literal_kernel(call, true, true)),
     ];
-    let is_valid = literal_text(&general.args[1]).is_some_and(|pattern| Pattern::compile(pattern).is_ok());
+    let is_valid =
+        literal_text(&general.args[1]).is_some_and(|pattern| Pattern::compile(pattern).is_ok_and(|it| !it.can_fail()));
     let is_same = |function: &&ScalarFunction| matches!(general.kind, ExprKind::Call(it) if it.name == function.name);
     let function = FUNCTIONS.iter().find(is_same).filter(|_| is_valid);
     Ok(function.map(|function| call(function, general.args.to_vec(), general.ty.clone())))

@@ -69,31 +69,55 @@ pub struct Pattern {
     middle: Vec<Segment>,
     /// Absent if the pattern has no `%`.
     last: Option<Segment>,
+    /// Whether the pattern ends in a lone escape, which is compiled as `_%`: an error for the strings that reach it.
+    is_unfinished: bool,
 }
 
 impl Pattern {
     pub fn compile(pattern: &str) -> Result<Self> {
         let (mut segments, mut current) = (Vec::new(), Vec::new());
-        let mut bytes = pattern.bytes();
+        let (mut bytes, mut is_unfinished) = (pattern.bytes(), false);
         while let Some(byte) = bytes.next() {
             match byte {
                 b'%' => segments.push(Segment::new(std::mem::take(&mut current))),
                 b'_' => current.push(ANY),
-                b'\\' => current.push(bytes.next().ok_or_else(|| {
-                    Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "LIKE pattern must not end with escape character")
-                })?),
+                b'\\' => {
+                    let escaped = bytes.next();
+                    is_unfinished = escaped.is_none();
+                    current.push(escaped.unwrap_or(ANY));
+                }
                 _ => current.push(byte),
             }
+        }
+        if is_unfinished {
+            segments.push(Segment::new(std::mem::take(&mut current)));
         }
         let (mut segments, last) = (segments.into_iter(), Segment::new(current));
         Ok(match segments.next() {
             Some(first) => {
-                Self { first, middle: segments.filter(|it| !it.bytes.is_empty()).collect(), last: Some(last) }
+                let middle = segments.filter(|it| !it.bytes.is_empty()).collect();
+                Self { first, middle, last: Some(last), is_unfinished }
             }
-            None => Self { first: last, middle: Vec::new(), last: None },
+            None => Self { first: last, middle: Vec::new(), last: None, is_unfinished },
         })
     }
 
+    pub fn can_fail(&self) -> bool {
+        self.is_unfinished
+    }
+
+    /// As [`Self::matches`], for any pattern.
+    #[inline]
+    pub fn try_match(&self, text: &[u8]) -> Result<bool> {
+        match self.matches(text) {
+            true if self.is_unfinished => {
+                Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "LIKE pattern must not end with escape character"))
+            }
+            matches => Ok(matches),
+        }
+    }
+
+    /// For a pattern that cannot fail.
     #[inline]
     pub fn matches(&self, text: &[u8]) -> bool {
         let Some(text) = self.first.strip_start(text) else { return false };

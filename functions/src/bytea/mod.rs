@@ -1,0 +1,5 @@
+//! Binary string functions.
+
+mod encode;
+mod hash;
+mod parts;

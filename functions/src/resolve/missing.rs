@@ -1,0 +1,36 @@
+//! The functions that PostgreSQL has and Tarn lacks, so that a call is refused as unsupported rather than as a mistake.
+
+/// Names, in which a `*` stands for any run of characters.
+const NAMES: &str = "\
+    pg_* has_*_privilege acl* makeaclitem *_description format_type to_reg* row_security_active set_config \
+    current_query current_time system_user getdatabaseencoding txid_* mxid_age lo_* loread lowrite brin_* gin_* \
+    nextval currval setval lastval setseed enum_* *_trigger \
+    area bound_box box center circle diagonal diameter height isclosed isopen line lseg npoints path pclose point \
+    polygon popen radius slope width \
+    abbrev broadcast family host hostmask inet_* macaddr8_set7bit masklen netmask network set_masklen \
+    *range isempty lower_inc lower_inf upper_inc upper_inf range_agg range_intersect_agg range_merge \
+    *tsvector* *tsquery* ts_* get_current_ts_config numnode querytree setweight strip \
+    xml* *_to_xml* xpath xpath_exists \
+    jsonb_path_* json_exists json_query json_value json_table json*_populate_record* json*_to_record* \
+    cash_* money name oid bit varbit timetz parse_ident to_ascii unicode_assigned *unicode_version similar_escape hashtext*";
+
+/// A type and an operation make the name of the function behind an operator, such as `int4pl` or `date_cmp`.
+const TYPES: &str = "int2 int4 int8 int24 int28 int42 int48 int82 int84 float4 float8 float48 float84 numeric_ bool \
+    text bpchar bytea date_ time_ timestamp_ timestamptz_ interval_ uuid_ array_ jsonb_";
+const OPERATIONS: &str = "eq ne lt le gt ge cmp pl mi mul div mod um abs and or xor not shl shr larger smaller cat \
+    add sub inc in out send recv hash like len";
+
+pub fn is_missing(name: &str) -> bool {
+    let mut operations = TYPES.split(' ').filter_map(|ty| name.strip_prefix(ty));
+    operations.any(|operation| OPERATIONS.split(' ').any(|known| known == operation))
+        || NAMES.split(' ').any(|pattern| matches(pattern, name))
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        None => pattern == name,
+        Some((start, rest)) => name
+            .strip_prefix(start)
+            .is_some_and(|name| (0..=name.len()).any(|at| name.get(at..).is_some_and(|end| matches(rest, end)))),
+    }
+}
