@@ -7,6 +7,7 @@ mod changes;
 mod demo;
 mod errors;
 mod freshness;
+mod functions;
 mod interrupts;
 mod optimize;
 mod protocol;

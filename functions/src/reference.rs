@@ -29,7 +29,7 @@ const FAMILIES: &[(&str, &str)] = &[
 const INTRODUCTION: &str = "# Functions and operators
 
 This page is generated from the declarations in `functions/`, and each example is tested.
-To refresh it, run `REWRITE=1 cargo test -p tarn-functions`.
+To refresh it, run `REWRITE=1 cargo test --test end_to_end functions::`.
 ";
 
 /// Every example: what follows `SELECT`, and the text of the result.
