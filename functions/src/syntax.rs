@@ -1,7 +1,7 @@
 //! The functions behind clauses and tests that have a syntax of their own.
 
 use tarn_macros::scalar;
-use tarn_types::jsonb::{self, Jsonb};
+use tarn_types::jsonb::{self, JsonText, Jsonb};
 use tarn_types::{Error, Result, SqlState};
 
 /// Checks the count of a `LIMIT` or `OFFSET`.
@@ -29,11 +29,7 @@ fn sample_draw(id: i64, seed: f64) -> f64 {
 }
 
 /// Implements `IS JSON`, for a kind that is `value`, `scalar`, `array` or `object`, and optionally with unique keys.
-#[scalar(
-    "is_json(text, text, bool) -> bool",
-    "is_json(json, text, bool) -> bool",
-    example(r#"is_json('{"a": 1, "a": 2}', 'object', true)"#, "f")
-)]
+#[scalar("is_json(text, text, bool) -> bool", example(r#"is_json('{"a": 1, "a": 2}', 'object', true)"#, "f"))]
 fn is_json(text: &str, kind: &str, unique_keys: bool) -> bool {
     let own_kind = match text.trim_start().as_bytes() {
         [b'{', ..] => "object",
@@ -46,10 +42,16 @@ fn is_json(text: &str, kind: &str, unique_keys: bool) -> bool {
     (kind == "value" || kind == own_kind) && jsonb::validate(text).is_ok() && (!unique_keys || keeps_members())
 }
 
+/// Implements `IS JSON` for a value that is known to be JSON.
+#[scalar("is_json(json, text, bool) -> bool", example("is_json('[]'::json, 'array', false)", "t"))]
+fn json_is_json(value: JsonText, kind: &str, unique_keys: bool) -> bool {
+    is_json(value.as_str(), kind, unique_keys)
+}
+
 /// Implements `IS JSON` for a value that is known to be JSON, and whose keys are unique.
 #[scalar("is_json(jsonb, text, bool) -> bool", example("is_json('[]'::jsonb, 'scalar', false)", "f"))]
 fn jsonb_is_json(value: Jsonb, kind: &str, _unique_keys: bool) -> bool {
-    let own_kind = Some(value.type_name()).filter(|name| matches!(*name, "object" | "array"));
+    let own_kind = Some(value.kind().name()).filter(|name| matches!(*name, "object" | "array"));
     kind == "value" || kind == own_kind.unwrap_or("scalar")
 }
 

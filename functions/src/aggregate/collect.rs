@@ -127,7 +127,7 @@ fn json_object_agg(call: &AggregateCall, context: &Context) -> Result<Box<dyn Ac
         }
         // PostgreSQL's `jsonb` form also leaves out a value that is JSON's null.
         let drops_json_null = writer.flavor == Flavor::Jsonb && value_type == Type::Jsonb;
-        let is_json_null = |bytes| drops_json_null && jsonb::Jsonb::new(bytes).kind() == jsonb::Kind::Null;
+        let is_json_null = |bytes: &[u8]| drops_json_null && jsonb::Jsonb::new(bytes).kind() == jsonb::Kind::Null;
         let is_left_out =
             |value: Datum| is_strict && (value.value.is_null() || value.value.as_bytes().is_some_and(is_json_null));
         writer.push("{ ");

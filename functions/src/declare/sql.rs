@@ -163,7 +163,7 @@ macro_rules! text_arguments {
     )*};
 }
 
-text_arguments!(Text Bpchar Json);
+text_arguments!(Text Bpchar);
 
 macro_rules! text_results {
     ($($marker:ident)*) => {$(

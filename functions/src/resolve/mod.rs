@@ -4,8 +4,8 @@ mod category;
 mod coerce;
 mod common;
 mod compare;
-mod named;
 mod missing;
+mod named;
 mod overload;
 mod polymorphic;
 

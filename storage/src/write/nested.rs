@@ -158,7 +158,7 @@ fn structs(members: &[Form], columns: Vec<ArrayRef>, nulls: Option<NullBuffer>) 
 }
 
 fn mismatch(form: &Form, value: Jsonb, wanted: &str) -> Error {
-    let message = format!("cannot store a JSON {} in \"{}\", which takes {wanted}", value.type_name(), form.name);
+    let message = format!("cannot store a JSON {} in \"{}\", which takes {wanted}", value.kind().name(), form.name);
     Error::new(SqlState::DATATYPE_MISMATCH, message)
 }
 

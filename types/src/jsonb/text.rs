@@ -68,7 +68,7 @@ impl<'a> JsonText<'a> {
 
 #[inline]
 fn is_separator(byte: u8) -> bool {
-    matches!(byte, ..=b' ' | b',' | b':')
+    matches!(byte, 0..=b' ' | b',' | b':')
 }
 
 /// The end of the value that begins at `start`, if one does.
