@@ -72,6 +72,7 @@ fn signature(overload: &Overload) -> String {
 fn type_name(formal: &Formal) -> String {
     match formal {
         Formal::Exact(Type::TimestampTz) => "timestamptz".to_owned(),
+        Formal::Exact(Type::TimeTz) => "timetz".to_owned(),
         Formal::Exact(ty) => ty.to_string().replace(" without time zone", ""),
         Formal::ArrayOf(element) => format!("{element}[]"),
         Formal::Same(Shape::Record) | Formal::Compatible(Shape::Record) => "record".to_owned(),

@@ -11,7 +11,7 @@ const RECORD_ARRAY: u32 = 2287;
 const HEADER: i32 = 4;
 
 /// Each scalar type without modifiers, its OID, and the OID of its arrays.
-static SCALARS: [(Type, u32, u32); 20] = [
+static SCALARS: [(Type, u32, u32); 21] = [
     (Type::Bool, 16, 1000),
     (Type::Int2, 21, 1005),
     (Type::Int4, 23, 1007),
@@ -25,6 +25,7 @@ static SCALARS: [(Type, u32, u32); 20] = [
     (Type::Bytea, 17, 1001),
     (Type::Date, 1082, 1182),
     (Type::Time, 1083, 1183),
+    (Type::TimeTz, 1266, 1270),
     (Type::Timestamp, 1114, 1115),
     (Type::TimestampTz, 1184, 1185),
     (Type::Interval, 1186, 1187),
@@ -84,6 +85,7 @@ impl Type {
             Self::Int2 => 2,
             Self::Int4 | Self::Float4 | Self::Date => 4,
             Self::Int8 | Self::Float8 | Self::Time | Self::Timestamp | Self::TimestampTz => 8,
+            Self::TimeTz => 12,
             Self::Interval | Self::Uuid => 16,
             Self::Unknown => -2,
             _ => -1,

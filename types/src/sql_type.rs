@@ -54,6 +54,8 @@ pub enum Type {
     Date,
     /// Microseconds since midnight.
     Time,
+    /// A time and an offset, packed in an `I64`.
+    TimeTz,
     /// Microseconds since 1970-01-01 00:00. The least and greatest `i64` are the infinities.
     Timestamp,
     /// As [`Type::Timestamp`], in UTC.
@@ -94,7 +96,7 @@ impl Type {
         match self {
             Self::Bool => Physical::Bool,
             Self::Int2 | Self::Int4 | Self::Date => Physical::I32,
-            Self::Int8 | Self::Time | Self::Timestamp | Self::TimestampTz => Physical::I64,
+            Self::Int8 | Self::Time | Self::TimeTz | Self::Timestamp | Self::TimestampTz => Physical::I64,
             Self::Decimal { precision, .. } if *precision <= Self::MAX_NARROW_PRECISION => Physical::I64,
             Self::Decimal { .. } | Self::Interval => Physical::I128,
             Self::Float4 | Self::Float8 => Physical::F64,
@@ -137,6 +139,7 @@ impl fmt::Display for Type {
             Self::Bytea => "bytea",
             Self::Date => "date",
             Self::Time => "time without time zone",
+            Self::TimeTz => "time with time zone",
             Self::Timestamp => "timestamp without time zone",
             Self::TimestampTz => "timestamp with time zone",
             Self::Interval => "interval",

@@ -14,7 +14,7 @@ use crate::math::narrowed;
     "min(int2) -> int2", "min(int4) -> int4", "min(int8) -> int8", "min(float4) -> float4", "min(float8) -> float8",
     "min(numeric) -> numeric", "min(text) -> text", "min(bpchar) -> bpchar", "min(bytea) -> bytea",
     "min(date) -> date", "min(time) -> time", "min(timestamp) -> timestamp", "min(timestamptz) -> timestamptz",
-    "min(interval) -> interval", "min(anyarray) -> anyarray", "min(record) -> record",
+    "min(timetz) -> timetz", "min(interval) -> interval", "min(anyarray) -> anyarray", "min(record) -> record",
     specialize = Type::clone, example("min(x) FROM (VALUES ('pear'), ('fig')) t(x)", "fig")
 )]
 fn min(call: &AggregateCall) -> Box<dyn Accumulator> {
@@ -26,7 +26,7 @@ fn min(call: &AggregateCall) -> Box<dyn Accumulator> {
     "max(int2) -> int2", "max(int4) -> int4", "max(int8) -> int8", "max(float4) -> float4", "max(float8) -> float8",
     "max(numeric) -> numeric", "max(text) -> text", "max(bpchar) -> bpchar", "max(bytea) -> bytea",
     "max(date) -> date", "max(time) -> time", "max(timestamp) -> timestamp", "max(timestamptz) -> timestamptz",
-    "max(interval) -> interval", "max(anyarray) -> anyarray", "max(record) -> record",
+    "max(timetz) -> timetz", "max(interval) -> interval", "max(anyarray) -> anyarray", "max(record) -> record",
     specialize = Type::clone, example("max(x) FROM (VALUES (1.5), (2.25)) t(x)", "2.25")
 )]
 fn max(call: &AggregateCall) -> Box<dyn Accumulator> {

@@ -22,7 +22,10 @@ const fn by_volatility(can_fail: bool, kernel: MakeKernel) -> [ScalarFunction; 2
 }
 
 fn depends_on_session(ty: &Type) -> bool {
-    matches!(ty, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Array(_) | Type::Record(_))
+    matches!(
+        ty,
+        Type::Date | Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz | Type::Array(_) | Type::Record(_)
+    )
 }
 
 pub fn from_text(to: &Type) -> &'static ScalarFunction {

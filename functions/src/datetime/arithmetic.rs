@@ -39,9 +39,23 @@ fn date_minus_interval(date: i32, interval: Interval) -> Result<i64> {
 }
 
 /// Gives that time of that day.
-#[scalar("+(date, time) -> timestamp", example("date '2024-03-01' + time '09:30'", "2024-03-01 09:30:00"))]
+#[scalar(
+    "+(date, time) -> timestamp",
+    "timestamp(date, time) -> timestamp",
+    example("date '2024-03-01' + time '09:30'", "2024-03-01 09:30:00")
+)]
 fn date_plus_time(date: i32, time: i64) -> Result<i64> {
     date_plus_interval(date, Interval::new(0, 0, time))
+}
+
+/// Gives that time of that day, in the session's time zone.
+#[scalar(
+    "timestamptz(date, time) -> timestamptz",
+    stable,
+    example("timestamptz(date '2024-03-01', time '09:30')", "2024-03-01 09:30:00+00")
+)]
+fn date_and_time_in_zone(date: i32, time: i64, context: &Context) -> Result<i64> {
+    context.time_zone.to_utc(date_plus_time(date, time)?)
 }
 
 /// Adds an interval.
@@ -100,13 +114,13 @@ fn shift_time(time: i64, interval: Interval, sign: i64, infinite: &str) -> Resul
 
 /// Adds an interval, wrapping around at midnight.
 #[scalar("+(time, interval) -> time", example("time '23:00' + interval '2 hours'", "01:00:00"))]
-fn time_plus_interval(time: i64, interval: Interval) -> Result<i64> {
+pub fn time_plus_interval(time: i64, interval: Interval) -> Result<i64> {
     shift_time(time, interval, 1, "cannot add infinite interval to time")
 }
 
 /// Subtracts an interval, wrapping around at midnight.
 #[scalar("-(time, interval) -> time", example("time '01:00' - interval '2 hours'", "23:00:00"))]
-fn time_minus_interval(time: i64, interval: Interval) -> Result<i64> {
+pub fn time_minus_interval(time: i64, interval: Interval) -> Result<i64> {
     shift_time(time, interval, -1, "cannot subtract infinite interval from time")
 }
 

@@ -188,7 +188,7 @@ fn from_zone(#[prepare(Zone::lookup)] zone: &Zone, timestamp: i64) -> Result<i64
 }
 
 /// The microseconds east of UTC that an interval stands for.
-fn offset_of(interval: Interval) -> Result<i128> {
+pub fn offset_of(interval: Interval) -> Result<i128> {
     if interval.months == 0 && interval.days == 0 {
         return Ok((interval.micros - interval.micros % MICROS_PER_SECOND).into());
     }

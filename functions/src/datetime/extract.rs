@@ -2,7 +2,9 @@
 
 use tarn_expr::{Context, Expr, Kernel, ScalarFunction, Syntax, Volatility};
 use tarn_macros::{kernel, scalar};
-use tarn_types::datetime::{self, Civil, Clock, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, UNIX_EPOCH_JULIAN_DAY};
+use tarn_types::datetime::{
+    self, Civil, Clock, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, UNIX_EPOCH_JULIAN_DAY, ZonedTime,
+};
 use tarn_types::numeric::Numeric;
 use tarn_types::text::IntervalUnit as Unit;
 use tarn_types::{Error, Flat, FlatBuilder, Result, Type, Value, Zone};
@@ -16,7 +18,7 @@ const SECONDS_PER_DAY: i128 = 86_400;
 /// Gives a field, such as `year`, `dow` or `epoch`.
 #[kernel(
     "extract(text, date) -> numeric", "extract(text, time) -> numeric", "extract(text, timestamp) -> numeric",
-    "extract(text, timestamptz) -> numeric", "extract(text, interval) -> numeric",
+    "extract(text, timestamptz) -> numeric", "extract(text, timetz) -> numeric", "extract(text, interval) -> numeric",
     stable, can_fail, specialize = with_literal_field, example("extract(week FROM date '2027-01-01')", "53")
 )]
 fn extract(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
@@ -27,6 +29,7 @@ fn extract(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
 /// As `extract`, with a `double precision` result.
 #[kernel(
     "date_part(text, time) -> float8",
+    "date_part(text, timetz) -> float8",
     "date_part(text, timestamp) -> float8",
     "date_part(text, timestamptz) -> float8",
     "date_part(text, interval) -> float8",
@@ -68,6 +71,7 @@ impl Reader {
             match self.ty {
                 Type::Date => of_date(name, slot as i32),
                 Type::Time => of_time(name, slot as i64).map(Some),
+                Type::TimeTz => of_zoned_time(name, ZonedTime::unpack(slot as i64)).map(Some),
                 Type::Timestamp => of_timestamp(name, slot as i64, None),
                 Type::TimestampTz => of_timestamp(name, slot as i64, Some(&self.zone)),
                 _ => of_interval(name, Interval::unpack(slot)),
@@ -219,6 +223,23 @@ fn of_time(name: &FieldName, time: i64) -> Result<Numeric> {
     }
 }
 
+fn offset_field(field: Field, seconds: i32) -> Option<Numeric> {
+    match field {
+        Field::Offset => Some(seconds.into()),
+        Field::OffsetHour => Some((seconds / 3600).into()),
+        Field::OffsetMinute => Some((seconds / 60 % 60).into()),
+        _ => None,
+    }
+}
+
+fn of_zoned_time(name: &FieldName, zoned: ZonedTime) -> Result<Numeric> {
+    let part = match name.field(&Type::TimeTz)? {
+        Field::Epoch => Some(Numeric::new(zoned.utc().into(), 6)),
+        field => clock_field(field, zoned.time).or_else(|| offset_field(field, zoned.offset)),
+    };
+    part.ok_or_else(|| name.unsupported(&Type::TimeTz))
+}
+
 /// With a zone, the timestamp is a `timestamptz`.
 fn of_timestamp(name: &FieldName, timestamp: i64, zone: Option<&Zone>) -> Result<Option<Numeric>> {
     let ty = if zone.is_some() { &Type::TimestampTz } else { &Type::Timestamp };
@@ -235,9 +256,7 @@ fn of_timestamp(name: &FieldName, timestamp: i64, zone: Option<&Zone>) -> Result
             let fraction = Numeric::from(time).div(&MICROS_PER_DAY.into())?;
             Some(fraction.add(&(date + UNIX_EPOCH_JULIAN_DAY).into())?)
         }
-        Field::Offset => offset.map(Numeric::from),
-        Field::OffsetHour => offset.map(|seconds| (seconds / 3600).into()),
-        Field::OffsetMinute => offset.map(|seconds| (seconds / 60 % 60).into()),
+        Field::Offset | Field::OffsetHour | Field::OffsetMinute => offset.and_then(|it| offset_field(field, it)),
         _ => clock_field(field, time).or_else(|| calendar_field(field, date).map(Numeric::from)),
     };
     part.map(Some).ok_or_else(|| name.unsupported(ty))

@@ -7,5 +7,6 @@ mod field;
 mod precision;
 mod span;
 mod truncate;
+mod zoned_time;
 
 pub use construct::clock_timestamp;

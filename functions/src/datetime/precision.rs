@@ -16,7 +16,7 @@ fn round_timestamp(timestamp: i64, precision: i32) -> Result<i64> {
 
 /// The same, as a cast to `time(p)` does.
 #[scalar("round_seconds(time, int4) -> time", example("round_seconds(time '23:59:59.5', 0)", "24:00:00"))]
-fn round_time(time: i64, precision: i32) -> i64 {
+pub fn round_time(time: i64, precision: i32) -> i64 {
     datetime::round_micros(time.into(), precision as u32) as i64
 }
 

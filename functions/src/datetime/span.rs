@@ -158,7 +158,7 @@ fn is_finite_interval(interval: Interval) -> bool {
     "overlaps(timestamptz, timestamptz, timestamptz, timestamptz) -> bool",
     example("\"overlaps\"(time '9:00', time '10:00', time '10:00', time '11:00')", "f")
 )]
-fn overlaps(a: Option<i64>, b: Option<i64>, c: Option<i64>, d: Option<i64>) -> Option<bool> {
+pub fn overlaps(a: Option<i64>, b: Option<i64>, c: Option<i64>, d: Option<i64>) -> Option<bool> {
     let period = |one: Option<i64>, other: Option<i64>| match one.zip(other) {
         Some((one, other)) => Some((one.min(other), Some(one.max(other)))),
         None => Some((one.or(other)?, None)),

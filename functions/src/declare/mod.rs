@@ -148,7 +148,7 @@ mod tests {
 
     use super::*;
 
-    const TYPES: [Type; 15] = [
+    const TYPES: [Type; 16] = [
         Type::Bool,
         Type::Int2,
         Type::Int4,
@@ -160,6 +160,7 @@ mod tests {
         Type::Decimal { precision: 38, scale: 5 },
         Type::Date,
         Type::Time,
+        Type::TimeTz,
         Type::Timestamp,
         Type::TimestampTz,
         Type::Interval,

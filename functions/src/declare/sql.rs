@@ -99,6 +99,7 @@ markers! {
     Uuid = Formal::Exact(Type::Uuid);
     Date = Formal::Exact(Type::Date);
     Time = Formal::Exact(Type::Time);
+    Timetz = Formal::Exact(Type::TimeTz);
     Timestamp = Formal::Exact(Type::Timestamp);
     Timestamptz = Formal::Exact(Type::TimestampTz);
     Interval = Formal::Exact(Type::Interval);
@@ -143,6 +144,7 @@ fixed_width! {
     Int2: i16 as i32, |slot| slot as i16, i32::from;
     Int4 Date: i32 as i32, i32::from, i32::from;
     Int8 Time Timestamp Timestamptz: i64 as i64, i64::from, i64::from;
+    Timetz: datetime::ZonedTime as i64, datetime::ZonedTime::unpack, datetime::ZonedTime::pack;
     Float4: f32 as f64, |slot| slot as f32, f64::from;
     Float8: f64 as f64, f64::from, f64::from;
     Interval: datetime::Interval as i128, datetime::Interval::unpack, datetime::Interval::pack;

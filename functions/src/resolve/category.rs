@@ -23,7 +23,7 @@ impl Category {
             Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 => Self::Number,
             Type::Decimal { .. } | Type::Numeric | Type::WideNumeric { .. } => Self::Number,
             Type::Text | Type::Varchar(_) | Type::Char(_) => Self::String,
-            Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => Self::DateTime,
+            Type::Date | Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz => Self::DateTime,
             Type::Interval => Self::Timespan,
             Type::Bytea | Type::Uuid | Type::Json | Type::Jsonb => Self::Other,
             Type::Array(_) => Self::Array,

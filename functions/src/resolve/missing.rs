@@ -3,7 +3,7 @@
 /// Names, in which a `*` stands for any run of characters.
 const NAMES: &str = "\
     pg_* has_*_privilege acl* makeaclitem *_description format_type to_reg* row_security_active set_config \
-    current_query current_time system_user getdatabaseencoding txid_* mxid_age lo_* loread lowrite brin_* gin_* \
+    current_query system_user getdatabaseencoding txid_* mxid_age lo_* loread lowrite brin_* gin_* \
     nextval currval setval lastval setseed enum_* *_trigger \
     area bound_box box center circle diagonal diameter height isclosed isopen line lseg npoints path pclose point \
     polygon popen radius slope width \
@@ -12,7 +12,7 @@ const NAMES: &str = "\
     *tsvector* *tsquery* ts_* get_current_ts_config numnode querytree setweight strip \
     xml* *_to_xml* xpath xpath_exists \
     jsonb_path_* json_exists json_query json_value json_table json*_populate_record* json*_to_record* \
-    cash_* money name oid bit varbit timetz parse_ident to_ascii unicode_assigned *unicode_version similar_escape hashtext*";
+    cash_* money name oid bit varbit to_ascii icu_unicode_version similar_escape hashtext*";
 
 /// A type and an operation make the name of the function behind an operator, such as `int4pl` or `date_cmp`.
 const TYPES: &str = "int2 int4 int8 int24 int28 int42 int48 int82 int84 float4 float8 float48 float84 numeric_ bool \

@@ -2,7 +2,8 @@
 
 use tarn_expr::{Coercion, Context, Expr, ExprKind, Kernel};
 use tarn_macros::{kernel, scalar};
-use tarn_types::{Result, Type};
+use tarn_types::array::ArrayBuilder;
+use tarn_types::{Error, Result, SqlState, Type, ValueRef};
 
 use crate::resolve::cast;
 
@@ -29,6 +30,44 @@ pub fn quote_ident(name: &str, out: &mut String) {
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         && !KEYWORDS.split(' ').any(|keyword| keyword == name);
     if is_plain { out.push_str(name) } else { enclose(name, '"', &['"'], out) }
+}
+
+/// Splits a qualified name into its parts. Unless the second argument is false, nothing else may follow the name.
+#[scalar(
+    "parse_ident(text) -> text[]",
+    "parse_ident(text, bool) -> text[]",
+    example("parse_ident('Sales.\"Q1\"')", "{sales,Q1}")
+)]
+fn parse_ident(text: &str, #[default(true)] is_strict: bool, out: &mut ArrayBuilder) -> Result<()> {
+    let invalid =
+        || Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("string is not a valid identifier: \"{text}\""));
+    let mut rest = text;
+    loop {
+        let (name, after) = split_identifier(rest.trim_ascii_start()).ok_or_else(invalid)?;
+        out.push(ValueRef::Bytes(name.as_bytes()));
+        match after.trim_ascii_start().strip_prefix('.') {
+            Some(next) => rest = next,
+            None if is_strict && !after.trim_ascii().is_empty() => return Err(invalid()),
+            None => return Ok(()),
+        }
+    }
+}
+
+/// The name that `text` begins with, and what follows it.
+fn split_identifier(text: &str) -> Option<(String, &str)> {
+    let Some(mut rest) = text.strip_prefix('"') else {
+        let is_start = |it: char| it.is_ascii_alphabetic() || it == '_' || !it.is_ascii();
+        let end = text.find(|it: char| !is_start(it) && !it.is_ascii_digit() && it != '$').unwrap_or(text.len());
+        return text.starts_with(is_start).then(|| (text[..end].to_ascii_lowercase(), &text[end..]));
+    };
+    let mut name = String::new();
+    loop {
+        let (part, after) = rest.split_once('"')?;
+        name.push_str(part);
+        let Some(more) = after.strip_prefix('"') else { return (!name.is_empty()).then_some((name, after)) };
+        name.push('"');
+        rest = more;
+    }
 }
 
 /// Writes a value as a string literal.

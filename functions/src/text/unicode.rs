@@ -1,5 +1,8 @@
 //! Code points and normal forms.
 
+use std::sync::LazyLock;
+
+use regex_syntax::hir::{Class, ClassUnicode, HirKind};
 use tarn_macros::scalar;
 use tarn_types::{Error, Result, SqlState};
 use unicode_normalization::UnicodeNormalization;
@@ -84,4 +87,23 @@ fn normalize(text: &str, #[default("NFC")] form: &str, out: &mut String) -> Resu
 fn is_normalized(text: &str, #[default("NFC")] form: &str) -> Result<bool> {
     let mut normal = String::new();
     normalize(text, form, &mut normal).map(|()| normal == text)
+}
+
+/// Gives the version of Unicode by which `unicode_assigned` goes.
+#[scalar("unicode_version() -> text", example("unicode_version()", "16.0"))]
+fn unicode_version() -> &'static str {
+    "16.0"
+}
+
+/// Tests whether Unicode has assigned every character of the string.
+#[scalar("unicode_assigned(text) -> bool", example("unicode_assigned('a' || chr(888))", "f"))]
+fn unicode_assigned(text: &str) -> bool {
+    static UNASSIGNED: LazyLock<ClassUnicode> =
+        LazyLock::new(|| match regex_syntax::parse(r"\p{Unassigned}").map(|class| class.into_kind()) {
+            Ok(HirKind::Class(Class::Unicode(class))) => class,
+            other => unreachable!("a general category is a class, not {other:?}"),
+        });
+    let ranges = UNASSIGNED.ranges();
+    text.chars()
+        .all(|it| ranges.get(ranges.partition_point(|range| range.end() < it)).is_none_or(|next| next.start() > it))
 }

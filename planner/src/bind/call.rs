@@ -69,13 +69,18 @@ impl<'a> Binder<'a> {
             ("nullif", &[value, other]) => self.null_if([value, other], &place),
             ("merge_action", []) => self.merge_action(place),
             ("grouping", [_, ..]) => self.grouping_call(call),
-            ("current_timestamp" | "localtimestamp" | "localtime", &[precision]) => {
+            ("current_timestamp" | "current_time" | "localtimestamp" | "localtime", &[precision]) => {
                 let now = self.scalar(keyword_function(name), Vec::new())?;
                 self.with_precision(now, precision)
             }
-            (_, &[operand]) if let (None, Some(ty)) = (kind, named_type(name)) => {
+            (_, &[operand]) if let Some(ty) = named_type(name) => {
+                // A type's name is a cast, unless a function of that name takes the argument.
                 let expr = self.expr(operand)?;
-                self.cast(expr, &ty, Coercion::Explicit).map_err(|error| self.blame(error, args, &place))
+                let bound = self.scalar(name, vec![expr.clone()]).or_else(|undefined| {
+                    let cast = self.cast(expr, &ty, Coercion::Explicit);
+                    cast.map_err(|error| if error.state == SqlState::CANNOT_COERCE { undefined } else { error })
+                });
+                bound.map_err(|error| self.blame(error, args, &place))
             }
             _ => {
                 let bound = self.arguments(call)?;

@@ -43,7 +43,7 @@ fn range_types(key: &Type, offset: &Type) -> Option<(Type, Type)> {
         Type::Float4 | Type::Float8 => (Type::Float8, Type::Float8),
         Type::Date | Type::Timestamp => (Type::Interval, Type::Timestamp),
         Type::TimestampTz => (Type::Interval, Type::TimestampTz),
-        Type::Time | Type::Interval => (Type::Interval, Type::Interval),
+        Type::Time | Type::TimeTz | Type::Interval => (Type::Interval, key.clone()),
         _ => return None,
     })
 }
@@ -132,6 +132,10 @@ impl<'a> Binder<'a> {
         })?;
         let Some(value) = self.constant_value(&offset)? else { return Ok(Bound::Unbounded) };
         let offset = Expr::literal(value, offset_type);
+        if matches!(key_type, Type::Time | Type::TimeTz) {
+            let limit = self.scalar("range_limit", vec![key.clone(), offset, Expr::boolean(below)])?;
+            return Ok(Bound::Range { key: key.clone(), limit });
+        }
         let is_infinite = self.check_range_offset(&offset)?;
         let key = self.cast(key.clone(), &key_type, Coercion::Explicit)?;
         let mut limit = self.operator(if below { "-" } else { "+" }, vec![key.clone(), offset])?;

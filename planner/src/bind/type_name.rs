@@ -2,6 +2,7 @@
 
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
 use tarn_expr::{Coercion, Expr};
+use tarn_types::text::{IntervalUnit, parse_interval};
 use tarn_types::{Error, Result, SqlState, TimePrecision, Type, Value};
 
 use super::literal::{integer_literal, quoted, signed_number};
@@ -15,7 +16,7 @@ use crate::{Content, Lookup};
 const OTHER_TYPES: &str = "bit box char cid cidr circle datemultirange daterange inet int2vector int4multirange \
     int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money nummultirange numrange oid \
     oidvector path pg_lsn point polygon regclass regcollation regconfig regdictionary regnamespace regoper \
-    regoperator regproc regprocedure regrole regtype tid timetz tsmultirange tsquery tsrange tstzmultirange tstzrange \
+    regoperator regproc regprocedure regrole regtype tid tsmultirange tsquery tsrange tstzmultirange tstzrange \
     tsvector varbit void xid xid8 xml";
 
 const MAX_LENGTH: i64 = 10 << 20;
@@ -39,6 +40,7 @@ pub(super) fn named_type(name: &str) -> Option<Type> {
         "bytea" => Type::Bytea,
         "date" => Type::Date,
         "time" => Type::Time,
+        "timetz" => Type::TimeTz,
         "timestamp" => Type::Timestamp,
         "timestamptz" => Type::TimestampTz,
         "interval" => Type::Interval,
@@ -76,7 +78,7 @@ pub(crate) fn resolve(data_type: &DataType) -> Result<(Type, Option<TimePrecisio
     let numbers: Vec<i64> = numbers.collect();
     let ty = modified(ty, built_in, &numbers)?;
     let precision = match (&ty, &numbers[..], interval_fields(data_type).last()) {
-        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, &[digits], _)
+        (Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz | Type::Interval, &[digits], _)
             if digits < FULL_PRECISION =>
         {
             Some(TimePrecision::Digits(digits as u8))
@@ -98,12 +100,17 @@ fn modified(ty: Type, name: &str, modifiers: &[i64]) -> Result<Type> {
         (Type::Numeric, &[precision, scale]) => decimal(precision, scale),
         (Type::Varchar(_), &[length]) => checked_length("varchar", length).map(Type::Varchar),
         (Type::Char(_), &[length]) => checked_length("char", length).map(Type::Char),
-        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, &[digits]) if digits >= 0 => Ok(ty),
+        (Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz | Type::Interval, &[digits])
+            if digits >= 0 =>
+        {
+            Ok(ty)
+        }
         (
             Type::Numeric
             | Type::Varchar(_)
             | Type::Char(_)
             | Type::Time
+            | Type::TimeTz
             | Type::Timestamp
             | Type::TimestampTz
             | Type::Interval,
@@ -145,19 +152,11 @@ fn interval_fields(data_type: &DataType) -> Vec<&str> {
     fields.collect()
 }
 
-/// Spells out what the fields of an interval literal's type say about its last part.
-fn with_units(text: &str, fields: &[&str]) -> String {
-    let words: Vec<_> = text.split_whitespace().collect();
-    let is_number = |word: &str| word.trim_start_matches(['+', '-']).bytes().all(|b| b.is_ascii_digit() || b == b'.');
-    match (&words[..], fields) {
-        ([days, hours], [.., "hour"]) if is_number(days) && is_number(hours) => format!("{days} day {hours} hour"),
-        ([.., last], [.., unit]) if is_number(last) => format!("{text} {unit}"),
-        ([before @ .., last], ["minute", "second"]) if last.matches(':').count() == 1 => {
-            let (sign, clock) = last.split_at(usize::from(last.starts_with(['+', '-'])));
-            format!("{} {sign}0:{clock}", before.join(" "))
-        }
-        _ => text.to_owned(),
-    }
+/// Reads an interval literal whose type has fields, which say what a bare number counts.
+fn interval_literal(text: &str, fields: &[&str]) -> Result<Expr> {
+    let unit = |field: Option<&&str>| field.and_then(|it| IntervalUnit::from_name(it)).unwrap_or(IntervalUnit::Second);
+    let interval = parse_interval(text, unit(fields.first()), unit(fields.last()))?;
+    Ok(Expr::literal(Value::I128(interval.pack()), Type::Interval))
 }
 
 impl<'a> Binder<'a> {
@@ -210,8 +209,8 @@ impl<'a> Binder<'a> {
         let literal = expr.as_literal().filter(|_| expr.ty == Type::Unknown).and_then(|value| value.as_str());
         let place = if literal.is_some() { unnested(operand).place() } else { Place::END };
         self.refuse(&[(literal.is_some() && is_any_record(&ty), "input of anonymous composite types")], &place)?;
-        if let Some(text) = literal.filter(|_| !fields.is_empty()) {
-            expr = quoted(&with_units(text, &fields));
+        if let Some(text) = literal.filter(|_| ty == Type::Interval && !fields.is_empty()) {
+            expr = interval_literal(text, &fields).map_err(|error| self.point(error, &place))?;
         }
         let cast = self.cast(expr, &ty, Coercion::Explicit).map_err(|error| self.point(error, &place))?;
         self.limit_precision(cast, precision.as_ref())

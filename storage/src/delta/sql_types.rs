@@ -18,6 +18,7 @@ fn stored_type(ty: &Type) -> Type {
         | Type::Varchar(_)
         | Type::Char(_)
         | Type::Time
+        | Type::TimeTz
         | Type::Interval
         | Type::Uuid
         | Type::Json
@@ -71,9 +72,9 @@ pub(super) fn annotated(annotation: &str, stored: &DataType) -> Option<Type> {
         }
         None => Type::Numeric,
     };
-    use Type::{Char, Interval, Json, Jsonb, Time, Uuid, Varchar};
+    use Type::{Char, Interval, Json, Jsonb, Time, TimeTz, Uuid, Varchar};
     let length = modifiers.parse().ok();
-    let known = [Varchar(length), Char(length), numeric, Time, Interval, Uuid, Json, Jsonb];
+    let known = [Varchar(length), Char(length), numeric, Time, TimeTz, Interval, Uuid, Json, Jsonb];
     known.into_iter().find(|ty| ty.to_string() == name && delta_type(ty).is_ok_and(|ty| ty == *stored))
 }
 

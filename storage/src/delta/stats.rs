@@ -69,6 +69,7 @@ fn logged_value(ty: &Type, json: &Json) -> Option<Value> {
             | Type::Json
             | Type::Jsonb
             | Type::Time
+            | Type::TimeTz
             | Type::Uuid,
             _,
         ) => None,

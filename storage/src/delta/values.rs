@@ -31,9 +31,13 @@ pub(super) fn parse(ty: &Type, text: &str) -> Option<Value> {
         Type::Numeric if text.contains('.') => {
             text::parse(ty, text.trim_end_matches('0').trim_end_matches('.'), &Zone::default()).ok()?
         }
-        Type::Numeric | Type::WideNumeric { .. } | Type::Time | Type::Interval | Type::Uuid | Type::Jsonb => {
-            text::parse(ty, text, &Zone::default()).ok()?
-        }
+        Type::Numeric
+        | Type::WideNumeric { .. }
+        | Type::Time
+        | Type::TimeTz
+        | Type::Interval
+        | Type::Uuid
+        | Type::Jsonb => text::parse(ty, text, &Zone::default()).ok()?,
         Type::Date => match PrimitiveType::Date.parse_scalar(text) {
             Ok(Scalar::Date(days)) => Value::I32(days),
             _ => return None,

@@ -13,7 +13,7 @@ pub(crate) fn stands_in(stored: &Type, wanted: &Type) -> bool {
     match wanted {
         Type::Numeric => matches!(stored, Type::Decimal { .. } | Type::Text),
         Type::WideNumeric { .. } => *stored == Type::Text,
-        Type::Time | Type::Interval | Type::Uuid | Type::Jsonb | Type::Array(_) | Type::Record(_) => {
+        Type::Time | Type::TimeTz | Type::Interval | Type::Uuid | Type::Jsonb | Type::Array(_) | Type::Record(_) => {
             *stored == Type::Text
         }
         _ => false,

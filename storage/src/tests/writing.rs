@@ -73,6 +73,7 @@ fn every_type_reads_back_as_written() {
         (Type::Char(Some(3)), ["a  ", "abc"]),
         (Type::Bytea, ["\\x", "\\x00ff"]),
         (Type::Date, ["0044-03-15 BC", "infinity"]),
+        (Type::TimeTz, ["10:00:00+02", "09:00:00-03:30"]),
         (Type::Time, ["00:00:00.000001", "24:00:00"]),
         (Type::TimestampTz, ["-infinity", "1969-12-31 23:59:59.999999+00"]),
         (Type::Interval, ["00:00:01", "00:00:02"]),

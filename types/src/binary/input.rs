@@ -3,7 +3,8 @@
 use super::{EPOCH_DAYS, EPOCH_MICROS, JSONB_VERSION, NULL_LENGTH};
 use crate::array::{ArrayBuilder, Dimension, check_dimension_count, element_count};
 use crate::datetime::{
-    Interval, MICROS_PER_DAY, checked_date, checked_timestamp, is_finite_date, is_finite_timestamp, out_of_range,
+    Interval, MICROS_PER_DAY, ZonedTime, checked_date, checked_timestamp, is_finite_date, is_finite_timestamp,
+    out_of_range,
 };
 use crate::numeric::Numeric;
 use crate::{Error, Field, Result, SqlState, Type, Value, Zone, record, text};
@@ -44,6 +45,12 @@ impl<'a> Reader<'a> {
             }),
             Type::Time => match self.i64()? {
                 time @ 0..=MICROS_PER_DAY => Value::I64(time),
+                _ => return Err(out_of_range("time")),
+            },
+            Type::TimeTz => match (self.i64()?, self.i32()?) {
+                (time @ 0..=MICROS_PER_DAY, west @ -57_599..=57_599) => {
+                    Value::I64(ZonedTime { time, offset: -west }.pack())
+                }
                 _ => return Err(out_of_range("time")),
             },
             Type::Timestamp | Type::TimestampTz => Value::I64(match self.i64()? {

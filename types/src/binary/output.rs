@@ -2,7 +2,7 @@
 
 use super::{EPOCH_DAYS, EPOCH_MICROS, JSONB_VERSION, NULL_LENGTH};
 use crate::array::Array;
-use crate::datetime::{Interval, is_finite_date, is_finite_timestamp};
+use crate::datetime::{Interval, ZonedTime, is_finite_date, is_finite_timestamp};
 use crate::jsonb::Jsonb;
 use crate::numeric::Numeric;
 use crate::{Field, Flat, Type, ValueRef, record};
@@ -26,6 +26,11 @@ pub fn write_value(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
         (ValueRef::I64(unscaled), Type::Decimal { scale, .. }) => Numeric::new(unscaled.into(), *scale).send(out),
         (ValueRef::I64(timestamp), Type::Timestamp | Type::TimestampTz) if is_finite_timestamp(timestamp) => {
             out.extend(timestamp.saturating_sub(EPOCH_MICROS).to_be_bytes());
+        }
+        (ValueRef::I64(packed), Type::TimeTz) => {
+            let ZonedTime { time, offset } = ZonedTime::unpack(packed);
+            out.extend(time.to_be_bytes());
+            write_words([-offset], out);
         }
         (ValueRef::I64(value), _) => out.extend(value.to_be_bytes()),
         (ValueRef::I128(unscaled), Type::Decimal { scale, .. }) => Numeric::new(unscaled, *scale).send(out),

@@ -7,10 +7,12 @@ mod abbreviations;
 mod calendar;
 mod interval;
 mod zone;
+mod zoned_time;
 
 pub use calendar::{Civil, Clock, MONTH_NAMES, WEEKDAY_NAMES, days_in_month, is_leap_year, iso_week, weekday};
 pub use interval::Interval;
 pub use zone::Zone;
+pub use zoned_time::ZonedTime;
 
 use crate::{Error, Result, SqlState};
 

@@ -3,7 +3,7 @@
 use super::datetime_tokens::{Fault, Parsed, Token, clock_micros, integer, parse_clock, split_fraction, tokenize};
 use crate::datetime::{
     Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, UNIX_EPOCH_JULIAN_DAY, WEEKDAY_NAMES,
-    checked_date, join_timestamp, split_timestamp,
+    ZonedTime, checked_date, join_timestamp, split_timestamp,
 };
 use crate::{Error, Result, SqlState, Zone};
 
@@ -13,6 +13,12 @@ pub(super) struct Setting<'a> {
     pub zone: &'a Zone,
     /// The `timestamptz` that `now` and `today` refer to.
     pub now: &'a dyn Fn() -> i64,
+}
+
+impl Setting<'_> {
+    fn today(self) -> Parsed<i64> {
+        Ok(split_timestamp(self.zone.to_local((self.now)()).map_err(Fault::Other)?).0.into())
+    }
 }
 
 pub(super) fn parse_date(text: &str, setting: Setting) -> Result<i32> {
@@ -34,13 +40,29 @@ fn plain_date(text: &str) -> Option<i32> {
 }
 
 pub(super) fn parse_time(text: &str, setting: Setting) -> Result<i64> {
-    let time = Fields::read(text, true, setting).and_then(|fields| {
-        if fields.has_date_part() {
-            fields.days()?;
-        }
-        fields.time.ok_or(Fault::Syntax)
-    });
-    time.map_err(|fault| fault.report("time", text))
+    Ok(read_time(text, setting).map_err(|fault| fault.report("time", text))?.time)
+}
+
+pub(super) fn parse_zoned_time(text: &str, setting: Setting) -> Result<ZonedTime> {
+    read_time(text, setting).map_err(|fault| fault.report("time with time zone", text))
+}
+
+/// A date matters only in choosing the offset. Without one it is today, which is not enough for a zone's full name.
+fn read_time(text: &str, setting: Setting) -> Parsed<ZonedTime> {
+    let fields = Fields::read(text, true, setting)?;
+    let days = (fields.has_date_part() || fields.date.is_some()).then(|| fields.days()).transpose()?;
+    let time = fields.time.ok_or(Fault::Syntax)?;
+    let in_zone = |zone: &Zone| match zone.fixed_offset() {
+        Some(offset) => Ok(offset),
+        None => Ok(zone.offset_of_local(wall_clock(days.map_or_else(|| setting.today(), Ok)?, time))),
+    };
+    let offset = match &fields.zone {
+        Some(Stated::Offset(offset)) => *offset,
+        Some(Stated::Zone(zone)) if days.is_none() => zone.fixed_offset().ok_or(Fault::Syntax)?,
+        Some(Stated::Zone(zone) | Stated::Abbreviation(zone)) => in_zone(zone)?,
+        None => in_zone(setting.zone)?,
+    };
+    Ok(ZonedTime { time, offset })
 }
 
 pub(super) fn parse_timestamp(text: &str, with_zone: bool, setting: Setting) -> Result<i64> {
@@ -52,7 +74,7 @@ pub(super) fn parse_timestamp(text: &str, with_zone: bool, setting: Setting) -> 
         let offset = match &fields.zone {
             _ if !with_zone => 0,
             Some(Stated::Offset(offset)) => *offset,
-            Some(Stated::Zone(zone)) => zone.offset_of_local(wall_clock(days, time)),
+            Some(Stated::Zone(zone) | Stated::Abbreviation(zone)) => zone.offset_of_local(wall_clock(days, time)),
             None => setting.zone.offset_of_local(wall_clock(days, time)),
         };
         join_timestamp(days, time - i64::from(offset) * MICROS_PER_SECOND).map_err(|_| Fault::Range)
@@ -81,6 +103,7 @@ fn wall_clock(days: i64, time: i64) -> i64 {
 enum Stated {
     Offset(i32),
     Zone(Zone),
+    Abbreviation(Zone),
 }
 
 /// What the tokens have said so far. Saying anything twice is an error.
@@ -152,16 +175,12 @@ impl Fields {
     }
 
     fn word(&mut self, word: &str, setting: Setting) -> Parsed<()> {
-        let today = |days: i64| {
-            let local = setting.zone.to_local((setting.now)()).map_err(Fault::Other)?;
-            Ok(i64::from(split_timestamp(local).0) + days)
-        };
         match word {
             "am" | "pm" => set(&mut self.afternoon, word == "pm"),
             "ad" | "bc" => set(&mut self.before_christ, word == "bc"),
             "at" | "on" => Ok(()),
             "dst" => {
-                let Some(Stated::Zone(zone)) = self.zone.take() else { return Err(Fault::Syntax) };
+                let Some(Stated::Abbreviation(zone)) = self.zone.take() else { return Err(Fault::Syntax) };
                 set(&mut self.zone, Stated::Offset(zone.fixed_offset().ok_or(Fault::Syntax)? + 3600))
             }
             "allballs" => self.instant(None, 0, 0),
@@ -171,18 +190,17 @@ impl Fields {
                 let (date, time) = split_timestamp(setting.zone.to_local(now).map_err(Fault::Other)?);
                 self.instant(Some(date), time, setting.zone.offset_at(now))
             }
-            "yesterday" => set(&mut self.date, today(-1)?),
-            "today" => set(&mut self.date, today(0)?),
-            "tomorrow" => set(&mut self.date, today(1)?),
+            "yesterday" => set(&mut self.date, setting.today()? - 1),
+            "today" => set(&mut self.date, setting.today()?),
+            "tomorrow" => set(&mut self.date, setting.today()? + 1),
             _ if is_weekday(word) => Ok(()),
             _ => match month_number(word) {
                 Some(month) => self.name_month(month),
-                None => set(
-                    &mut self.zone,
-                    Stated::Zone(
-                        setting.zone.abbreviated(word).or_else(|| Zone::lookup(word).ok()).ok_or(Fault::Syntax)?,
-                    ),
-                ),
+                None => {
+                    let abbreviation = setting.zone.abbreviated(word).map(Stated::Abbreviation);
+                    let zone = abbreviation.or_else(|| Zone::lookup(word).ok().map(Stated::Zone));
+                    set(&mut self.zone, zone.ok_or(Fault::Syntax)?)
+                }
             },
         }
     }

@@ -10,7 +10,7 @@ mod record;
 mod string;
 
 pub use datetime_input::parse_zone;
-use datetime_input::{Setting, parse_date, parse_time, parse_timestamp};
+use datetime_input::{Setting, parse_date, parse_time, parse_timestamp, parse_zoned_time};
 pub(crate) use datetime_output::write_offset;
 use datetime_output::{write_date, write_interval, write_time, write_timestamp};
 pub use interval_input::{IntervalUnit, parse_interval};
@@ -19,7 +19,7 @@ use number::{parse_float, parse_integer, write_float, write_integer};
 pub use string::{parse_escaped_bytes, parse_hex, write_hex};
 
 use crate::array::Array;
-use crate::datetime::Interval;
+use crate::datetime::{Interval, ZonedTime};
 use crate::jsonb::{self, Jsonb};
 use crate::numeric::{Numeric, write_decimal};
 use crate::{Error, Flat, Result, SqlState, Type, Value, ValueRef, Zone};
@@ -53,6 +53,7 @@ fn parse_in(ty: &Type, text: &str, setting: Setting) -> Result<Value> {
         Type::Uuid => Value::Bytes(string::parse_uuid(text)?.into()),
         Type::Date => Value::I32(parse_date(text, setting)?),
         Type::Time => Value::I64(parse_time(text, setting)?),
+        Type::TimeTz => Value::I64(parse_zoned_time(text, setting)?.pack()),
         Type::Timestamp => Value::I64(parse_timestamp(text, false, setting)?),
         Type::TimestampTz => Value::I64(parse_timestamp(text, true, setting)?),
         Type::Interval => Value::I128(parse_interval(text, IntervalUnit::Second, IntervalUnit::Second)?.pack()),
@@ -85,6 +86,11 @@ pub fn write_value(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
         (ValueRef::I32(value), _) => write_integer(value, out),
         (ValueRef::I64(unscaled), Type::Decimal { scale, .. }) => write_decimal(unscaled.into(), (*scale).into(), out),
         (ValueRef::I64(time), Type::Time) => write_time(time, out),
+        (ValueRef::I64(packed), Type::TimeTz) => {
+            let ZonedTime { time, offset } = ZonedTime::unpack(packed);
+            write_time(time, out);
+            write_offset(offset, out);
+        }
         (ValueRef::I64(timestamp), Type::Timestamp) => write_timestamp(timestamp, None, out),
         (ValueRef::I64(timestamp), Type::TimestampTz) => write_timestamp(timestamp, Some(zone), out),
         (ValueRef::I64(value), _) => write_integer(value, out),
