@@ -13,6 +13,7 @@ use tarn_macros::kernel;
 use tarn_types::Result;
 
 use crate::declare::{MakeKernel, boxed, specialized};
+pub use datetime::widen_for_comparison;
 pub use decimal::{
     DECIMAL_TO_NUMERIC, FIT_NUMERIC, NUMERIC_TO_DECIMAL, RESCALE_SATURATING, numeric_as_decimal, rescale,
 };

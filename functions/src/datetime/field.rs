@@ -29,6 +29,7 @@ impl FieldName {
         let name = name.to_ascii_lowercase();
         let field = match name.as_str() {
             "quarter" | "qtr" => Some(Field::Quarter),
+            "mm" => Some(Field::Unit(IntervalUnit::Minute)),
             "dow" => Some(Field::DayOfWeek),
             "isodow" => Some(Field::IsoDayOfWeek),
             "doy" => Some(Field::DayOfYear),

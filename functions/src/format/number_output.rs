@@ -17,7 +17,7 @@ fn numeric_to_char(value: Numeric, #[prepare(Template::parse)] template: &Templa
         return write_scientific(&value, template, out);
     }
     let shifted = if template.shift == 0 { value } else { value.mul(&power_of_ten(template.shift as i32)?)? };
-    lay_out(&shifted.round(template.decimals as i32)?.to_string(), template, out)
+    lay_out(&shifted.round(template.decimals as i32)?.to_string(), template.decimals, template, out)
 }
 
 /// The same, for an integer.
@@ -38,18 +38,22 @@ fn integer_to_char(
 )]
 fn float_to_char<T: Float>(value: T, #[prepare(Template::parse)] template: &Template, out: &mut String) -> Result<()> {
     let value = value.into() * 10f64.powi(template.shift as i32);
-    if !value.is_finite() {
-        return numeric_to_char(Numeric::from_f64(value), template, out);
-    }
     if template.has(Item::Exponent) {
+        if !value.is_finite() {
+            return write_scientific(&Numeric::from_f64(value), template, out);
+        }
         let text = format!("{value:.*e}", template.decimals.min(u16::MAX as usize - 1));
         let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
         write_exponential(mantissa, exponent.parse().unwrap_or(0), out);
         return Ok(());
     }
     let held = if size_of::<T>() == size_of::<f32>() { f32::DIGITS } else { f64::DIGITS };
-    let decimals = template.decimals.min((held as usize).saturating_sub(format!("{:.0}", value.abs()).len()));
-    lay_out(&format!("{value:.decimals$}"), template, out)
+    let written = |value: f64, decimals: usize| match value.is_finite() {
+        true => format!("{value:.decimals$}"),
+        false => Numeric::from_f64(value).to_string(),
+    };
+    let decimals = template.decimals.min((held as usize).saturating_sub(written(value.abs(), 0).len()));
+    lay_out(&written(value, decimals), decimals, template, out)
 }
 
 pub fn power_of_ten(exponent: i32) -> Result<Numeric> {
@@ -73,11 +77,11 @@ fn write_exponential(mantissa: &str, exponent: i32, out: &mut String) {
     _ = write!(out, "{}{mantissa}e{exponent:+03}", if mantissa.starts_with('-') { "" } else { " " });
 }
 
-/// Writes a number that has been rounded to the template's decimals, or to fewer.
-fn lay_out(number: &str, template: &Template, out: &mut String) -> Result<()> {
+/// Writes a number that has been rounded to `decimals`, which are the template's or fewer.
+fn lay_out(number: &str, decimals: usize, template: &Template, out: &mut String) -> Result<()> {
     let (is_negative, digits) = (number.starts_with('-'), number.trim_start_matches('-'));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let overflow = (whole.len() > template.whole).then(|| "#".repeat(template.whole + template.decimals));
+    let overflow = (whole.len() > template.whole).then(|| "#".repeat(template.whole + decimals));
     let (whole, fraction) = overflow.as_ref().map_or((whole, fraction), |marks| marks.split_at(template.whole));
     let layout = Layout::new(template, is_negative, whole, fraction);
     let mut cursor = Cursor { place: 0, has_digits: false, has_sign: template.sign == Sign::Placed };
@@ -130,7 +134,7 @@ impl<'a> Layout<'a> {
         let places = || template.items.iter().filter(|item| matches!(item, Item::Digit { .. } | Item::Point));
         let zeros = || places().enumerate().filter(|(_, item)| **item == Item::Digit { is_zero: true }).map(|it| it.0);
         let shown = if template.is_trimmed { fraction.trim_end_matches('0') } else { fraction };
-        let point = usize::from(!fraction.is_empty());
+        let point = usize::from(!fraction.is_empty() || (whole.starts_with('#') && template.decimals > 0));
         let last_zero = zeros().last().map_or(0, |place| place + 1);
         let end = (template.whole + point + shown.len()).max(last_zero).min(template.whole + point + fraction.len());
         // A lone zero before the point is left out, unless nothing else would be shown.

@@ -9,7 +9,7 @@ use super::category::{Category, base, is_comparable};
 use super::coerce::{apply, as_decimal, cast, is_implicit};
 use super::common::common_base;
 use super::overload::{Notation, undefined};
-use crate::cast::RESCALE_SATURATING;
+use crate::cast::{RESCALE_SATURATING, widen_for_comparison};
 use crate::math::{Digits, integer_range, power_of_ten};
 
 pub fn bind(op: CompareOp, left: Expr, right: Expr, context: &Context) -> Result<Expr> {
@@ -35,7 +35,10 @@ pub fn bind(op: CompareOp, left: Expr, right: Expr, context: &Context) -> Result
     if left.ty == right.ty && left.ty != Type::Unknown {
         return Ok(Expr::compare(op, left, right));
     }
-    let side = |expr: Expr| super::coerce_argument(expr, &ty, context);
+    let side = |expr: Expr| match expr.ty {
+        Type::Date | Type::Timestamp if expr.ty != ty => Ok(apply(widen_for_comparison(&ty), expr, &ty, context)),
+        _ => super::coerce_argument(expr, &ty, context),
+    };
     Ok(Expr::compare(op, side(left)?, side(right)?))
 }
 

@@ -27,7 +27,10 @@ fn numbers(_: &TableCall, _: &Context) -> Result<Box<dyn Generator>> {
             number => Ok(number),
         };
         let (first, last, step) = (number(0, "start value")?, number(1, "stop value")?, number(2, "step size")?);
-        series(first, last, step.cmp(&Numeric::ZERO), move |value| value.add(&step), Numeric::to_value)
+        // A sum that no `numeric` holds lies beyond the last value.
+        let beyond = if step.is_negative() { Numeric::NEG_INFINITY } else { Numeric::INFINITY };
+        let direction = step.cmp(&Numeric::ZERO);
+        series(first, last, direction, move |value| value.add(&step).or_else(|_| Ok(beyond.clone())), Numeric::to_value)
     })
 }
 

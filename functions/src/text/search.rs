@@ -1,6 +1,7 @@
 //! Measuring and searching.
 
-use tarn_macros::scalar;
+use tarn_expr::{CompareOp, Context, Expr, ExprKind, Kernel};
+use tarn_macros::{kernel, scalar};
 use tarn_types::Result;
 
 use super::char_count;
@@ -57,4 +58,22 @@ fn strpos(text: &str, sought: &str, #[ascii] ascii: bool) -> i32 {
 #[scalar("starts_with(text, text) -> bool", "^@(text, text) -> bool", example("starts_with('tarn', 'ta')", "t"))]
 fn starts_with(text: &str, prefix: &str) -> bool {
     text.starts_with(prefix)
+}
+
+/// Compares byte by byte, as the ordinary operators do in the C collation.
+#[kernel(
+    "~<~(text, text) -> bool", "~<=~(text, text) -> bool", "~>=~(text, text) -> bool", "~>~(text, text) -> bool",
+    "~<~(bpchar, bpchar) -> bool", "~<=~(bpchar, bpchar) -> bool",
+    "~>=~(bpchar, bpchar) -> bool", "~>~(bpchar, bpchar) -> bool",
+    specialize = as_comparison, example("'Z' ~<~ 'a'", "t")
+)]
+fn compare_bytes(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
+    crate::declare::never_run(call)
+}
+
+fn as_comparison(call: &Expr, context: &Context) -> Result<Option<Expr>> {
+    let ExprKind::Call(function) = call.kind else { return Ok(None) };
+    let orders = [CompareOp::Less, CompareOp::LessEq, CompareOp::GreaterEq, CompareOp::Greater];
+    let op = orders.into_iter().find(|op| op.symbol() == function.name.trim_matches('~'));
+    op.map(|op| crate::registry().compare(op, call.args[0].clone(), call.args[1].clone(), context)).transpose()
 }

@@ -146,7 +146,7 @@ fn push(sql: &str, (mut token, range): Lexeme, lexemes: &mut Vec<Lexeme>) -> Res
         }
         (Some((Token::Period, _)), Token::Word(word)) => word.keyword = Keyword::NoKeyword,
         (Some((Token::SingleQuotedString(text), first)), Token::SingleQuotedString(more))
-            if sql[first.end..range.start].contains('\n') && sql[range.start..].starts_with('\'') =>
+            if continues_string(&sql[first.end..range.start]) && sql[range.start..].starts_with('\'') =>
         {
             text.push_str(more);
             first.end = range.end;
@@ -156,6 +156,11 @@ fn push(sql: &str, (mut token, range): Lexeme, lexemes: &mut Vec<Lexeme>) -> Res
     }
     lexemes.push((token, range));
     Ok(())
+}
+
+/// Whether what lies between two strings makes them one: a line break, and no block comment.
+fn continues_string(gap: &str) -> bool {
+    gap.contains('\n') && !gap.lines().any(|line| line.trim_start().starts_with("/*"))
 }
 
 fn is_operator(text: &str) -> bool {

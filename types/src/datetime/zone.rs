@@ -33,7 +33,7 @@ enum Rule {
     Varying(TimeZone),
     /// What an abbreviation has meant in a zone: offsets, each with the timestamp from which it holds. The first also
     /// holds before that.
-    Meanings(Arc<[(i64, i32)]>),
+    Meanings(TimeZone, Arc<[(i64, i32)]>),
 }
 
 impl Default for Zone {
@@ -92,7 +92,7 @@ impl Zone {
             [(_, offset), ..] if meanings.iter().all(|meaning| meaning.1 == offset) => {
                 Rule::Fixed { offset, abbreviation: abbreviation.into() }
             }
-            _ => Rule::Meanings(meanings),
+            _ => Rule::Meanings(zone.clone(), meanings),
         };
         Some(Self { name: abbreviation.into(), rule })
     }
@@ -154,7 +154,7 @@ impl Zone {
         match &self.rule {
             Rule::Fixed { offset, .. } => *offset,
             Rule::Varying(zone) => zone.to_offset(instant(utc)).seconds(),
-            Rule::Meanings(meanings) => latest(meanings, |start, _| start <= utc),
+            Rule::Meanings(_, meanings) => latest(meanings, utc),
         }
     }
 
@@ -163,7 +163,7 @@ impl Zone {
         match &self.rule {
             Rule::Fixed { abbreviation, .. } => abbreviation.to_string(),
             Rule::Varying(zone) => zone.to_offset_info(instant(utc)).abbreviation().to_owned(),
-            Rule::Meanings(_) => self.name.to_string(),
+            Rule::Meanings(..) => self.name.to_string(),
         }
     }
 
@@ -171,15 +171,9 @@ impl Zone {
     pub fn offset_of_local(&self, local: i64) -> i32 {
         match &self.rule {
             Rule::Fixed { offset, .. } => *offset,
-            Rule::Meanings(meanings) => {
-                latest(meanings, |start, offset| start + i64::from(offset) * MICROS_PER_SECOND <= local)
-            }
-            Rule::Varying(zone) => {
-                match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(instant(local))).offset() {
-                    AmbiguousOffset::Unambiguous { offset }
-                    | AmbiguousOffset::Gap { before: offset, .. }
-                    | AmbiguousOffset::Fold { after: offset, .. } => offset.seconds(),
-                }
+            Rule::Varying(zone) => offset_of_local(zone, local),
+            Rule::Meanings(zone, meanings) => {
+                latest(meanings, local.saturating_sub(i64::from(offset_of_local(zone, local)) * MICROS_PER_SECOND))
             }
         }
     }
@@ -197,9 +191,17 @@ impl Zone {
     }
 }
 
+fn offset_of_local(zone: &TimeZone, local: i64) -> i32 {
+    match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(instant(local))).offset() {
+        AmbiguousOffset::Unambiguous { offset }
+        | AmbiguousOffset::Gap { before: offset, .. }
+        | AmbiguousOffset::Fold { after: offset, .. } => offset.seconds(),
+    }
+}
+
 /// The offset of the last meaning that has begun, or else of the first.
-fn latest(meanings: &[(i64, i32)], has_begun: impl Fn(i64, i32) -> bool) -> i32 {
-    meanings.iter().rfind(|&&(start, offset)| has_begun(start, offset)).unwrap_or(&meanings[0]).1
+fn latest(meanings: &[(i64, i32)], utc: i64) -> i32 {
+    meanings.iter().rfind(|&&(start, _)| start <= utc).unwrap_or(&meanings[0]).1
 }
 
 #[inline]

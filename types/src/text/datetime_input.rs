@@ -144,15 +144,29 @@ impl Fields {
                     fields.julian_day(day)?;
                     rest = &after[1..];
                 }
-                (Token::Word("t"), Some(Token::Number(_) | Token::Clock(_) | Token::Compound(_)))
-                    if time_only || fields.has_date() => {}
+                (Token::Word("j" | "jd" | "julian"), Some(Token::Compound(text))) => {
+                    let (day, offset) = text.split_once('-').ok_or(Fault::Syntax)?;
+                    fields.julian_day(day)?;
+                    set(&mut fields.zone, parse_offset(true, offset)?)?;
+                    rest = &after[1..];
+                }
+                (Token::Word("t"), Some(Token::Number(time) | Token::Clock(time) | Token::Compound(time)))
+                    if (time_only || fields.has_date()) && time.starts_with(|first: char| first.is_ascii_digit()) => {}
                 (Token::Word("infinity"), _) if tokens.len() == 1 => fields.infinity = Some(false),
                 (Token::Signed(negative, "infinity"), _) if tokens.len() == 1 => fields.infinity = Some(negative),
                 (Token::Word(word), _) => fields.word(word, setting)?,
                 (Token::Signed(negative, offset), _) => set(&mut fields.zone, parse_offset(negative, offset)?)?,
-                (Token::Clock(clock), _) => set(&mut fields.time, parse_clock(clock, false)?)?,
+                (Token::Clock(clock), _) => match parse_clock(clock, false)? {
+                    time @ ..=MICROS_PER_DAY => set(&mut fields.time, time)?,
+                    _ => return Err(Fault::FieldOverflow),
+                },
                 (Token::Number(number), _) => fields.number(number)?,
-                (Token::Compound(text), next) => fields.compound(text, next.is_some())?,
+                (Token::Compound(text), next) => {
+                    // A time's date comes first, and only before a clock or with a zone's name.
+                    let leads_time = after.len() + 1 == tokens.len()
+                        && (matches!(next, Some(Token::Clock(_))) || matches!(after, [.., Token::Compound(_)]));
+                    fields.compound(text, leads_time)?;
+                }
             }
         }
         fields.settle_time()?;
@@ -221,9 +235,9 @@ impl Fields {
     }
 
     /// Reads a date, a zone's name, or a run-together time with a negative offset.
-    fn compound(&mut self, text: &str, more_follows: bool) -> Parsed<()> {
+    fn compound(&mut self, text: &str, leads_time: bool) -> Parsed<()> {
         let date_may_follow = if self.time_only {
-            more_follows && self.time.is_none() && !self.has_date()
+            leads_time
         } else {
             self.month.and(self.day).is_none() && !self.has_date()
         };
@@ -244,7 +258,7 @@ impl Fields {
         // A month's name goes first, since it decides what the numbers are.
         parts().filter(is_name).try_for_each(|name| self.name_month(month_number(name).ok_or(Fault::Syntax)?))?;
         parts().filter(|part| !is_name(part)).try_for_each(|digits| self.date_part(digits))?;
-        if self.has_date() { Ok(()) } else { Err(Fault::Syntax) }
+        if self.has_date() && self.time.is_none() { Ok(()) } else { Err(Fault::Syntax) }
     }
 
     fn number(&mut self, number: &str) -> Parsed<()> {
@@ -258,6 +272,7 @@ impl Fields {
                 (self.month, self.day) = (Some(integer(&rest[..2])?), Some(integer(&rest[2..])?));
                 self.set_year(year)
             }
+            None if digits.len() >= 6 && self.time.is_none() => Err(Fault::Syntax),
             None => self.date_part(digits),
         }
     }
@@ -295,6 +310,9 @@ impl Fields {
     /// Applies AM or PM, and checks that the time is within a day.
     fn settle_time(&mut self) -> Parsed<()> {
         const NOON: i64 = 12 * MICROS_PER_HOUR;
+        if self.afternoon.is_some() && !self.time_only {
+            self.time.get_or_insert(0);
+        }
         let Some(time) = &mut self.time else { return Ok(()) };
         if *time > MICROS_PER_DAY || (self.afternoon.is_some() && *time >= NOON + MICROS_PER_HOUR) {
             return Err(Fault::FieldOverflow);
@@ -332,7 +350,8 @@ impl Fields {
 
 /// Reads `h`, `hmm` or `h:m[:s]`.
 fn parse_offset(negative: bool, text: &str) -> Parsed<Stated> {
-    let parts: Vec<i64> = text.split(':').map(integer).collect::<Parsed<_>>()?;
+    let part = |(index, part): (usize, &str)| if index > 0 && part.is_empty() { Ok(0) } else { integer(part) };
+    let parts: Vec<i64> = text.split(':').enumerate().map(part).collect::<Parsed<_>>()?;
     let (hours, minutes, seconds) = match parts[..] {
         [packed] if text.len() > 2 => (packed / 100, packed % 100, 0),
         [hours] => (hours, 0, 0),

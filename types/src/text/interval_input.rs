@@ -1,9 +1,8 @@
 //! Reads intervals in PostgreSQL's verbose form, the SQL standard's, and ISO 8601's.
 
 use super::datetime_tokens::{Fault, Parsed, Token, integer, parse_clock, split_fraction, tokenize};
-use super::split_sign;
 use crate::Result;
-use crate::datetime::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
+use crate::datetime::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, out_of_range};
 
 /// A unit of an interval, from the smallest up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,10 +96,25 @@ impl Quantity {
         let fraction = fraction.unwrap_or(0.0);
         Ok(if negative { Self(-whole, -fraction) } else { Self(whole, fraction) })
     }
+
+    /// Takes a number in any form that a float has, and with no more precision.
+    fn take_float(text: &mut &str) -> Parsed<Self> {
+        const MAX_EXACT: f64 = 1e15;
+        let continues = |&(at, next): &(usize, char)| {
+            matches!(next, '0'..='9' | '.' | 'e' | 'E')
+                || (at == 0 && next == '-')
+                || (matches!(next, '+' | '-') && text[..at].ends_with(['e', 'E']))
+        };
+        let (number, rest) = text.split_at(text.char_indices().take_while(continues).count());
+        let value: f64 = number.parse().map_err(|_| Fault::Syntax)?;
+        *text = rest;
+        if value.abs() > MAX_EXACT { Err(Fault::FieldOverflow) } else { Ok(Self(value as i128, value.fract())) }
+    }
 }
 
 #[derive(Default)]
 struct Sum {
+    years: i128,
     months: i128,
     days: i128,
     micros: i128,
@@ -117,19 +131,26 @@ impl Sum {
     }
 
     /// Adds a quantity. A fraction of years rounds to months, and any other spills into days and microseconds.
-    fn add(&mut self, Quantity(whole, fraction): Quantity, unit: Unit) {
+    fn add(&mut self, Quantity(whole, fraction): Quantity, unit: Unit) -> Parsed<()> {
         let length = unit.length();
-        self.months += whole * i128::from(length.months);
+        self.years += whole * i128::from(length.months / 12);
+        self.months += whole * i128::from(length.months % 12);
         self.days += whole * i128::from(length.days);
         self.micros += whole * i128::from(length.micros);
         if unit >= Unit::Year {
             self.months += (fraction * f64::from(length.months)).round_ties_even() as i128;
-            return;
+            return self.check();
         }
         let days = fraction * f64::from(length.months * Interval::DAYS_PER_MONTH + length.days);
         let micros = days.fract() * MICROS_PER_DAY as f64 + fraction * length.micros as f64;
         self.days += days as i128;
         self.micros += micros as i128 + if micros.fract().abs() > 0.5 { micros.signum() as i128 } else { 0 };
+        self.check()
+    }
+
+    fn check(&self) -> Parsed<()> {
+        let counts_fit = [self.years, self.months, self.days].into_iter().all(|count| i32::try_from(count).is_ok());
+        if counts_fit && i64::try_from(self.micros).is_ok() { Ok(()) } else { Err(Fault::FieldOverflow) }
     }
 
     /// Adds a token that is a number, a clock or `years-months`, and gives the unit of a bare number before it.
@@ -146,20 +167,19 @@ impl Sum {
             return Ok(Unit::Month);
         }
         let (unit, quantity) = (unit.ok_or(Fault::Syntax)?, Quantity::parse(negative, text)?);
+        self.add(quantity, unit)?;
         self.claim(&[unit])?;
         if unit == Unit::Second && quantity.1 != 0.0 {
             self.claim(&[Unit::Millisecond, Unit::Microsecond])?;
         }
-        self.add(quantity, unit);
         Ok(if unit == Unit::Hour { Unit::Day } else { unit })
     }
 
     fn finish(self, sign: i128) -> Parsed<Interval> {
-        let (years, days, micros) = (sign * self.months / 12, sign * self.days, sign * self.micros);
-        if i32::try_from(years).is_err() || i32::try_from(days).is_err() || i64::try_from(micros).is_err() {
-            return Err(Fault::FieldOverflow);
-        }
-        Interval::checked(sign * self.months, days, micros).map_err(Fault::Other)
+        let [years, months, days, micros] = [self.years, self.months, self.days, self.micros].map(|field| sign * field);
+        Self { years, months, days, micros, ..self }.check()?;
+        let months = i32::try_from(years * 12 + months).map_err(|_| Fault::Other(out_of_range("interval")))?;
+        Ok(Interval::new(months, days as i32, micros as i64))
     }
 }
 
@@ -195,33 +215,39 @@ fn read_words(text: &str, first: Unit, last: Unit) -> Parsed<Interval> {
 
 /// Reads what follows the `P` of an ISO 8601 duration.
 fn read_iso(text: &str) -> Parsed<Interval> {
+    const DATE: [(char, Unit); 4] = [('Y', Unit::Year), ('M', Unit::Month), ('D', Unit::Day), ('W', Unit::Week)];
+    const TIME: [(char, Unit); 3] = [('H', Unit::Hour), ('M', Unit::Minute), ('S', Unit::Second)];
     if text.is_empty() {
         return Err(Fault::Syntax);
     }
-    let (date, time) = text.split_once('T').unwrap_or((text, ""));
-    let mut sum = Sum::default();
-    read_iso_half(date, &[('Y', Unit::Year), ('M', Unit::Month), ('D', Unit::Day), ('W', Unit::Week)], '-', &mut sum)?;
-    read_iso_half(time, &[('H', Unit::Hour), ('M', Unit::Minute), ('S', Unit::Second)], ':', &mut sum)?;
+    let (mut sum, mut halves) = (Sum::default(), text.split('T'));
+    read_iso_half(halves.next().unwrap_or(""), &DATE, '-', &mut sum)?;
+    halves.try_for_each(|time| read_iso_half(time, &TIME, ':', &mut sum))?;
     sum.finish(1)
 }
 
 /// Reads the date or the time: numbers with designators, or up to three in order, run together or with a separator.
-fn read_iso_half(text: &str, units: &[(char, Unit)], separator: char, sum: &mut Sum) -> Parsed<()> {
-    let mut add = |number: &str, unit: Option<&(char, Unit)>| {
-        let (negative, digits) = split_sign(number);
-        sum.add(Quantity::parse(negative, digits)?, unit.ok_or(Fault::Syntax)?.1);
-        Ok(())
-    };
+fn read_iso_half(mut text: &str, units: &[(char, Unit)], separator: char, sum: &mut Sum) -> Parsed<()> {
     if text.is_empty() || text.ends_with(char::is_alphabetic) {
-        return text.split_inclusive(char::is_alphabetic).try_for_each(|part| {
-            add(part.trim_end_matches(char::is_alphabetic), units.iter().find(|(letter, _)| part.ends_with(*letter)))
-        });
+        while !text.is_empty() {
+            let quantity = Quantity::take_float(&mut text)?;
+            let &(_, unit) = units.iter().find(|(letter, _)| text.starts_with(*letter)).ok_or(Fault::Syntax)?;
+            sum.add(quantity, unit)?;
+            text = &text[1..];
+        }
+        return Ok(());
     }
-    let packed = if separator == '-' { 8 } else { 6 };
-    let parts = if text.bytes().take_while(u8::is_ascii_digit).count() == packed && !text.contains(separator) {
-        vec![&text[..packed - 4], &text[packed - 4..packed - 2], &text[packed - 2..]]
-    } else {
-        text.split(separator).collect()
-    };
-    parts.iter().enumerate().try_for_each(|(index, part)| add(part, units[..3].get(index)))
+    let digits = text.trim_start_matches('-').bytes().take_while(u8::is_ascii_digit).count();
+    let Quantity(first, fraction) = Quantity::take_float(&mut text)?;
+    if text.is_empty() && digits == if separator == '-' { 8 } else { 6 } {
+        let parts = [Quantity(first / 10_000, 0.0), Quantity(first / 100 % 100, 0.0), Quantity(first % 100, fraction)];
+        return parts.into_iter().zip(units).try_for_each(|(part, &(_, unit))| sum.add(part, unit));
+    }
+    sum.add(Quantity(first, fraction), units[0].1)?;
+    for &(_, unit) in &units[1..3] {
+        let Some(rest) = text.strip_prefix(separator) else { break };
+        text = rest;
+        sum.add(Quantity::take_float(&mut text)?, unit)?;
+    }
+    if text.is_empty() { Ok(()) } else { Err(Fault::Syntax) }
 }
