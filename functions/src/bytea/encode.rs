@@ -121,6 +121,13 @@ fn convert_from(bytes: &[u8], #[prepare(Encoding::parse)] encoding: &Encoding, o
     from_utf8(out.as_bytes()).map(drop)
 }
 
+/// Counts the characters that the bytes stand for in an encoding.
+#[scalar("length(bytea, text) -> int4", example("length('\\xc3b6', 'UTF8')", "1"))]
+fn length(bytes: &[u8], #[prepare(Encoding::parse)] encoding: &Encoding) -> Result<i32> {
+    let mut text = String::new();
+    convert_from(bytes, encoding, &mut text).map(|()| text.chars().count() as i32)
+}
+
 /// Writes text in the encoding `UTF8` or `LATIN1`.
 #[scalar("convert_to(text, text) -> bytea", example("convert_to('ö', 'UTF8')", "\\xc3b6"))]
 fn convert_to(text: &str, #[prepare(Encoding::parse)] encoding: &Encoding, out: &mut Vec<u8>) -> Result<()> {

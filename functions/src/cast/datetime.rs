@@ -31,7 +31,8 @@ pub fn widen_for_comparison(to: &Type) -> &'static ScalarFunction {
         })
     };
     static TO_TIMESTAMP: ScalarFunction = cast_function(false, KERNEL);
-    static TO_INSTANT: ScalarFunction = ScalarFunction { volatility: Volatility::Stable, ..cast_function(false, KERNEL) };
+    static TO_INSTANT: ScalarFunction =
+        ScalarFunction { volatility: Volatility::Stable, ..cast_function(false, KERNEL) };
     if *to == Type::TimestampTz { &TO_INSTANT } else { &TO_TIMESTAMP }
 }
 

@@ -67,6 +67,7 @@ impl<'a> Binder<'a> {
             _ if kind == Some(FunctionKind::Table) => self.set_call(call),
             ("coalesce", [_, ..]) => self.coalesce(args),
             ("nullif", &[value, other]) => self.null_if([value, other], &place),
+            ("pg_input_is_valid", &[input, type_name]) => self.input_is_valid(input, type_name),
             ("merge_action", []) => self.merge_action(place),
             ("grouping", [_, ..]) => self.grouping_call(call),
             ("current_timestamp" | "current_time" | "localtimestamp" | "localtime", &[precision]) => {

@@ -84,6 +84,7 @@ impl Binder<'_> {
             ast::Value::Boolean(value) => Ok(Expr::boolean(*value)),
             ast::Value::Number(digits, _) => self.number(&digits.replace('_', "")),
             ast::Value::SingleQuotedString(text) => Ok(quoted(text)),
+            ast::Value::NationalStringLiteral(text) => Ok(Expr::literal(Value::text(text), Type::Char(None))),
             ast::Value::Placeholder(name)
                 if let Some(number) = name.strip_prefix('$')
                     && number.starts_with(|first: char| first.is_ascii_digit()) =>

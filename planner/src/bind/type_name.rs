@@ -65,6 +65,9 @@ pub(crate) fn resolve(data_type: &DataType) -> Result<(Type, Option<TimePrecisio
     };
     let built_in = names::built_in(name).unwrap_or_default();
     let Some(ty) = named_type(built_in) else {
+        if built_in == "float" && !modifiers.is_empty() {
+            return Err(invalid("precision for type float must be between 1 and 53 bits".to_owned()));
+        }
         if OTHER_TYPES.split(' ').any(|other| other == built_in) {
             return Err(Error::unsupported(format!("type {built_in}")));
         }
@@ -222,6 +225,16 @@ impl<'a> Binder<'a> {
         let value = self.expr(operand).and_then(|value| self.with_known_type(value))?;
         let cast = self.scalar("try_cast", vec![value, Expr::literal(Value::Null, ty)])?;
         self.limit_precision(cast, precision.as_ref())
+    }
+
+    /// `pg_input_is_valid`, whose second argument names a type.
+    pub(super) fn input_is_valid(&mut self, input: &'a ast::Expr, type_name: &'a ast::Expr) -> Result<Expr> {
+        let (input, name) = (self.expr(input)?, self.expr(type_name)?);
+        let Some(name) = name.as_literal().and_then(Value::as_str) else {
+            return Err(self.unsupported("a type name that is not a constant", type_name));
+        };
+        let (ty, _) = resolve(&crate::parse::written_type(name)?)?;
+        self.scalar("pg_input_is_valid", vec![input, Expr::literal(Value::Null, ty)])
     }
 
     pub(super) fn limit_precision(&mut self, value: Expr, precision: Option<&TimePrecision>) -> Result<Expr> {

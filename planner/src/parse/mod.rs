@@ -47,6 +47,12 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
     statements.map(|tokens| statement(Cursor::new(tokens, &source))).collect()
 }
 
+/// Parses text that is only the name of a type.
+pub(crate) fn written_type(text: &str) -> Result<sqlparser::ast::DataType> {
+    let (source, tokens) = tokens::tokenize(text)?;
+    read(&Cursor::new(&tokens, &Arc::new(source)), type_name::parse)
+}
+
 fn statement(mut cursor: Cursor) -> Result<Statement> {
     if cursor.eat("explain") {
         return explain(cursor);

@@ -101,7 +101,6 @@ fn normalize(token: Token, spelling: &str) -> Result<Token> {
         Token::EscapedStringLiteral(_) => {
             Token::SingleQuotedString(escapes::backslashes(&spelling[2..spelling.len() - 1])?)
         }
-        Token::NationalStringLiteral(text) => Token::SingleQuotedString(text),
         Token::DollarQuotedString(string) => Token::SingleQuotedString(string.value),
         other => other,
     })

@@ -110,8 +110,8 @@ pub(super) fn simple(parser: &mut Parser) -> Parsed<TypeName> {
     if standard == Some("float") {
         let single = matches!(&modifiers[..], [TypeModifier::Number(bits, _)] if matches!(bits.parse(), Ok(1..=24)));
         let double = matches!(&modifiers[..], [TypeModifier::Number(bits, _)] if matches!(bits.parse(), Ok(25..=53)));
-        name.value = if single { "float4" } else { "float8" }.to_owned();
-        if single || double {
+        if single || double || modifiers.is_empty() {
+            name.value = if single { "float4" } else { "float8" }.to_owned();
             modifiers.clear();
         }
     } else if matches!(name.value.as_str(), "time" | "timestamp")

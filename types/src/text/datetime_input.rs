@@ -119,6 +119,8 @@ struct Fields {
     day_of_year: Option<i32>,
     /// A date given whole, by a word or a Julian day.
     date: Option<i64>,
+    /// Whether a weekday was named. It need not be the right one.
+    weekday: Option<()>,
     before_christ: Option<bool>,
     time: Option<i64>,
     afternoon: Option<bool>,
@@ -207,7 +209,7 @@ impl Fields {
             "yesterday" => set(&mut self.date, setting.today()? - 1),
             "today" => set(&mut self.date, setting.today()?),
             "tomorrow" => set(&mut self.date, setting.today()? + 1),
-            _ if is_weekday(word) => Ok(()),
+            _ if is_weekday(word) => set(&mut self.weekday, ()),
             _ => match month_number(word) {
                 Some(month) => self.name_month(month),
                 None => {
@@ -236,11 +238,8 @@ impl Fields {
 
     /// Reads a date, a zone's name, or a run-together time with a negative offset.
     fn compound(&mut self, text: &str, leads_time: bool) -> Parsed<()> {
-        let date_may_follow = if self.time_only {
-            leads_time
-        } else {
-            self.month.and(self.day).is_none() && !self.has_date()
-        };
+        let date_may_follow =
+            if self.time_only { leads_time } else { self.month.and(self.day).is_none() && !self.has_date() };
         if date_may_follow {
             return self.joined_date(text);
         }
@@ -258,7 +257,12 @@ impl Fields {
         // A month's name goes first, since it decides what the numbers are.
         parts().filter(is_name).try_for_each(|name| self.name_month(month_number(name).ok_or(Fault::Syntax)?))?;
         parts().filter(|part| !is_name(part)).try_for_each(|digits| self.date_part(digits))?;
-        if self.has_date() && self.time.is_none() { Ok(()) } else { Err(Fault::Syntax) }
+        // Only a zone may come before such a date.
+        if self.has_date() && self.time.is_none() && self.weekday.is_none() && self.before_christ.is_none() {
+            Ok(())
+        } else {
+            Err(Fault::Syntax)
+        }
     }
 
     fn number(&mut self, number: &str) -> Parsed<()> {
