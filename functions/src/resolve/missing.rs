@@ -12,16 +12,19 @@ const NAMES: &str = "\
     *tsvector* *tsquery* ts_* get_current_ts_config numnode querytree setweight strip \
     xml* *_to_xml* xpath xpath_exists \
     jsonb_path_* json_exists json_query json_value json_table json*_populate_record* json*_to_record* \
-    cash_* money name oid bit varbit to_ascii icu_unicode_version similar_escape hashtext*";
+    cash_* money name oid bit varbit to_ascii icu_unicode_version similar_escape like notlike \
+    hash* bt*cmp *send *typmodin *_accum *_accum_inv *_statefunc dcbrt dexp dlog1 dlog10 dpow dround dsqrt dtrunc";
 
-/// A type and an operation make the name of the function behind an operator, such as `int4pl` or `date_cmp`.
-const TYPES: &str = "int2 int4 int8 int24 int28 int42 int48 int82 int84 float4 float8 float48 float84 numeric_ bool \
-    text bpchar bytea date_ time_ timestamp_ timestamptz_ interval_ uuid_ array_ jsonb_";
+/// A type and an operation make the name of the function behind an operator, such as `int4pl` or `date_eq_timestamp`.
+const TYPES: &str = "int2 int4 int8 int24 int28 int42 int48 int82 int84 float4 float8 float48 float84 numeric bool \
+    text bpchar char name bytea oid date time timetz timestamp timestamptz interval uuid array record jsonb";
 const OPERATIONS: &str = "eq ne lt le gt ge cmp pl mi mul div mod um abs and or xor not shl shr larger smaller cat \
-    add sub inc in out send recv hash like len";
+    add sub inc dec in out recv hash len up uminus uplus exp ln log power sqrt pli mii sum avg combine corr covar \
+    regr stddev var pattern like nlike iclike icnlike regexeq regexne icregexeq icregexne contains contained";
 
 pub fn is_missing(name: &str) -> bool {
-    let mut operations = TYPES.split(' ').filter_map(|ty| name.strip_prefix(ty));
+    let mut operations =
+        TYPES.split(' ').filter_map(|ty| name.strip_prefix(ty)?.trim_start_matches('_').split('_').next());
     operations.any(|operation| OPERATIONS.split(' ').any(|known| known == operation))
         || NAMES.split(' ').any(|pattern| matches(pattern, name))
 }
