@@ -31,6 +31,11 @@ pub trait Kernel: Send {
     /// a NULL. Otherwise it may be given the arbitrary slots of NULLs or of inactive rows, and if it then fails, it is
     /// called again without them.
     fn call(&mut self, args: &[Flat], len: usize) -> Result<Flat>;
+
+    /// What it takes in place of the call's arguments, if it does some of their work itself.
+    fn arguments(&self) -> Option<&[Expr]> {
+        None
+    }
 }
 
 impl<F: FnMut(&[Flat], usize) -> Result<Flat> + Send> Kernel for F {

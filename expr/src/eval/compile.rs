@@ -87,7 +87,9 @@ impl<'a> Compiler<'a> {
             ExprKind::Parameter(index) => return Err(Error::internal(format!("parameter ${} is unbound", index + 1))),
             ExprKind::Call(function) => {
                 let nulls = if function.strict { Nulls::Skip } else { Nulls::Pass };
-                let call = call((function.kernel)(expr, self.context)?, args(), nulls);
+                let kernel = (function.kernel)(expr, self.context)?;
+                let args = kernel.arguments().unwrap_or(&expr.args).iter().map(|arg| self.compile(arg)).collect();
+                let call = call(kernel, args, nulls);
                 if function.volatility == Volatility::Volatile { Box::new(call.volatile()) } else { call }
             }
             ExprKind::Compare(op) if op.is_strict() => call(compare::ordering(*op), keys(), Nulls::Mask),

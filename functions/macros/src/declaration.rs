@@ -77,6 +77,7 @@ pub struct Declaration {
     signatures: Vec<Signature>,
     flags: Vec<Ident>,
     specialize: Option<Path>,
+    shortcut: Option<Path>,
     examples: Vec<TokenStream>,
 }
 
@@ -107,6 +108,9 @@ impl Declaration {
         } else if word == "specialize" {
             input.parse::<Token![=]>()?;
             self.specialize = Some(input.parse()?);
+        } else if word == "shortcut" {
+            input.parse::<Token![=]>()?;
+            self.shortcut = Some(input.parse()?);
         } else if FLAGS.iter().any(|flag| word == flag) {
             self.flags.push(word);
         } else {
@@ -133,6 +137,12 @@ impl Declaration {
     pub fn function(&self, signature: &Signature, kernel: &TokenStream, strict: bool, can_fail: bool) -> TokenStream {
         let (name, syntax) = (&signature.name, signature.syntax());
         let volatility = self.choice(["Immutable", "Stable", "Volatile"]);
+        let kernel = self.shortcut.as_ref().map_or(kernel.clone(), |shortcut| {
+            quote!(|call, context| {
+                let general: crate::declare::MakeKernel = #kernel;
+                #shortcut(call).map_or_else(|| general(call, context), Ok)
+            })
+        });
         quote!(tarn_expr::ScalarFunction {
             name: #name,
             syntax: tarn_expr::Syntax::#syntax,

@@ -6,6 +6,7 @@
 //! - `immutable` (the default), `stable` or `volatile`;
 //! - for a cast, `implicit` or `assignment`, without which it must be written out;
 //! - `specialize = path`, which may replace a call while it is bound;
+//! - `shortcut = path`, which may give a faster kernel for a call as the optimizer left it;
 //! - `example("left('tarn', -1)", "tar")`, which is tested, and shown in the reference with the doc comment.
 
 mod declaration;

@@ -1,16 +1,14 @@
 //! Aggregates that put all their values into one array, string or JSON value.
 
-use std::collections::HashSet;
-
 use tarn_expr::{Accumulator, AggregateCall, Context};
 use tarn_macros::aggregate;
 use tarn_types::array::{self, Array, ArrayBuilder};
-use tarn_types::{Error, Result, SqlState, Type, Value, jsonb, record, text};
+use tarn_types::{Result, Type, Value, jsonb, record, text};
 
 use super::reducer::gather;
 use crate::array::{null_error, stack, subscript_error};
 use crate::declare::Datum;
-use crate::json::{Flavor, Writer, pairs};
+use crate::json::{Flavor, MemberRules, Writer, pairs};
 
 /// Makes an array of the values, NULLs included.
 #[aggregate(
@@ -116,37 +114,14 @@ fn json_agg(call: &AggregateCall, context: &Context) -> Result<Box<dyn Accumulat
 )]
 fn json_object_agg(call: &AggregateCall, context: &Context) -> Result<Box<dyn Accumulator>> {
     let (key_type, value_type) = (call.args[0].ty.clone(), call.args[1].ty.clone());
-    let (is_strict, is_unique) = (call.function.name.ends_with("_strict"), call.function.name.contains("_unique"));
+    let name = call.function.name;
+    let rules = MemberRules { drops_nulls: name.ends_with("_strict"), is_unique: name.contains("_unique") };
     json(call, context, move |writer, values| {
-        let members = || {
-            pairs(values.clone())
-                .map(|(key, value)| (Datum { ty: &key_type, value: key }, Datum { ty: &value_type, value }))
-        };
-        if is_strict || is_unique {
-            check_keys(writer, members().map(|(key, _)| key), is_unique)?;
-        }
-        // PostgreSQL's `jsonb` form also leaves out a value that is JSON's null.
-        let drops_json_null = writer.flavor == Flavor::Jsonb && value_type == Type::Jsonb;
-        let is_json_null = |bytes: &[u8]| drops_json_null && jsonb::Jsonb::new(bytes).kind() == jsonb::Kind::Null;
-        let is_left_out =
-            |value: Datum| is_strict && (value.value.is_null() || value.value.as_bytes().is_some_and(is_json_null));
+        let members =
+            pairs(values).map(|(key, value)| (Datum { ty: &key_type, value: key }, Datum { ty: &value_type, value }));
         writer.push("{ ");
-        writer.members(members().filter(|&(_, value)| !is_left_out(value)))?;
+        writer.members(members, rules)?;
         writer.push(" }");
         Ok(())
     })
-}
-
-/// Even the key of a member that is left out must be valid, and counts as a duplicate.
-fn check_keys<'a>(writer: &mut Writer, keys: impl Iterator<Item = Datum<'a>>, is_unique: bool) -> Result<()> {
-    let mut seen = HashSet::new();
-    for key in keys {
-        let key = writer.key(key)?;
-        if is_unique && !seen.insert(key.to_vec()) {
-            let message = format!("duplicate JSON object key value: {}", String::from_utf8_lossy(key));
-            return Err(Error::new(SqlState::DUPLICATE_JSON_OBJECT_KEY_VALUE, message));
-        }
-        writer.out.clear();
-    }
-    Ok(())
 }

@@ -1,8 +1,8 @@
-//! Casts to `json`, and from a `jsonb` scalar, where JSON's null becomes SQL's.
+//! Casts to `json` and `jsonb`, and from a `jsonb` scalar, where JSON's null becomes SQL's.
 
 use tarn_expr::{Context, Expr, Kernel};
 use tarn_macros::{kernel, scalar};
-use tarn_types::jsonb::{self, Jsonb, Node};
+use tarn_types::jsonb::{self, JsonText, Jsonb, JsonbBuilder, Node};
 use tarn_types::numeric::Numeric;
 use tarn_types::{Error, Result, SqlState};
 
@@ -18,6 +18,21 @@ fn text_to_json(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
         (0..len).try_for_each(|row| jsonb::validate(texts.get(row)))?;
         Ok(args[0].clone())
     })
+}
+
+#[scalar("cast(text) -> jsonb", "cast(varchar) -> jsonb", example("'[1,  2]'::text::jsonb", "[1, 2]"))]
+fn text_to_jsonb(text: &str, out: &mut JsonbBuilder) -> Result<()> {
+    out.json(text)
+}
+
+#[scalar("cast(json) -> jsonb", assignment)]
+fn json_to_jsonb(value: JsonText, out: &mut JsonbBuilder) -> Result<()> {
+    out.json(value.as_str())
+}
+
+#[scalar("cast(jsonb) -> json", assignment)]
+fn jsonb_to_json(value: Jsonb, out: &mut Vec<u8>) {
+    value.write(out);
 }
 
 #[cold]

@@ -58,13 +58,6 @@ pub fn to_text(from: &Type) -> &'static ScalarFunction {
     &TO_TEXT[usize::from(depends_on_session(from))]
 }
 
-#[kernel("cast(json) -> jsonb", "cast(jsonb) -> json", assignment, can_fail)]
-fn through_text(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
-    let mut write = (to_text(&call.args[0].ty).kernel)(call, context)?;
-    let mut read = (from_text(&call.ty).kernel)(call, context)?;
-    boxed(move |args, len| read.call(&[write.call(args, len)?], len))
-}
-
 #[scalar(
     "cast(bool) -> text",
     "cast(bool) -> varchar",

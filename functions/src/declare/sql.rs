@@ -165,7 +165,7 @@ macro_rules! text_arguments {
     )*};
 }
 
-text_arguments!(Text Bpchar);
+text_arguments!(Text Varchar Bpchar);
 
 macro_rules! text_results {
     ($($marker:ident)*) => {$(

@@ -3,11 +3,10 @@
 use tarn_expr::Context;
 use tarn_macros::scalar;
 use tarn_types::array::Array;
-use tarn_types::jsonb::JsonText;
 use tarn_types::{Result, Type, ValueRef};
 
 use super::writer::Output;
-use super::{Writer, invalid};
+use super::{MemberRules, Writer, invalid};
 use crate::array::{null_error, subscript_error};
 use crate::declare::{Datum, List, Variadic};
 
@@ -19,12 +18,13 @@ fn build<O: Output>(context: &Context, out: &mut O, write: impl FnOnce(&mut Writ
 
 fn build_members<'a>(
     members: impl Iterator<Item = (Datum<'a>, Datum<'a>)>,
+    rules: MemberRules,
     context: &Context,
     out: &mut impl Output,
 ) -> Result<()> {
     build(context, out, |writer| {
         writer.push("{");
-        writer.members(members)?;
+        writer.members(members, rules)?;
         writer.push("}");
         Ok(())
     })
@@ -55,12 +55,6 @@ fn to_json(value: Datum, #[default(false)] pretty: bool, context: &Context, out:
     })
 }
 
-/// Gives the text of a value.
-#[scalar("json_serialize(json) -> text", example("json_serialize('[1,  2]')", "[1,  2]"))]
-fn json_serialize(value: JsonText, out: &mut String) {
-    out.push_str(value.as_str());
-}
-
 /// Makes an array of the arguments.
 #[scalar(
     "json_build_array() -> json",
@@ -71,9 +65,27 @@ fn json_serialize(value: JsonText, out: &mut String) {
     example("json_build_array(1, 'a', NULL)", r#"[1, "a", null]"#)
 )]
 fn build_array(#[default(Variadic::none())] values: Variadic, context: &Context, out: &mut impl Output) -> Result<()> {
+    construct_array(false, values, context, out)
+}
+
+/// Implements `JSON_ARRAY(…)`, where the first argument tells whether NULLs are left out.
+#[scalar(
+    "json_array_constructor(bool) -> json",
+    "json_array_constructor(bool, variadic any) -> json",
+    "jsonb_array_constructor(bool) -> jsonb",
+    "jsonb_array_constructor(bool, variadic any) -> jsonb",
+    stable,
+    example("JSON_ARRAY(1, NULL, '[2]' FORMAT JSON)", "[1, [2]]")
+)]
+fn construct_array(
+    drops_nulls: bool,
+    #[default(Variadic::none())] values: Variadic,
+    context: &Context,
+    out: &mut impl Output,
+) -> Result<()> {
     build(context, out, |writer| {
         writer.push("[");
-        for (index, value) in values.enumerate() {
+        for (index, value) in values.filter(|value| value.is_some() || !drops_nulls).enumerate() {
             writer.push(if index > 0 { ", " } else { "" });
             writer.value(value.unwrap_or(NULL));
         }
@@ -92,11 +104,35 @@ fn build_array(#[default(Variadic::none())] values: Variadic, context: &Context,
     example("jsonb_build_object('b', true, 'a', 1.50)", r#"{"a": 1.50, "b": true}"#)
 )]
 fn build_object(#[default(Variadic::none())] values: Variadic, context: &Context, out: &mut impl Output) -> Result<()> {
+    construct_object(false, false, values, context, out)
+}
+
+/// Implements `JSON_OBJECT(…)`, where the first arguments tell whether NULLs are left out, and keys must be unique.
+#[scalar(
+    "json_object_constructor(bool, bool) -> json",
+    "json_object_constructor(bool, bool, variadic any) -> json",
+    "jsonb_object_constructor(bool, bool) -> jsonb",
+    "jsonb_object_constructor(bool, bool, variadic any) -> jsonb",
+    stable,
+    example("JSON_OBJECT('a': 1, 'b': NULL ABSENT ON NULL)", r#"{"a" : 1}"#)
+)]
+fn construct_object(
+    drops_nulls: bool,
+    is_unique: bool,
+    #[default(Variadic::none())] values: Variadic,
+    context: &Context,
+    out: &mut impl Output,
+) -> Result<()> {
     if values.clone().count() % 2 == 1 {
         return Err(invalid("argument list must have even number of elements")
             .hint("The arguments must consist of alternating keys and values."));
     }
-    build_members(pairs(values.map(|value| value.unwrap_or(NULL))), context, out)
+    build_members(
+        pairs(values.map(|value| value.unwrap_or(NULL))),
+        MemberRules { drops_nulls, is_unique },
+        context,
+        out,
+    )
 }
 
 /// Makes an object of strings from keys and values in turn, or from a two-dimensional array of such pairs.
@@ -113,7 +149,7 @@ fn object_of_pairs(texts: List, context: &Context, out: &mut impl Output) -> Res
         _ => return Err(subscript_error("wrong number of array subscripts")),
     }
     check_keys(texts.array.elements().step_by(2))?;
-    build_members(pairs(texts.data()), context, out)
+    build_members(pairs(texts.data()), MemberRules::default(), context, out)
 }
 
 /// Makes an object of strings from an array of keys and one of values.
@@ -131,7 +167,7 @@ fn object_of_lists(keys: List, values: List, context: &Context, out: &mut impl O
         return Err(subscript_error("mismatched array dimensions"));
     }
     check_keys(keys.array.elements())?;
-    build_members(keys.data().zip(values.data()), context, out)
+    build_members(keys.data().zip(values.data()), MemberRules::default(), context, out)
 }
 
 /// Here a NULL key has the same SQLSTATE for both types.

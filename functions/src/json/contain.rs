@@ -20,14 +20,18 @@ fn includes(whole: Jsonb, part: Jsonb) -> bool {
 }
 
 /// Tests whether the first value has all of the second one's members or elements, at every depth.
-#[scalar("@>(jsonb, jsonb) -> bool", example(r#"'{"a": [1, 2], "b": 3}'::jsonb @> '{"a": [2]}'"#, "t"))]
+#[scalar(
+    "@>(jsonb, jsonb) -> bool",
+    "jsonb_contains(jsonb, jsonb) -> bool",
+    example(r#"'{"a": [1, 2], "b": 3}'::jsonb @> '{"a": [2]}'"#, "t")
+)]
 fn contains(whole: Jsonb, part: Jsonb) -> bool {
     // Only at the top does an array contain a bare scalar.
     includes(whole, part) || (part.kind().is_scalar() && whole.elements().any(|element| includes(element, part)))
 }
 
 /// Tests whether the second value contains the first.
-#[scalar("<@(jsonb, jsonb) -> bool", example("'1'::jsonb <@ '[1, 2]'", "t"))]
+#[scalar("<@(jsonb, jsonb) -> bool", "jsonb_contained(jsonb, jsonb) -> bool", example("'1'::jsonb <@ '[1, 2]'", "t"))]
 fn is_contained(part: Jsonb, whole: Jsonb) -> bool {
     contains(whole, part)
 }

@@ -2,12 +2,17 @@
 
 use std::borrow::Cow;
 
-use tarn_types::jsonb::{JsonText, Jsonb, Kind, Node};
+use tarn_types::jsonb::{self, JsonText, Jsonb, Kind, Node};
 use tarn_types::{Result, ValueRef};
 
 /// A JSON value in either form. One that is not a container of the right kind has no members, or no elements.
 pub trait Document<'a>: Copy {
     fn kind(self) -> Kind;
+
+    /// Fails if any string in the value cannot be text, as PostgreSQL does wherever it compares keys.
+    fn readable(self) -> Result<Self> {
+        Ok(self)
+    }
 
     /// The value as a vector of its type holds it.
     fn stored(self) -> ValueRef<'a>;
@@ -47,6 +52,11 @@ impl<'a> Document<'a> for JsonText<'a> {
     #[inline]
     fn kind(self) -> Kind {
         self.kind()
+    }
+
+    #[inline]
+    fn readable(self) -> Result<Self> {
+        jsonb::check_escapes(self.as_str()).map(|()| self)
     }
 
     fn stored(self) -> ValueRef<'a> {

@@ -57,7 +57,7 @@ fn array_elements<'a>(array: impl Document<'a>, out: &mut Rows) -> Result<()> {
     specialize = text_value, example(r#"value FROM jsonb_array_elements_text('["a"]')"#, "a")
 )]
 fn array_elements_text<'a>(array: impl Document<'a>, out: &mut Rows) -> Result<()> {
-    expect_array(array.kind())?;
+    expect_array(array.readable()?.kind())?;
     array.elements().try_for_each(|element| element.sql_text().map(|text| out.push(text.as_deref())))
 }
 
@@ -67,7 +67,7 @@ fn array_elements_text<'a>(array: impl Document<'a>, out: &mut Rows) -> Result<(
     specialize = key_and_value, example(r#"value FROM json_each('{"a": "b"}')"#, r#""b""#)
 )]
 fn each<'a>(object: impl Document<'a>, out: &mut Rows) -> Result<()> {
-    expect_object(object.kind())?;
+    expect_object(object.readable()?.kind())?;
     for member in object.members() {
         let (key, value) = member?;
         out.push(&*key);
@@ -82,7 +82,7 @@ fn each<'a>(object: impl Document<'a>, out: &mut Rows) -> Result<()> {
     specialize = key_and_text_value, example(r#"key || value FROM jsonb_each_text('{"a": "b"}')"#, "ab")
 )]
 fn each_text<'a>(object: impl Document<'a>, out: &mut Rows) -> Result<()> {
-    expect_object(object.kind())?;
+    expect_object(object.readable()?.kind())?;
     for member in object.members() {
         let (key, value) = member?;
         out.push(&*key);
@@ -98,6 +98,6 @@ fn each_text<'a>(object: impl Document<'a>, out: &mut Rows) -> Result<()> {
     example(r#"* FROM json_object_keys('{"a": 1}')"#, "a")
 )]
 fn object_keys<'a>(object: impl Document<'a>, out: &mut Rows) -> Result<()> {
-    expect_object(object.kind())?;
+    expect_object(object.readable()?.kind())?;
     object.members().try_for_each(|member| member.map(|(key, _)| out.push(&*key)))
 }

@@ -6,6 +6,7 @@ use tarn_types::jsonb::{JsonText, Jsonb, Kind};
 use tarn_types::{Result, ValueRef};
 
 use super::document::parse_index;
+use super::from_text::from_text;
 use super::{Document, invalid};
 use crate::declare::Variadic;
 
@@ -16,58 +17,80 @@ fn write_text<'a>(found: Option<impl Document<'a>>, out: &mut String) -> Result<
 }
 
 /// Gives an object's member.
-#[scalar("->(json, text) -> json", "->(jsonb, text) -> jsonb", example(r#"'{"a": [1]}'::jsonb -> 'a'"#, "[1]"))]
-fn member<'a, D: Document<'a>>(value: D, key: &str) -> Option<D> {
-    value.member(key)
+#[scalar(
+    "->(json, text) -> json", "->(jsonb, text) -> jsonb",
+    "json_object_field(json, text) -> json", "jsonb_object_field(jsonb, text) -> jsonb",
+    shortcut = from_text, example(r#"'{"a": [1]}'::jsonb -> 'a'"#, "[1]")
+)]
+fn member<'a, D: Document<'a>>(value: D, key: &str) -> Result<Option<D>> {
+    Ok(value.readable()?.member(key))
 }
 
 /// Gives an object's member as text.
-#[scalar("->>(json, text) -> text", "->>(jsonb, text) -> text", example(r#"'{"a": "b"}'::json ->> 'a'"#, "b"))]
+#[scalar(
+    "->>(json, text) -> text", "->>(jsonb, text) -> text",
+    "json_object_field_text(json, text) -> text", "jsonb_object_field_text(jsonb, text) -> text",
+    shortcut = from_text, example(r#"'{"a": "b"}'::json ->> 'a'"#, "b")
+)]
 fn member_text<'a>(value: impl Document<'a>, key: &str, out: &mut String) -> Result<Option<()>> {
-    write_text(value.member(key), out)
+    write_text(member(value, key)?, out)
 }
 
 /// Gives an array's element, counting from 0, or from the end if the index is negative.
-#[scalar("->(json, int4) -> json", example("'[1, 2, 3]'::json -> -1", "3"))]
-fn element(value: JsonText<'_>, index: i32) -> Option<JsonText<'_>> {
-    value.element(index)
+#[scalar("->(json, int4) -> json", "json_array_element(json, int4) -> json", example("'[1, 2, 3]'::json -> -1", "3"))]
+fn element(value: JsonText<'_>, index: i32) -> Result<Option<JsonText<'_>>> {
+    Ok(value.readable()?.element(index))
 }
 
 /// Gives an array's element as text.
-#[scalar("->>(json, int4) -> text", example("'[1, 2, 3]'::json ->> 0", "1"))]
+#[scalar(
+    "->>(json, int4) -> text",
+    "json_array_element_text(json, int4) -> text",
+    example("'[1, 2]'::json ->> 0", "1")
+)]
 fn element_text(value: JsonText, index: i32, out: &mut String) -> Result<Option<()>> {
-    write_text(value.element(index), out)
+    write_text(element(value, index)?, out)
 }
 
 /// As for `json`, but a scalar is taken for an array of itself alone.
-#[scalar("->(jsonb, int4) -> jsonb", example("'7'::jsonb -> 0", "7"))]
+#[scalar("->(jsonb, int4) -> jsonb", "jsonb_array_element(jsonb, int4) -> jsonb", example("'7'::jsonb -> 0", "7"))]
 fn binary_element(value: Jsonb<'_>, index: i32) -> Option<Jsonb<'_>> {
     if value.kind().is_scalar() { matches!(index, 0 | -1).then_some(value) } else { value.element(index) }
 }
 
 /// As for `json`, but a scalar is taken for an array of itself alone.
-#[scalar("->>(jsonb, int4) -> text", example("'[1, 2, 3]'::jsonb ->> 0", "1"))]
+#[scalar(
+    "->>(jsonb, int4) -> text",
+    "jsonb_array_element_text(jsonb, int4) -> text",
+    example("'[1, 2, 3]'::jsonb ->> 0", "1")
+)]
 fn binary_element_text(value: Jsonb, index: i32, out: &mut String) -> Result<Option<()>> {
     write_text(binary_element(value, index), out)
 }
 
-fn follow<'a, 'p, D: Document<'a>>(value: D, mut path: impl Iterator<Item = ValueRef<'p>>) -> Option<D> {
-    path.try_fold(value, |value, step| match value.kind() {
+fn follow<'a, 'p, D: Document<'a>>(value: D, mut path: impl Iterator<Item = ValueRef<'p>>) -> Result<Option<D>> {
+    Ok(path.try_fold(value.readable()?, |value, step| match value.kind() {
         Kind::Array => value.element(parse_index(step.as_str()?)?),
         _ => value.member(step.as_str()?),
-    })
+    }))
 }
 
 /// Follows a path of keys and indexes.
-#[scalar("#>(json, text[]) -> json", "#>(jsonb, text[]) -> jsonb", example(r#"'{"a": [1, 2]}'::json #> '{a,1}'"#, "2"))]
-fn at_path<'a, D: Document<'a>>(value: D, path: Array) -> Option<D> {
+#[scalar(
+    "#>(json, text[]) -> json", "#>(jsonb, text[]) -> jsonb",
+    shortcut = from_text, example(r#"'{"a": [1, 2]}'::json #> '{a,1}'"#, "2")
+)]
+fn at_path<'a, D: Document<'a>>(value: D, path: Array) -> Result<Option<D>> {
     follow(value, path.elements())
 }
 
 /// Follows a path of keys and indexes, and gives what is there as text.
-#[scalar("#>>(json, text[]) -> text", "#>>(jsonb, text[]) -> text", example(r#"'[["x"]]'::jsonb #>> '{0,0}'"#, "x"))]
+#[scalar(
+    "#>>(json, text[]) -> text", "#>>(jsonb, text[]) -> text",
+    shortcut = from_text, example(r#"'[["x"]]'::jsonb #>> '{0,0}'"#, "x")
+)]
 fn text_at_path<'a>(value: impl Document<'a>, path: Array, out: &mut String) -> Result<Option<()>> {
-    write_text(at_path(value, path), out)
+    write_text(at_path(value, path)?, out)
 }
 
 /// As `#>`, with an argument for each step.
@@ -76,7 +99,7 @@ fn text_at_path<'a>(value: impl Document<'a>, path: Array, out: &mut String) -> 
     "jsonb_extract_path(jsonb, variadic text) -> jsonb",
     example(r#"json_extract_path('{"a": {"b": "c"}}', 'a', 'b')"#, r#""c""#)
 )]
-fn extract_path<'a, D: Document<'a>>(value: D, path: Variadic) -> Option<D> {
+fn extract_path<'a, D: Document<'a>>(value: D, path: Variadic) -> Result<Option<D>> {
     follow(value, path.map(ValueRef::from))
 }
 
@@ -87,7 +110,7 @@ fn extract_path<'a, D: Document<'a>>(value: D, path: Variadic) -> Option<D> {
     example(r#"jsonb_extract_path_text('{"a": {"b": "c"}}', 'a', 'b')"#, "c")
 )]
 fn extract_path_text<'a>(value: impl Document<'a>, path: Variadic, out: &mut String) -> Result<Option<()>> {
-    write_text(extract_path(value, path), out)
+    write_text(extract_path(value, path)?, out)
 }
 
 /// Names the type of the outermost value.

@@ -9,7 +9,9 @@ mod edit;
 mod expand;
 mod extract;
 mod format;
+mod from_text;
 mod populate;
+mod validity;
 mod writer;
 
 use tarn_expr::{Context, Expr};
@@ -18,7 +20,7 @@ use tarn_types::{Error, Result, SqlState};
 
 pub use construct::pairs;
 use document::Document;
-pub use writer::{Flavor, Writer};
+pub use writer::{Flavor, MemberRules, Writer};
 
 #[cold]
 fn invalid(message: impl Into<String>) -> Error {

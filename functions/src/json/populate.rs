@@ -25,7 +25,7 @@ fn populate_record<'a>(
     out: &mut Vec<u8>,
 ) -> Result<Option<()>> {
     match object {
-        Some(object) => fill(fields(base.ty)?, base.value, object, context, out).map(Some),
+        Some(object) => fill(fields(base.ty)?, base.value, object.readable()?, context, out).map(Some),
         None => Ok(base.value.as_bytes().map(|unchanged| out.extend_from_slice(unchanged))),
     }
 }
@@ -52,7 +52,7 @@ fn populate_recordset<'a>(
     context: &Context,
     out: &mut Rows,
 ) -> Result<()> {
-    if objects.kind() != Kind::Array || objects.elements().any(|element| element.kind() != Kind::Object) {
+    if objects.readable()?.kind() != Kind::Array || objects.elements().any(|element| element.kind() != Kind::Object) {
         return Err(invalid("argument must be an array of objects"));
     }
     let (fields, mut row) = (fields(base.ty)?, Vec::new());

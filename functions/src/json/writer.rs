@@ -1,10 +1,13 @@
 //! Writes SQL values as JSON text, spaced as PostgreSQL spaces it. A `jsonb` result is parsed from that text.
 
+use std::collections::HashSet;
+
 use tarn_types::array::Dimension;
-use tarn_types::jsonb::{self, JsonbBuilder};
+use tarn_types::jsonb::{self, Jsonb, JsonbBuilder, Kind};
 use tarn_types::{Field, Result, Type, ValueRef, Zone, record, text};
 
 use super::invalid;
+use super::validity::duplicate_key;
 use crate::array::null_error;
 use crate::declare::{Datum, List};
 
@@ -39,6 +42,13 @@ impl Output for JsonbBuilder {
         write(&mut json)?;
         self.json(text::from_utf8(&json)?)
     }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct MemberRules {
+    pub drops_nulls: bool,
+    /// The key of a member that is left out counts as well.
+    pub is_unique: bool,
 }
 
 pub struct Writer<'a> {
@@ -122,7 +132,7 @@ impl Writer<'_> {
     }
 
     /// Appends a scalar as a string, and gives that.
-    pub fn key(&mut self, key: Datum) -> Result<&[u8]> {
+    fn key(&mut self, key: Datum) -> Result<&[u8]> {
         let start = self.out.len();
         match (key.value, key.ty) {
             (ValueRef::Null, _) if self.flavor == Flavor::Jsonb => return Err(invalid("key must not be null")),
@@ -139,14 +149,36 @@ impl Writer<'_> {
     }
 
     /// Appends members, without the braces around them.
-    pub fn members<'v>(&mut self, members: impl Iterator<Item = (Datum<'v>, Datum<'v>)>) -> Result<()> {
-        for (index, (key, value)) in members.enumerate() {
-            self.push(if index > 0 { ", " } else { "" });
-            self.key(key)?;
+    pub fn members<'v>(
+        &mut self,
+        members: impl Iterator<Item = (Datum<'v>, Datum<'v>)>,
+        rules: MemberRules,
+    ) -> Result<()> {
+        let (first, mut seen) = (self.out.len(), HashSet::new());
+        for (key, value) in members {
+            let start = self.out.len();
+            self.push(if start > first { ", " } else { "" });
+            let key = self.key(key)?;
+            if rules.is_unique && !seen.insert(key.to_vec()) {
+                return Err(duplicate_key(&String::from_utf8_lossy(key)));
+            }
+            if rules.drops_nulls && self.is_null(value) {
+                self.out.truncate(start);
+                continue;
+            }
             self.push(" : ");
             self.value(value);
         }
         Ok(())
+    }
+
+    /// PostgreSQL's `jsonb` objects also leave out a value that is JSON's null.
+    fn is_null(&self, datum: Datum) -> bool {
+        match (datum.value, datum.ty, self.flavor) {
+            (ValueRef::Bytes(bytes), Type::Jsonb, Flavor::Jsonb) => Jsonb::new(bytes).kind() == Kind::Null,
+            (ValueRef::Bytes(text), Type::Json, Flavor::Jsonb) => text.trim_ascii() == b"null",
+            (value, ..) => value.is_null(),
+        }
     }
 }
 

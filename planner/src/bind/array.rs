@@ -22,6 +22,15 @@ pub(super) fn array_of(ty: &Type) -> Type {
     if matches!(ty, Type::Array(_)) { ty.clone() } else { Type::Array(ty.clone().into()) }
 }
 
+fn is_slice(subscripts: &[&Subscript]) -> bool {
+    subscripts.iter().any(|subscript| matches!(subscript, Subscript::Slice { .. }))
+}
+
+fn not_subscriptable(ty: &Type) -> Error {
+    let message = format!("cannot subscript type {ty} because it does not support subscripting");
+    Error::new(SqlState::DATATYPE_MISMATCH, message)
+}
+
 impl<'a> Binder<'a> {
     /// Binds `ARRAY[…]`. A cast of it gives its elements their type, so they need no common one.
     pub(super) fn array(&mut self, ast: &'a ast::Expr, elements: &'a [ast::Expr], cast: Option<&Type>) -> Result<Expr> {
@@ -51,17 +60,28 @@ impl<'a> Binder<'a> {
         self.scalar("array_constructor", args).map_err(|error| self.point(error, ast))
     }
 
-    /// `ARRAY(query)` aggregates the query's rows in their order.
     pub(super) fn array_subquery(&mut self, query: &'a ast::Query) -> Result<Expr> {
+        let array = self.aggregated_subquery(query, |_, value| Ok(("array_agg", value)))?;
+        let ty = array.ty.clone();
+        Ok(Expr::new(ExprKind::Coalesce, [array, empty(&ty)], ty))
+    }
+
+    /// Aggregates a query's rows in their order. `choose` is given its column, and gives the aggregate and its argument.
+    pub(super) fn aggregated_subquery(
+        &mut self,
+        query: &'a ast::Query,
+        choose: impl FnOnce(&mut Self, Expr) -> Result<(&'static str, Expr)>,
+    ) -> Result<Expr> {
         let (Table { plan: input, columns }, references) = self.subquery(query)?;
         let [(_, column)] = &columns[..] else {
             return Err(self.error(SqlState::SYNTAX_ERROR, "subquery must return only one column", query));
         };
+        let (name, argument) = choose(self, Expr::column(column))?;
         let Environment { functions, context, .. } = self.environment;
-        let mut call = functions.aggregate("array_agg", vec![Expr::column(column)], context)?;
+        let mut call = functions.aggregate(name, vec![argument], context)?;
         call.order = sort_keys(&input).to_vec();
         let column = self.columns.add("array", call.ty.clone());
-        let result = Expr::new(ExprKind::Coalesce, [Expr::column(&column), empty(&column.ty)], column.ty.clone());
+        let result = Expr::column(&column);
         self.attach_row(
             Arc::new(Plan::Aggregate { input, keys: Vec::new(), aggregates: vec![(column, call)] }),
             references,
@@ -71,25 +91,47 @@ impl<'a> Binder<'a> {
 
     /// Applies a run of subscripts. If one is a slice, all are.
     pub(super) fn subscripts(&mut self, value: Expr, subscripts: &[&'a Subscript]) -> Result<Expr> {
-        let is_slice = subscripts.iter().any(|subscript| matches!(subscript, Subscript::Slice { .. }));
-        match (&value.ty, is_slice) {
-            (Type::Array(_), _) => {
-                let args = [vec![value], self.array_bounds(subscripts, is_slice)?].concat();
-                self.scalar(if is_slice { "array_slice" } else { "array_subscript" }, args)
+        match &value.ty {
+            Type::Array(_) => {
+                let args = [vec![value], self.array_bounds(subscripts)?].concat();
+                self.scalar(if is_slice(subscripts) { "array_slice" } else { "array_subscript" }, args)
             }
-            (Type::Jsonb, _) => {
-                let path = self.json_path(subscripts)?;
+            Type::Jsonb => {
+                let (path, _) = self.json_path(subscripts)?;
                 self.operator("#>", vec![value, path])
             }
-            (ty, _) => {
-                let message = format!("cannot subscript type {ty} because it does not support subscripting");
-                Err(Error::new(SqlState::DATATYPE_MISMATCH, message))
-            }
+            ty => Err(not_subscriptable(ty)),
         }
     }
 
+    /// Gives `whole` with a new value at the subscripts. `part` is given that value's type.
+    pub(super) fn assign_subscripts(
+        &mut self,
+        whole: Expr,
+        subscripts: &[&'a Subscript],
+        part: impl FnOnce(&mut Self, &Type) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let ty = whole.ty.clone();
+        let assigned = match &ty {
+            Type::Array(element) => {
+                let (name, part_type) =
+                    if is_slice(subscripts) { ("array_assign_slice", &ty) } else { ("array_assign", &**element) };
+                let bounds = self.array_bounds(subscripts)?;
+                let args = [vec![whole, part(self, part_type)?], bounds].concat();
+                self.scalar(name, args)?
+            }
+            Type::Jsonb => {
+                let (path, is_array) = self.json_path(subscripts)?;
+                let args = vec![whole, path, part(self, &ty)?, Expr::boolean(is_array)];
+                self.scalar("jsonb_assign", args)?
+            }
+            _ => return Err(not_subscriptable(&ty)),
+        };
+        self.cast(assigned, &ty, Coercion::Assignment)
+    }
+
     /// The subscripts, or for a slice the lower and upper bound of each. One that is left out is the extreme integer.
-    pub(super) fn array_bounds(&mut self, subscripts: &[&'a Subscript], is_slice: bool) -> Result<Vec<Expr>> {
+    fn array_bounds(&mut self, subscripts: &[&'a Subscript]) -> Result<Vec<Expr>> {
         if subscripts.len() > array::MAX_DIMENSIONS {
             let (count, most) = (subscripts.len(), array::MAX_DIMENSIONS);
             let message = format!("number of array dimensions ({count}) exceeds the maximum allowed ({most})");
@@ -98,7 +140,7 @@ impl<'a> Binder<'a> {
         let mut bounds = Vec::new();
         for subscript in subscripts {
             let written = match subscript {
-                Subscript::Index { index } if is_slice => vec![(None, 1), (Some(index), 0)],
+                Subscript::Index { index } if is_slice(subscripts) => vec![(None, 1), (Some(index), 0)],
                 Subscript::Index { index } => vec![(Some(index), 0)],
                 Subscript::Slice { stride: Some(stride), .. } => {
                     return Err(self.source.syntax_error(stride.place().back(1)));
@@ -120,9 +162,9 @@ impl<'a> Binder<'a> {
         Ok(bounds)
     }
 
-    /// The subscripts of a `jsonb` value, as an array of text.
-    pub(super) fn json_path(&mut self, subscripts: &[&'a Subscript]) -> Result<Expr> {
-        let mut steps = Vec::with_capacity(subscripts.len());
+    /// The subscripts of a `jsonb` value, as an array of text, and whether the first is an integer.
+    fn json_path(&mut self, subscripts: &[&'a Subscript]) -> Result<(Expr, bool)> {
+        let (mut steps, mut starts_with_integer) = (Vec::with_capacity(subscripts.len()), None);
         for subscript in subscripts {
             let Subscript::Index { index } = subscript else {
                 return Err(Error::new(SqlState::DATATYPE_MISMATCH, "jsonb subscript does not support slices"));
@@ -136,8 +178,9 @@ impl<'a> Binder<'a> {
                 let error = self.error(SqlState::DATATYPE_MISMATCH, message, index);
                 return Err(error.hint("jsonb subscript must be coercible to either integer or text."));
             }
+            starts_with_integer.get_or_insert(matches!(step.ty, Type::Int2 | Type::Int4));
             steps.push(self.cast(step, &Type::Text, Coercion::Explicit)?);
         }
-        self.scalar("array_constructor", steps)
+        Ok((self.scalar("array_constructor", steps)?, starts_with_integer == Some(true)))
     }
 }

@@ -83,6 +83,11 @@ impl<'a> Binder<'a> {
                 });
                 bound.map_err(|error| self.blame(error, args, &place))
             }
+            _ if call.variadic => {
+                let (bound, environment) = (self.exprs(args)?, self.environment);
+                self.typed(environment.functions.spread(name, bound, environment.context))
+                    .map_err(|error| self.blame(error, args, &place))
+            }
             _ => {
                 let bound = self.arguments(call)?;
                 self.scalar(name, bound).map_err(|error| self.blame(error, args, &place))

@@ -59,7 +59,10 @@ impl<'a> Binder<'a> {
             Ast::Cast { kind: CastKind::TryCast, expr, data_type, format: None } => {
                 self.try_cast(expr, data_type).map_err(|error| self.point(error, ast))
             }
-            Ast::Function(function) => self.call(function),
+            Ast::Function(function) => match self.sql_json(ast, function).map_err(|error| self.point(error, ast))? {
+                Some(json) => Ok(json),
+                None => self.call(function),
+            },
             Ast::AtTimeZone { timestamp, time_zone } if marker::of_expr(time_zone).is_some() => {
                 self.written_call("timezone", &[timestamp], ast)
             }
@@ -110,7 +113,7 @@ impl<'a> Binder<'a> {
             Ast::IsJson { expr, kind, unique_keys, negated } => {
                 let kind = kind.as_ref().map_or("value".to_owned(), |kind| kind.to_string().to_lowercase());
                 let unique = *unique_keys == Some(JsonKeyUniqueness::WithUniqueKeys);
-                (self.test_call("is_json", expr, [quoted(&kind), Expr::boolean(unique)]), *negated)
+                (self.is_json(expr, &kind, unique), *negated)
             }
             _ => return Err(self.unsupported("this kind of expression", ast)),
         };

@@ -32,6 +32,7 @@ mod sample;
 mod scope;
 mod select;
 mod set_operation;
+mod sql_json;
 mod standalone;
 mod stored;
 mod subquery;

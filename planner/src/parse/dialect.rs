@@ -73,7 +73,10 @@ fn infix_precedence(parser: &Parser) -> u8 {
 
 /// Whether the word that the parser has just taken can be an alias without AS.
 fn is_bare_alias(parser: &Parser) -> bool {
-    !word(&parser.get_current_token().token).is_some_and(|word| is_reserved(word) || word == "qualify")
+    match word(&parser.get_current_token().token) {
+        Some("format") => word(&parser.peek_token_ref().token) != Some("json"),
+        taken => !taken.is_some_and(|word| is_reserved(word) || word == "qualify"),
+    }
 }
 
 macro_rules! options {

@@ -37,6 +37,12 @@ pub const DEPTH_FIRST: &str = "<depth first>";
 pub const BREADTH_FIRST: &str = "<breadth first>";
 /// Likewise: `, CYCLE (columns…, mark, path) AS (SELECT marked, unmarked)`.
 pub const CYCLE: &str = "<cycle>";
+/// `JSON_OPTIONS(absent on null, with unique keys [, NULL::returning])`, as a SQL/JSON constructor's first argument.
+pub const JSON_OPTIONS: &str = "<json options>";
+/// `FORMAT_JSON(value [, 'encoding'])`
+pub const FORMAT_JSON: &str = "<format json>";
+/// `JSON_ROWS(query)`, as the value in `JSON_ARRAY(query)`.
+pub const JSON_ROWS: &str = "<json rows>";
 
 pub fn of(ident: &Ident) -> Option<&str> {
     (ident.quote_style.is_none() && ident.value.starts_with('<')).then_some(&ident.value)

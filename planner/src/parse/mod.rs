@@ -13,6 +13,7 @@ pub(crate) mod marker;
 mod primary;
 mod session;
 mod source;
+mod sql_json;
 mod tokens;
 mod type_name;
 

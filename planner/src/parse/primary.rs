@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Span, Token, Word};
 
 use super::cursor::word;
 use super::dialect::binds;
-use super::{keywords, marker, type_name};
+use super::{keywords, marker, sql_json, type_name};
 
 pub(super) type Parsed<T = Expr> = Result<T, ParserError>;
 
@@ -130,6 +130,10 @@ fn after_word(parser: &mut Parser, first: &Word, span: Span) -> Parsed {
             parser.advance_token();
             parenthesized(parser, |parser| special_form(parser, ident.clone()))
         }
+        name if is_call && sql_json::is_constructor(name) => {
+            parser.advance_token();
+            sql_json::constructor(parser, &ident)
+        }
         "current_date" | "current_time" | "current_timestamp" | "localtime" | "localtimestamp" | "current_user"
         | "current_role" | "session_user" | "system_user" | "user" | "current_catalog" | "current_schema" => {
             parser.advance_token();
@@ -203,14 +207,14 @@ fn typed_literal(parser: &mut Parser) -> Parsed {
     Ok(Expr::Cast { kind: CastKind::DoubleColon, expr: Box::new(text), data_type: name.into(), format: None })
 }
 
-fn parenthesized(parser: &mut Parser, inside: impl FnOnce(&mut Parser) -> Parsed) -> Parsed {
+pub(super) fn parenthesized(parser: &mut Parser, inside: impl FnOnce(&mut Parser) -> Parsed) -> Parsed {
     parser.expect_token(&Token::LParen)?;
     let expr = inside(parser)?;
     parser.expect_token(&Token::RParen)?;
     Ok(expr)
 }
 
-fn function(name: Ident, args: FunctionArguments) -> Expr {
+pub(super) fn function(name: Ident, args: FunctionArguments) -> Expr {
     Expr::Function(Function {
         name: ObjectName::from(name),
         uses_odbc_syntax: false,
@@ -238,7 +242,7 @@ fn special_form(parser: &mut Parser, mut name: Ident) -> Parsed {
     Ok(call(name, args))
 }
 
-fn call(name: Ident, args: Vec<Expr>) -> Expr {
+pub(super) fn call(name: Ident, args: Vec<Expr>) -> Expr {
     let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
     let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
     function(name, FunctionArguments::List(list))

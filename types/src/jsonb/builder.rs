@@ -17,6 +17,9 @@ pub struct JsonbBuilder {
     /// Where the finished children of all open containers are.
     children: Vec<Range<usize>>,
     open: Vec<Container>,
+    /// An object's bytes and members while they are sorted. They are kept for their memory.
+    unsorted: Vec<u8>,
+    members: Vec<[Range<usize>; 2]>,
 }
 
 #[derive(Debug)]
@@ -118,13 +121,17 @@ impl JsonbBuilder {
             return;
         }
         // Reversed, a stable sort puts the last of equal keys first.
-        let mut members: Vec<_> = members.iter().rev().cloned().collect();
-        members.sort_by(order);
-        members.dedup_by(|a, b| order(a, b).is_eq());
-        let unsorted = self.bytes.split_off(start);
+        self.members.extend(members.iter().rev().cloned());
+        self.members.sort_by(order);
+        self.members.dedup_by(|a, b| order(a, b).is_eq());
+        self.unsorted.clear();
+        self.unsorted.extend_from_slice(&self.bytes[start..]);
+        self.bytes.truncate(start);
         self.children.truncate(first_child);
-        for child in members.into_iter().flatten() {
-            self.value(Jsonb(&unsorted[child.start - start..child.end - start]));
+        for child in self.members.drain(..).flatten() {
+            let at = self.bytes.len();
+            self.bytes.extend_from_slice(&self.unsorted[child.start - start..child.end - start]);
+            self.children.push(at..self.bytes.len());
         }
     }
 

@@ -1,6 +1,6 @@
 //! Reads JSON text. The limit on nesting bounds its recursion.
 
-use super::{JsonbBuilder, MAX_DEPTH, too_deep};
+use super::{JsonText, JsonbBuilder, MAX_DEPTH, too_deep};
 use crate::numeric::Numeric;
 use crate::{Error, Result, SqlState};
 
@@ -13,37 +13,143 @@ pub fn parse(text: &str) -> Result<Vec<u8>> {
 
 /// Checks the syntax of a `json` value, which unlike `jsonb` may hold any escape and any number.
 pub fn validate(text: &str) -> Result<()> {
-    Parser { text, at: 0, builder: None }.document()
+    Parser { text, at: 0, reader: &mut Check { escapes: false, numbers: false } }.document()
+}
+
+/// Checks that each escape in a `json` value stands for a character that text can hold.
+#[inline]
+pub fn check_escapes(text: &str) -> Result<()> {
+    if memchr::memchr(b'\\', text.as_bytes()).is_none() {
+        return Ok(());
+    }
+    Parser { text, at: 0, reader: &mut Check { escapes: true, numbers: false } }.document()
+}
+
+/// Finds an object's member in one pass, which also checks the syntax and the escapes of all the text, and for `jsonb`
+/// the range of its numbers.
+pub fn find_member<'a>(text: &'a str, key: &str, is_jsonb: bool) -> Result<Option<JsonText<'a>>> {
+    let mut parser = Parser { text, at: 0, reader: &mut Check { escapes: true, numbers: is_jsonb } };
+    if parser.peek() != Some(b'{') {
+        return parser.document().map(|()| None);
+    }
+    let mut found = None;
+    parser.children(b'}', |parser| {
+        let written = parser.key()?;
+        let start = parser.at;
+        parser.value(1)?;
+        if if written.has_escapes { unescape(written.text)? == key } else { written.text == key } {
+            found = Some(start..parser.at);
+        }
+        Ok(())
+    })?;
+    parser.end().map(|()| found.map(|range| JsonText::new(&text[range])))
 }
 
 impl JsonbBuilder {
     /// Adds the value that JSON text holds.
     pub fn json(&mut self, text: &str) -> Result<()> {
-        Parser { text, at: 0, builder: Some(self) }.document()
+        Parser { text, at: 0, reader: self }.document()
     }
 }
 
-struct Parser<'a> {
+/// What stands between a string's quotes.
+#[derive(Clone, Copy)]
+struct Content<'a> {
     text: &'a str,
-    at: usize,
-    /// Absent when only validating.
-    builder: Option<&'a mut JsonbBuilder>,
+    has_escapes: bool,
 }
 
-impl<'a> Parser<'a> {
+/// Takes the tokens of valid text, in order.
+trait Reader {
+    fn string(&mut self, content: Content) -> Result<()>;
+
+    /// A number, `true`, `false` or `null`.
+    fn word(&mut self, word: &str) -> Result<()>;
+
+    fn open(&mut self, _closer: u8) {}
+
+    fn close(&mut self) {}
+}
+
+/// Keeps nothing, and refuses the escapes or the numbers that `jsonb` cannot hold.
+struct Check {
+    escapes: bool,
+    numbers: bool,
+}
+
+impl Reader for Check {
+    #[inline]
+    fn string(&mut self, content: Content) -> Result<()> {
+        if self.escapes && content.has_escapes { unescape(content.text).map(drop) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn word(&mut self, word: &str) -> Result<()> {
+        /// Without an exponent, a number this short is in range.
+        const SHORT: usize = 1000;
+        let is_doubtful = || word.as_bytes()[0] <= b'9' && (word.len() > SHORT || word.bytes().any(|byte| byte > b'9'));
+        if self.numbers && is_doubtful() { Numeric::parse(word).map(drop) } else { Ok(()) }
+    }
+}
+
+impl Reader for JsonbBuilder {
+    #[inline]
+    fn string(&mut self, content: Content) -> Result<()> {
+        match content.has_escapes {
+            true => Self::string(self, &unescape(content.text)?),
+            false => Self::string(self, content.text),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn word(&mut self, word: &str) -> Result<()> {
+        match word {
+            "null" => self.null(),
+            "true" | "false" => self.bool(word == "true"),
+            number => self.number(&Numeric::parse(number)?),
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, closer: u8) {
+        if closer == b'}' { self.begin_object() } else { self.begin_array() }
+    }
+
+    fn close(&mut self) {
+        self.end();
+    }
+}
+
+struct Parser<'a, 'r, R> {
+    text: &'a str,
+    at: usize,
+    reader: &'r mut R,
+}
+
+impl<'a, R: Reader> Parser<'a, '_, R> {
     fn document(&mut self) -> Result<()> {
         self.value(0)?;
+        self.end()
+    }
+
+    #[inline]
+    fn end(&mut self) -> Result<()> {
         if self.peek().is_none() { Ok(()) } else { Err(self.expected("end of input")) }
     }
 
     #[inline]
     fn value(&mut self, depth: usize) -> Result<()> {
         match self.peek() {
-            Some(b'"') => self.string(),
+            Some(b'"') => self.string().map(drop),
             Some(b'[') => self.container(b']', depth),
             Some(b'{') => self.container(b'}', depth),
             None | Some(b']' | b'}' | b',' | b':') => Err(self.expected("JSON value")),
-            Some(_) => self.word(),
+            Some(_) => {
+                let start = self.at;
+                self.at = word_end(self.text, start)?;
+                self.reader.word(&self.text[start..self.at])
+            }
         }
     }
 
@@ -51,63 +157,46 @@ impl<'a> Parser<'a> {
         if depth == MAX_DEPTH {
             return Err(too_deep());
         }
+        self.reader.open(closer);
+        self.children(closer, |parser| {
+            if closer == b'}' {
+                parser.key()?;
+            }
+            parser.value(depth + 1)
+        })?;
+        self.reader.close();
+        Ok(())
+    }
+
+    /// Reads from an opening bracket to just after its `closer`.
+    #[inline]
+    fn children(&mut self, closer: u8, mut child: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         self.at += 1;
-        self.emit(if closer == b'}' { JsonbBuilder::begin_object } else { JsonbBuilder::begin_array });
         let mut is_open = !self.take(closer);
         while is_open {
-            if closer == b'}' {
-                self.key()?;
-            }
-            self.value(depth + 1)?;
+            child(self)?;
             is_open = self.take(b',');
             if !is_open && !self.take(closer) {
                 return Err(self.expected(if closer == b'}' { r#""," or "}""# } else { r#""," or "]""# }));
             }
         }
-        self.emit(JsonbBuilder::end);
         Ok(())
     }
 
     #[inline]
-    fn key(&mut self) -> Result<()> {
+    fn key(&mut self) -> Result<Content<'a>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("string"));
         }
-        self.string()?;
-        if self.take(b':') { Ok(()) } else { Err(self.expected(r#"":""#)) }
+        let key = self.string()?;
+        if self.take(b':') { Ok(key) } else { Err(self.expected(r#"":""#)) }
     }
 
     #[inline]
-    fn string(&mut self) -> Result<()> {
-        let start = self.at;
-        self.at = string_end(self.text, start)?;
-        if let Some(builder) = &mut self.builder {
-            match &self.text[start + 1..self.at - 1] {
-                content if content.contains('\\') => builder.string(&unescape(content)?),
-                content => builder.string(content),
-            }
-        }
-        Ok(())
-    }
-
-    fn word(&mut self) -> Result<()> {
-        let start = self.at;
-        self.at = word_end(self.text, start)?;
-        if let Some(builder) = &mut self.builder {
-            match &self.text[start..self.at] {
-                "null" => builder.null(),
-                word @ ("true" | "false") => builder.bool(word == "true"),
-                number => builder.number(&Numeric::parse(number)?),
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn emit(&mut self, add: impl FnOnce(&mut JsonbBuilder)) {
-        if let Some(builder) = &mut self.builder {
-            add(builder);
-        }
+    fn string(&mut self) -> Result<Content<'a>> {
+        let content = string_content(self.text, self.at)?;
+        self.at += content.text.len() + 2;
+        self.reader.string(content).map(|()| content)
     }
 
     /// Skips white space, and gives the first byte of the next token.
@@ -134,7 +223,7 @@ impl<'a> Parser<'a> {
         let end = match self.peek() {
             None => return invalid("The input string ended unexpectedly."),
             Some(b'{' | b'}' | b'[' | b']' | b',' | b':') => Ok(self.at + 1),
-            Some(b'"') => string_end(self.text, self.at),
+            Some(b'"') => string_content(self.text, self.at).map(|content| self.at + content.text.len() + 2),
             Some(_) => word_end(self.text, self.at),
         };
         end.map_or_else(
@@ -146,17 +235,38 @@ impl<'a> Parser<'a> {
 
 /// Checks the string that begins at `start`.
 #[inline]
-fn string_end(text: &str, start: usize) -> Result<usize> {
-    let mut end = start + 1;
+fn string_content(text: &str, start: usize) -> Result<Content<'_>> {
+    let (mut end, mut has_escapes) = (start + 1, false);
     loop {
-        end += match text.as_bytes().get(end) {
+        end = plain_end(text.as_bytes(), end);
+        match text.as_bytes().get(end) {
             None => return Err(invalid_token(&text[start..])),
-            Some(b'"') => return Ok(end + 1),
-            Some(b'\\') => escape_length(&text[end..])?,
-            Some(byte @ ..b' ') => return Err(unescaped_control(*byte)),
-            Some(_) => 1,
-        };
+            Some(b'"') => return Ok(Content { text: &text[start + 1..end], has_escapes }),
+            Some(b'\\') => (end, has_escapes) = (end + escape_length(&text[end..])?, true),
+            Some(&control) => return Err(unescaped_control(control)),
+        }
     }
+}
+
+/// Skips to the next quote, backslash or control character, eight bytes at a time: most strings are too short for SIMD.
+#[inline]
+pub(super) fn plain_end(bytes: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    while let Some(&chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let word = u64::from_le_bytes(chunk);
+        // A borrow can only flag bytes after one that is rightly flagged.
+        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let flags = equal(b'"') | equal(b'\\') | below(word, b' ');
+        if flags != 0 {
+            return at + flags.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    while bytes.get(at).is_some_and(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')) {
+        at += 1;
+    }
+    at
 }
 
 fn escape_length(text: &str) -> Result<usize> {
@@ -170,6 +280,7 @@ fn escape_length(text: &str) -> Result<usize> {
 }
 
 /// Checks the number, `true`, `false` or `null` that begins at `start`.
+#[inline]
 fn word_end(text: &str, start: usize) -> Result<usize> {
     let rest = &text.as_bytes()[start..];
     let numeric = matches!(rest[0], b'-' | b'0'..=b'9');

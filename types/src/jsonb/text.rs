@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use super::Kind;
-use super::parser::unescape;
+use super::parser::{plain_end, unescape};
 use crate::Result;
 
 /// The text of a `json` value, or of any value inside one.
@@ -86,6 +86,7 @@ fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
 fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
+        at = plain_end(bytes, at);
         match bytes.get(at)? {
             b'"' => return Some(at + 1),
             b'\\' => at += 2,

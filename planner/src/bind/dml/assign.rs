@@ -8,7 +8,7 @@ use super::target::Target;
 use crate::bind::Binder;
 use crate::bind::literal::signed_number;
 use crate::bind::place::Located;
-use crate::bind::row::star;
+use crate::bind::row::{star, subscripts};
 use crate::dml::syntax::{Assignee, Given};
 use crate::parse::Place;
 
@@ -94,8 +94,22 @@ impl<'a> Binder<'a> {
         self.assignment_cast(expr, ty, target.name(slot.column)).map_err(|error| self.point(error, &place))
     }
 
-    fn assign_part(&mut self, _: &Target, slot: Slot<'a>, _: &Expr, _: Input<'a>) -> Result<Expr> {
-        Err(self.unsupported("assigning to a part of a column", &slot.place))
+    /// No column holds a row, so only subscripts lead to a part of one.
+    fn assign_part(&mut self, target: &Target, slot: Slot<'a>, current: &Expr, input: Input<'a>) -> Result<Expr> {
+        let (name, subscripts) = (target.name(slot.column), subscripts(slot.path));
+        if subscripts.len() < slot.path.len() {
+            let message = format!("cannot assign to a field of column \"{name}\" because its type is not composite");
+            return Err(self.error(SqlState::DATATYPE_MISMATCH, message, &slot.place));
+        }
+        let assigned = self.assign_subscripts(current.clone(), &subscripts, |binder, ty| {
+            let part = match input {
+                Input::Default(_) => return Err(Error::unsupported("setting a part of a column to DEFAULT")),
+                Input::Bound(expr, _) => expr,
+                Input::Written(ast) => binder.expr(ast)?,
+            };
+            binder.assignment_cast(part, ty, name)
+        });
+        assigned.map_err(|error| self.point(error, &slot.place))
     }
 
     pub(super) fn assignment_cast(&mut self, expr: Expr, ty: &Type, column: &str) -> Result<Expr> {
