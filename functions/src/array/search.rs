@@ -49,6 +49,9 @@ fn positions<'a>(list: List<'a>, value: ValueRef<'a>) -> Result<impl Iterator<It
     specialize = needs_equality, example("array_position('{a,b,a}'::text[], 'a', 2)", "3")
 )]
 fn array_position(list: List, value: ValueRef, #[default(Some(i32::MIN))] start: Option<i32>) -> Result<Option<i32>> {
+    if list.array.is_empty() {
+        return Ok(None);
+    }
     let start = start.ok_or_else(|| null_error("initial position must not be null"))?;
     Ok(positions(list, value)?.find(|&subscript| subscript >= start))
 }

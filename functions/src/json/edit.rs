@@ -9,6 +9,7 @@ use super::contain::is_string;
 use super::document::parse_index;
 use super::{Document, invalid};
 use crate::array::{null_error, subscript_error};
+use crate::declare::Variadic;
 
 /// Merges two objects, where the second one's members win. Anything else is joined into an array.
 #[scalar("||(jsonb, jsonb) -> jsonb", "jsonb_concat(jsonb, jsonb) -> jsonb", example("'[1]'::jsonb || '2'", "[1, 2]"))]
@@ -32,11 +33,7 @@ fn without(value: Jsonb, keys: &[&str], out: &mut JsonbBuilder) -> Result<()> {
 }
 
 /// Removes a member from an object, or every equal string from an array.
-#[scalar(
-    "-(jsonb, text) -> jsonb",
-    "jsonb_delete(jsonb, text) -> jsonb",
-    example(r#"'["a", "b"]'::jsonb - 'a'"#, r#"["b"]"#)
-)]
+#[scalar("-(jsonb, text) -> jsonb", example(r#"'["a", "b"]'::jsonb - 'a'"#, r#"["b"]"#))]
 fn delete_key(value: Jsonb, key: &str, out: &mut JsonbBuilder) -> Result<()> {
     without(value, &[key], out)
 }
@@ -45,6 +42,12 @@ fn delete_key(value: Jsonb, key: &str, out: &mut JsonbBuilder) -> Result<()> {
 #[scalar("-(jsonb, text[]) -> jsonb", example(r#"'{"a": 1, "b": 2}'::jsonb - '{a,b}'::text[]"#, "{}"))]
 fn delete_keys(value: Jsonb, keys: Array, out: &mut JsonbBuilder) -> Result<()> {
     without(value, &steps(keys)?.into_iter().flatten().collect::<Vec<_>>(), out)
+}
+
+/// Removes the members or strings that the other arguments name.
+#[scalar("jsonb_delete(jsonb, variadic text) -> jsonb", example(r#"jsonb_delete('["a", "b"]', 'a', 'b')"#, "[]"))]
+fn delete_listed(value: Jsonb, keys: Variadic, out: &mut JsonbBuilder) -> Result<()> {
+    without(value, &keys.filter_map(|key| key?.value.as_str()).collect::<Vec<_>>(), out)
 }
 
 /// Removes an array's element, counting from 0, or from the end if the index is negative.

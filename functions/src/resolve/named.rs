@@ -9,6 +9,8 @@ use super::overload::{Notation, undefined};
 /// list. A parameter that a later one may be given without has its default after `=`.
 const PARAMETERS: &[(&str, &str)] = &[
     ("array_sort", "array descending nulls_first"),
+    ("json_array_elements json_array_elements_text json_each json_each_text", "from_json"),
+    ("jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text", "from_json"),
     ("json_object_agg jsonb_object_agg", "key value"),
     ("json_populate_record json_populate_recordset", "base from_json"),
     ("json_strip_nulls jsonb_strip_nulls", "target strip_in_arrays"),

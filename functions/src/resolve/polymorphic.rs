@@ -49,7 +49,9 @@ pub fn instantiate(overload: &'static Overload, args: &[Expr]) -> Result<Match> 
             Formal::Compatible(shape) => (&mut compatible, shape),
             _ => continue,
         };
-        family.extend(element(shape, &arg.ty).map(|ty| Branch { ty, is_null: Branch::of(arg).is_null }));
+        // A NULL row is passed for its type, modifiers included.
+        let is_null = Branch::of(arg).is_null && shape != Shape::Record;
+        family.extend(element(shape, &arg.ty).map(|ty| Branch { ty, is_null }));
     }
     let actual = |formal: &Formal, given: &Type| {
         let (family, shape) = match *formal {

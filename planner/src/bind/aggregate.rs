@@ -94,6 +94,10 @@ impl<'a> Binder<'a> {
             let direct = self.exprs(&call.args)?;
             let level = self.level();
             level.attachments.truncate(attachments);
+            // The aggregate reads them from its input, where no grouping set has made a key NULL.
+            if level.grouping.sets.is_some() && direct.iter().any(|arg| arg.columns().next().is_some()) {
+                return Err(self.unsupported("a column as a direct argument under grouping sets", &call.place));
+            }
             level.grouping.direct_arguments.extend(direct);
         }
         if let Some((column, _)) = self.level().grouping.aggregates.iter().find(|(_, other)| *other == aggregate) {
@@ -110,7 +114,12 @@ impl<'a> Binder<'a> {
         let within_group = self.sort_keys(call.within_group)?;
         let direct = args.len();
         args.extend(within_group.iter().map(|key| key.expr.clone()));
-        if self.environment.functions.kind(call.name) == Some(FunctionKind::Window) && direct == within_group.len() {
+        let is_hypothetical = self.environment.functions.kind(call.name) == Some(FunctionKind::Window);
+        if within_group.len() > 1 && !is_hypothetical {
+            let message = format!("function {} does not take several ordering columns", call.name);
+            return Err(self.error(SqlState::UNDEFINED_FUNCTION, message, &call.place));
+        }
+        if is_hypothetical && direct == within_group.len() {
             self.match_hypothetical_row(&mut args).map_err(|error| self.blame(error, &call.args, &call.place))?;
         }
         let resolved = self.environment.functions.aggregate(call.name, args.clone(), self.environment.context);

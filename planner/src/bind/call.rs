@@ -3,7 +3,7 @@
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, ObjectName,
 };
-use tarn_expr::{Coercion, Column, Expr, FunctionKind, TableCall};
+use tarn_expr::{Column, Expr, FunctionKind, TableCall};
 use tarn_types::{Result, SqlState};
 
 use super::attachment::Attachment;
@@ -74,14 +74,9 @@ impl<'a> Binder<'a> {
                 let now = self.scalar(keyword_function(name), Vec::new())?;
                 self.with_precision(now, precision)
             }
-            (_, &[operand]) if let Some(ty) = named_type(name) => {
-                // A type's name is a cast, unless a function of that name takes the argument.
+            (_, &[operand]) if kind.is_none() || named_type(name).is_some() => {
                 let expr = self.expr(operand)?;
-                let bound = self.scalar(name, vec![expr.clone()]).or_else(|undefined| {
-                    let cast = self.cast(expr, &ty, Coercion::Explicit);
-                    cast.map_err(|error| if error.state == SqlState::CANNOT_COERCE { undefined } else { error })
-                });
-                bound.map_err(|error| self.blame(error, args, &place))
+                self.call_or_notation(name, expr).map_err(|error| self.blame(error, args, &place))
             }
             _ if call.variadic => {
                 let (bound, environment) = (self.exprs(args)?, self.environment);

@@ -22,7 +22,12 @@ impl<'a> Binder<'a> {
 
     /// Binds the boolean argument of a `construct`.
     pub(super) fn condition(&mut self, construct: &str, ast: &'a ast::Expr) -> Result<Expr> {
+        let set_calls = self.level().set_calls;
         let expr = self.expr(ast)?;
+        if self.level().set_calls > set_calls {
+            let message = format!("argument of {construct} must not return a set");
+            return Err(self.error(SqlState::DATATYPE_MISMATCH, message, ast));
+        }
         self.argument_of(construct, expr, &Type::Bool, Coercion::Assignment, ast)
     }
 

@@ -104,7 +104,10 @@ impl<'a> Binder<'a> {
             return self.aliased(cte, Some(&table.value), alias);
         }
         let Stored { table, schema, name } = self.stored_rows(name, version)?;
+        let renamed = alias.map_or(0, |alias| alias.columns.len());
+        let field_names = table.columns.iter().take(renamed).map(|(name, _)| name.clone()).collect();
         let mut relation = self.aliased(table, Some(&name), alias)?;
+        relation.namespace.tables[0].field_names = field_names;
         if alias.is_none() {
             relation.namespace.tables[0].schema = Some(schema);
         }

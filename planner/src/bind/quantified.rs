@@ -104,6 +104,7 @@ impl<'a> Binder<'a> {
         };
         let op = comparison_op(symbol).map(|op| if opposite { op.negate() } else { op });
         match (self.listed_elements(&array), op) {
+            (Some(items), _) if items.is_empty() => Ok(Expr::boolean(false)),
             (Some(items), Some(CompareOp::Eq)) if let Some(test) = self.constant_list(&value, items.iter()) => Ok(test),
             (Some(items), _) => {
                 let tests = items.into_iter().map(|item| self.test(symbol, value.clone(), item, opposite));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sqlparser::ast::{self, AccessExpr, Ident};
-use tarn_expr::{Column, ColumnId, Expr, ExprKind};
+use tarn_expr::{Coercion, Column, ColumnId, Expr, ExprKind};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 use super::Binder;
@@ -11,6 +11,7 @@ use super::literal::integer_literal;
 use super::names::{self, positions};
 use super::place::{Located, unnested};
 use super::scope::{NamedColumn, NamedTable};
+use super::type_name::named_type;
 use crate::logical::Plan;
 use crate::parse::{Place, marker};
 
@@ -139,13 +140,20 @@ impl<'a> Binder<'a> {
 
     /// The current row of a FROM item, which is NULL where an outer join found none.
     pub(super) fn whole_row(&mut self, name: &[&Ident]) -> Result<Expr> {
+        let own_names = self.find_table(name)?.1.field_names.clone();
+        self.current_row(name, own_names)
+    }
+
+    /// `names` replace those of the leading columns.
+    fn current_row(&mut self, name: &[&Ident], names: Vec<String>) -> Result<Expr> {
         let (depth, table) = self.find_table(name)?;
         let NamedTable { name: table, columns, is_scalar, outer_side, .. } = table.clone();
         let place = name[0].place();
         if is_scalar {
             return Ok(self.reference(depth, &columns[0], place));
         }
-        let columns = self.listed(&columns);
+        let mut columns = self.listed(&columns);
+        columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
         let fields = columns.iter().map(|column| (column.name.clone(), self.reference(depth, column, place))).collect();
         let row = self.record(fields).map_err(|error| self.point(error, &place))?;
         let Some(side) = outer_side else { return Ok(row) };
@@ -184,6 +192,13 @@ impl<'a> Binder<'a> {
                 }
                 self.column(&qualifier, name)?
             }
+            // `(t).c` selects by the same names as `t.c`.
+            _ if let ast::Expr::Identifier(table) = unnested(root)
+                && self.column_name(&[], table).is_none()
+                && self.find_table(&[table]).is_ok() =>
+            {
+                self.current_row(&[table], Vec::new())?
+            }
             _ => self.expr(root)?,
         };
         for steps in path.chunk_by(|a, b| matches!((a, b), (AccessExpr::Subscript(_), AccessExpr::Subscript(_)))) {
@@ -195,6 +210,19 @@ impl<'a> Binder<'a> {
             value = stepped.map_err(|error| self.point(error, root))?;
         }
         Ok(value)
+    }
+
+    /// `name(value)` is a call, or failing that, a row's field, or a cast to the type of that name.
+    pub(super) fn call_or_notation(&mut self, name: &str, value: Expr) -> Result<Expr> {
+        let field = Self::record_fields(&value.ty).map(|fields| fields.iter().position(|field| field.name == name));
+        self.scalar(name, vec![value.clone()]).or_else(|undefined| match (field, named_type(name)) {
+            (Ok(Some(index)), _) => self.field(value, index),
+            (Err(_), Some(ty)) => {
+                let cast = self.cast(value, &ty, Coercion::Explicit);
+                cast.map_err(|error| if error.state == SqlState::CANNOT_COERCE { undefined } else { error })
+            }
+            _ => Err(undefined),
+        })
     }
 
     /// `(value).name` is a field, or failing that, the call `name(value)`.

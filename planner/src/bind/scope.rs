@@ -34,6 +34,8 @@ pub(super) struct NamedTable {
     /// The name that an alias hides, for hints.
     pub hidden_name: Option<String>,
     pub columns: Vec<NamedColumn>,
+    /// The own names of a stored table's columns that an alias renames. Its whole rows keep them.
+    pub field_names: Vec<String>,
     /// Whether it is a function whose value is its one column, and not a row.
     pub is_scalar: bool,
     /// The innermost side of an outer join that holds it and may be missing from a row.
@@ -58,6 +60,7 @@ impl Namespace {
             name: label,
             hidden_name: None,
             columns: columns.clone(),
+            field_names: Vec::new(),
             is_scalar: false,
             outer_side: None,
         });
@@ -280,6 +283,11 @@ impl<'a> Binder<'a> {
                 return Ok(self.reference(depth, &column.clone(), qualifier.first().unwrap_or(name).place()));
             }
             Err(error) if error.state == SqlState::UNDEFINED_COLUMN && qualifier.is_empty() => error,
+            Err(error) if error.state == SqlState::UNDEFINED_COLUMN => {
+                // `t.f` is also the call `f(t)`.
+                let row = self.whole_row(&qualifier.iter().collect::<Vec<_>>());
+                return row.and_then(|row| self.scalar(&name.value, vec![row])).map_err(|_| error);
+            }
             Err(error) => return Err(error),
         };
         let level = self.level();

@@ -47,7 +47,7 @@ pub(super) fn named_type(name: &str) -> Option<Type> {
         "uuid" => Type::Uuid,
         "json" => Type::Json,
         "jsonb" => Type::Jsonb,
-        _ => return None,
+        _ => Type::Array(named_type(name.strip_prefix('_').filter(|element| !element.starts_with('_'))?)?.into()),
     })
 }
 
@@ -57,6 +57,7 @@ pub(crate) fn resolve(data_type: &DataType) -> Result<(Type, Option<TimePrecisio
         DataType::Custom(name, modifiers) => (name, modifiers),
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {
             return match resolve(element)? {
+                array @ (Type::Array(_), None) => Ok(array),
                 (ty, None) => Ok((Type::Array(ty.into()), None)),
                 (ty, Some(_)) => Err(Error::unsupported(format!("an array of {ty} with a precision or fields"))),
             };

@@ -1,8 +1,10 @@
 //! Arrays as text.
 
+use std::num::{IntErrorKind, ParseIntError};
+
 use super::number::write_integer;
 use super::{Setting, is_space, parse_in, quote_from, trim, write_value};
-use crate::array::{Array, ArrayBuilder, Dimension, check_dimension_count};
+use crate::array::{Array, ArrayBuilder, Dimension, check_dimension_count, element_count};
 use crate::{Error, Result, SqlState, Type, Value, Zone};
 
 pub(super) fn parse(element: &Type, text: &str, setting: Setting) -> Result<Value> {
@@ -51,19 +53,27 @@ impl Parser<'_> {
             let (range, rest) =
                 self.rest.split_once(']').ok_or_else(|| self.malformed("Missing \"]\" after array dimensions."))?;
             let (lower, upper) = range.split_once(':').unwrap_or(("1", range));
-            let (Ok(lower), Ok(upper)) = (lower.parse::<i32>(), upper.parse::<i32>()) else {
-                return Err(self.malformed("\"[\" must introduce explicitly-specified array dimensions."));
-            };
+            let (lower, upper) = (self.bound(lower)?, self.bound(upper)?);
             if upper < lower {
                 return Err(Error::new(SqlState::ARRAY_SUBSCRIPT_ERROR, "upper bound cannot be less than lower bound"));
             }
             dimensions.push(Dimension { len: upper.abs_diff(lower) as usize + 1, lower });
+            element_count(&dimensions)?;
             self.rest = rest;
         }
         if !dimensions.is_empty() && !self.eat('=') {
             return Err(self.malformed("Missing \"=\" after array dimensions."));
         }
         Ok(dimensions)
+    }
+
+    fn bound(&self, text: &str) -> Result<i32> {
+        text.parse().map_err(|error: ParseIntError| match error.kind() {
+            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => {
+                Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "array bound is out of integer range")
+            }
+            _ => self.malformed("\"[\" must introduce explicitly-specified array dimensions."),
+        })
     }
 
     /// Reads from just after an opening brace to just after its match.
