@@ -154,9 +154,9 @@ fn jsonb_assign(
     if path.contains(&None) {
         return Err(null_error("jsonb subscript in assignment must not be null"));
     }
-    let empty = tarn_types::jsonb::parse(if is_array { "[]" } else { "{}" })?;
+    let empty = if is_array { Jsonb::EMPTY_ARRAY } else { Jsonb::EMPTY_OBJECT };
     let edit = Edit { path, action: Action::Assign, new: new.unwrap_or(Jsonb::new(&[])) };
-    edit.descend(value.unwrap_or(Jsonb::new(&empty)), 0, out)
+    edit.descend(value.unwrap_or(empty), 0, out)
 }
 
 fn steps(path: Array<'_>) -> Result<Vec<Option<&str>>> {

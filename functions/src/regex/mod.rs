@@ -26,7 +26,7 @@ use tree::Node;
 type Groups = Vec<Option<Range<usize>>>;
 
 /// A compiled pattern, and the groups of its last match.
-struct Regex {
+pub struct Regex {
     tree: Node,
     automaton: Option<Automaton>,
     groups: Groups,
@@ -38,7 +38,11 @@ impl Regex {
         Ok(Self { automaton: Automaton::build(&tree), tree, groups: vec![None; group_count + 1] })
     }
 
-    fn is_match(&mut self, text: &str) -> Result<bool> {
+    pub fn with_flags(pattern: &str, flags: &str) -> Result<Self> {
+        Self::compile(pattern, Options::parse(flags)?)
+    }
+
+    pub fn is_match(&mut self, text: &str) -> Result<bool> {
         match &mut self.automaton {
             Some(automaton) => Ok(automaton.is_match(text)),
             None => Ok(self.find(text, 0)?.is_some()),

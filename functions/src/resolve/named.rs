@@ -15,6 +15,8 @@ const PARAMETERS: &[(&str, &str)] = &[
     ("json_populate_record json_populate_recordset", "base from_json"),
     ("json_strip_nulls jsonb_strip_nulls", "target strip_in_arrays"),
     ("jsonb_insert", "jsonb_in path replacement insert_after"),
+    ("jsonb_path_exists jsonb_path_match", "target path vars={} silent"),
+    ("jsonb_path_query jsonb_path_query_array jsonb_path_query_first", "target path vars={} silent"),
     ("jsonb_set jsonb_set_lax", "jsonb_in path replacement create_if_missing=true null_value_treatment"),
     ("make_date", "year month day"),
     ("make_interval", "years=0 months=0 weeks=0 days=0 hours=0 mins=0 secs"),

@@ -105,9 +105,9 @@ impl JsonbBuilder {
         let (count, mut deepest) = (self.children.len() - first_child, 0);
         for child in self.children.drain(first_child..) {
             deepest = deepest.max(Jsonb(&self.bytes[child.clone()]).depth());
-            self.bytes.extend_from_slice(&((child.end - start - 1) as u32).to_ne_bytes());
+            self.bytes.extend_from_slice(&((child.end - start - 1) as u32).to_le_bytes());
         }
-        self.bytes.extend([count, deepest + 1].into_iter().flat_map(|word| (word as u32).to_ne_bytes()));
+        self.bytes.extend([count, deepest + 1].into_iter().flat_map(|word| (word as u32).to_le_bytes()));
         self.children.push(start..self.bytes.len());
     }
 

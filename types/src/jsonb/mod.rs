@@ -71,6 +71,9 @@ impl Kind {
 }
 
 impl<'a> Jsonb<'a> {
+    pub const EMPTY_ARRAY: Self = Self(&[ARRAY, 0, 0, 0, 0, 1, 0, 0, 0]);
+    pub const EMPTY_OBJECT: Self = Self(&[OBJECT, 0, 0, 0, 0, 1, 0, 0, 0]);
+
     /// Views bytes that a [`JsonbBuilder`] made. No bytes at all, as in the slot of a NULL, read as `null`.
     pub fn new(bytes: &'a [u8]) -> Self {
         Self(if bytes.is_empty() { &[NULL] } else { bytes })
@@ -262,7 +265,7 @@ fn key_order(a: &[u8], b: &[u8]) -> Ordering {
 }
 
 fn word(bytes: &[u8], at: usize) -> usize {
-    bytemuck::pod_read_unaligned::<u32>(&bytes[at..at + WORD]) as usize
+    u32::from_le(bytemuck::pod_read_unaligned(&bytes[at..at + WORD])) as usize
 }
 
 #[cold]
