@@ -15,7 +15,7 @@ mod populate;
 mod validity;
 mod writer;
 
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, SqlState};
 
 pub use construct::pairs;
 use document::Document;

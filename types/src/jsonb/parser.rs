@@ -37,7 +37,8 @@ pub fn find_member<'a>(text: &'a str, key: &str, is_jsonb: bool) -> Result<Optio
         let written = parser.key()?;
         let start = parser.at;
         parser.value(1)?;
-        if if written.has_escapes { unescape(written.text)? == key } else { written.text == key } {
+        let is_wanted = if written.has_escapes { unescape(written.text)? == key } else { written.text == key };
+        if is_wanted {
             found = Some(start..parser.at);
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Finds a path's items depth first, so those before an error are found, and a search for one stops there.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -27,7 +28,9 @@ fn finish(flow: Flow) -> Result<()> {
 /// Gives `None` for an error that is the document's fault, which makes a predicate unknown and may be silenced.
 pub fn tolerate<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.state != SqlState::UNDEFINED_OBJECT => Ok(None),
+        Err(error) if ![SqlState::UNDEFINED_OBJECT, SqlState::PROGRAM_LIMIT_EXCEEDED].contains(&error.state) => {
+            Ok(None)
+        }
         other => other.map(Some),
     }
 }
@@ -42,14 +45,27 @@ pub struct Scope<'a> {
     pub is_lax: bool,
     /// Whether a step that does not fit its item gives nothing, rather than an error.
     pub skips_misfits: bool,
+    /// The work so far, in bytes.
+    pub spent: &'a Cell<usize>,
 }
 
 impl Scope<'_> {
+    /// Each step can multiply the items, and nothing interrupts the work on one value, so it has a limit.
+    fn spend(self, bytes: usize) -> Flow {
+        const PER_ITEM: usize = 16;
+        const MOST: usize = 1 << 29;
+        self.spent.set(self.spent.get() + PER_ITEM + bytes);
+        if self.spent.get() > MOST {
+            return Break(Some(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "JSON path visits too many items")));
+        }
+        Continue(())
+    }
+
     /// Appends the stored form of each item.
     pub fn collect(self, term: &Term, items: &mut Vec<Vec<u8>>) -> Result<()> {
         finish(self.term(term, &mut |item| {
             items.push(item.as_bytes().to_vec());
-            Continue(())
+            self.spend(item.as_bytes().len())
         }))
     }
 
@@ -69,7 +85,7 @@ impl Scope<'_> {
         finish(self.term(term, &mut |item| {
             self.unwrapping(item, &mut |item| {
                 items.push(item.as_bytes().to_vec());
-                Continue(())
+                self.spend(item.as_bytes().len())
             })
         }))?;
         Ok(items)
@@ -121,6 +137,7 @@ impl Scope<'_> {
     }
 
     fn steps(self, steps: &[Step], item: Jsonb, sink: Sink) -> Flow {
+        self.spend(0)?;
         let Some((step, rest)) = steps.split_first() else { return sink(item) };
         let scope = Self { skips_misfits: self.skips_misfits || matches!(step, Step::Descendants { .. }), ..self };
         let next: Sink = &mut |item| scope.steps(rest, item, sink);

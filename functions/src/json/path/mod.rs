@@ -6,6 +6,8 @@ mod parse;
 mod tokens;
 mod tree;
 
+use std::cell::Cell;
+
 use tarn_macros::{scalar, table};
 use tarn_types::jsonb::{Jsonb, JsonbBuilder, Kind, Node};
 use tarn_types::{Error, Result, SqlState, ValueRef};
@@ -16,11 +18,11 @@ use evaluate::{Scope, tolerate};
 use parse::parse;
 use tree::Path;
 
-fn scope<'a>(root: Jsonb<'a>, path: &Path, variables: Jsonb<'a>) -> Result<Scope<'a>> {
+fn scope<'a>(root: Jsonb<'a>, path: &Path, variables: Jsonb<'a>, spent: &'a Cell<usize>) -> Result<Scope<'a>> {
     if variables.kind() != Kind::Object {
         return Err(invalid("\"vars\" argument is not an object"));
     }
-    Ok(Scope { root, variables, current: root, last: 0, is_lax: path.is_lax, skips_misfits: path.is_lax })
+    Ok(Scope { root, variables, current: root, last: 0, is_lax: path.is_lax, skips_misfits: path.is_lax, spent })
 }
 
 fn silenced<T>(result: Result<T>, is_silent: bool) -> Result<Option<T>> {
@@ -29,7 +31,7 @@ fn silenced<T>(result: Result<T>, is_silent: bool) -> Result<Option<T>> {
 
 fn items(target: Jsonb, path: &Path, variables: Jsonb, is_silent: bool) -> Result<Vec<Vec<u8>>> {
     let mut items = Vec::new();
-    silenced(scope(target, path, variables)?.collect(&path.term, &mut items), is_silent).map(|_| items)
+    silenced(scope(target, path, variables, &Cell::new(0))?.collect(&path.term, &mut items), is_silent).map(|_| items)
 }
 
 /// Gives a row for each item that a JSON path finds. The third argument is an object of the path's variables, and the
@@ -98,7 +100,7 @@ fn exists(
     #[default(Jsonb::EMPTY_OBJECT)] variables: Jsonb,
     #[default(false)] is_silent: bool,
 ) -> Result<Option<bool>> {
-    silenced(scope(target, path, variables)?.exists(&path.term), is_silent)
+    silenced(scope(target, path, variables, &Cell::new(0))?.exists(&path.term), is_silent)
 }
 
 /// Gives the result of a JSON path that is a predicate. The arguments are those of `jsonb_path_query`.
