@@ -6,6 +6,8 @@ use tarn_types::Zone;
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     pub user: String,
+    /// The same, but for SET ROLE.
+    pub session_user: String,
     pub database: String,
     pub time_zone: Zone,
     /// When the transaction began, as a `timestamptz`.

@@ -12,10 +12,16 @@ fn version() -> &'static str {
     concat!("PostgreSQL 18.0 (Tarn ", env!("CARGO_PKG_VERSION"), ")")
 }
 
-/// Gives the name of the user.
-#[scalar("current_user() -> text", "session_user() -> text", stable, example("current_user = session_user", "t"))]
+/// Gives the name of the role whose privileges count.
+#[scalar("current_user() -> text", stable, example("current_user = session_user", "t"))]
 fn current_user(context: &Context, out: &mut String) {
     out.push_str(&context.user);
+}
+
+/// Gives the name of the session's user, which SET ROLE does not change.
+#[scalar("session_user() -> text", stable, example("session_user = current_user", "t"))]
+fn session_user(context: &Context, out: &mut String) {
+    out.push_str(&context.session_user);
 }
 
 /// Gives the name of the database that the client asked for.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tarn_expr::{Context, Functions};
-use tarn_types::{AsOf, Error, Field, Result, Statistics, TableDefinition, ViewDefinition};
+use tarn_types::{AsOf, Error, Field, Privileges, Result, Statistics, TableDefinition, ViewDefinition};
 
 use crate::ddl::Format;
 
@@ -77,13 +77,22 @@ pub enum Lookup<'a> {
     Path(Format, &'a str),
 }
 
+/// What a relation is asked for, and by whom. The default wants only its definition, which anybody may see.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub needs: Privileges,
+    /// The view whose query names it. The privileges must then be its owner's.
+    pub view: Option<u32>,
+}
+
 /// The relations that one statement can see. Asking twice for a table gives the same version.
 pub trait Catalog {
-    fn find(&self, lookup: Lookup, as_of: Option<AsOf>) -> Result<Option<Relation>>;
+    fn find(&self, lookup: Lookup, as_of: Option<AsOf>, usage: Usage) -> Result<Option<Relation>>;
 
     /// Finds a table that is to be written.
-    fn table(&self, schema: Option<&Identifier>, name: &Identifier) -> Result<Option<Arc<Table>>> {
-        match self.find(Lookup::Name(schema, name), None)?.map(|relation| relation.content) {
+    fn table(&self, schema: Option<&Identifier>, name: &Identifier, needs: Privileges) -> Result<Option<Arc<Table>>> {
+        match self.find(Lookup::Name(schema, name), None, Usage { needs, view: None })?.map(|relation| relation.content)
+        {
             None => Ok(None),
             Some(Content::Table(table)) => Ok(Some(table)),
             Some(Content::View(_)) => Err(Error::unsupported(format!("writing to the view \"{}\"", name.name))),

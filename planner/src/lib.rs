@@ -5,6 +5,7 @@
 //! - It does no I/O of its own and starts no thread. Tables and statistics arrive through [`Catalog`].
 //! - Estimates only steer: every plan that they can lead to gives the same answer.
 
+pub mod access;
 mod bind;
 mod catalog;
 pub mod ddl;
@@ -17,7 +18,7 @@ pub mod physical;
 mod statement;
 
 pub use bind::{Description, bind, describe};
-pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId};
+pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId, Usage};
 pub use optimize::{Optimized, optimize, pass_names};
 pub use parse::{STACK_SIZE, parse};
 pub use statement::{Isolation, QueryText, Statement, TransactionModes};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 use tarn_types::Error;
 
+use crate::access::Access;
 use crate::ddl::{Ddl, Upkeep};
 use crate::dml::ChangeText;
 use crate::parse::Source;
@@ -28,6 +29,7 @@ pub enum Statement {
     Truncate(Vec<ChangeText>),
     Ddl(Ddl),
     Upkeep(Upkeep),
+    Access(Access),
     /// SET. The name is lowercase, and no value means the default.
     Set {
         name: String,

@@ -16,6 +16,7 @@ mod metrics;
 mod serve;
 mod session;
 mod statement;
+mod verifier;
 mod wire;
 
 use std::io::IsTerminal;

@@ -1,8 +1,9 @@
 //! One state of a table.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tarn_types::{Field, Result, Statistics, TableDefinition};
+use url::Url;
 
 use crate::delta::Header;
 use crate::scan::{DataFile, Layout, TableReader};
@@ -20,6 +21,7 @@ pub struct Snapshot {
     statistics: Arc<TableStatistics>,
     pub(crate) lineage: Lineage,
     pub(crate) pending: Option<Pending>,
+    outside_files: OnceLock<Result<Vec<Url>>>,
 }
 
 /// What a snapshot is made of.
@@ -34,7 +36,8 @@ impl Snapshot {
         let Contents { header, layout, files } = contents;
         let reader = TableReader::new(&table.store, table.filler.as_ref(), files.into());
         let statistics = Arc::new(TableStatistics::new(&layout, reader.clone()));
-        Arc::new(Self { table: Arc::clone(table), header, layout, reader, statistics, lineage, pending })
+        let (table, outside_files) = (Arc::clone(table), OnceLock::new());
+        Arc::new(Self { table, header, layout, reader, statistics, lineage, pending, outside_files })
     }
 
     pub(crate) fn contents(&self) -> Contents {
@@ -48,6 +51,20 @@ impl Snapshot {
     /// The table's folder, as a path or URL with no final slash. Empty for a temporary table.
     pub fn location(&self) -> &str {
         &self.table.location
+    }
+
+    /// The data files and deletion vectors that do not lie in the table's folder.
+    pub(crate) fn outside_files(&self) -> Result<&[Url]> {
+        let find = || -> Result<Vec<Url>> {
+            let Table { store, root, .. } = &*self.table;
+            let (folder, mut outside) = (store.path(root)?, Vec::new());
+            let is_inside = |file: &Url| store.path(file).is_ok_and(|path| path.prefix_matches(&folder));
+            for file in self.reader.files.iter() {
+                outside.extend(file.add.files(root)?.into_iter().filter(|file| !is_inside(file)));
+            }
+            Ok(outside)
+        };
+        self.outside_files.get_or_init(find).as_deref().map_err(Clone::clone)
     }
 
     /// Differs between a table and one created later in its place.

@@ -85,9 +85,12 @@ impl Changes {
         }
         let violations = batch.columns[Layout::VIOLATION].flat();
         let Some(row) = (0..batch.len).find(|&row| !violations.is_null(row)) else { return Ok(()) };
+        let error = self.layout.violations[violations.slots::<i32>()[row] as usize].clone();
+        if !self.layout.shows_rows {
+            return Err(error);
+        }
         let values = self.types.iter().zip(&batch.columns[self.layout.new_row()]);
         let values: Vec<_> = values.map(|(ty, column)| self.show(ty, &column.get(row))).collect();
-        let error = self.layout.violations[violations.slots::<i32>()[row] as usize].clone();
         Err(error.detail(format!("Failing row contains ({}).", values.join(", "))))
     }
 

@@ -40,7 +40,9 @@ impl<'a> Binder<'a> {
     fn stored_by_name(&mut self, parts: &[&Ident], as_of: Option<AsOf>) -> Result<Stored> {
         let (schema, name) = self.table_name(parts)?;
         let (schema, name) = (schema.map(identifier), identifier(name));
-        let Some(relation) = self.environment.catalog.find(Lookup::Name(schema.as_ref(), &name), as_of)? else {
+        let Some(relation) =
+            self.environment.catalog.find(Lookup::Name(schema.as_ref(), &name), as_of, self.views.reading())?
+        else {
             let message = format!("relation \"{}\" does not exist", names::dotted(parts));
             return Err(Error::new(SqlState::UNDEFINED_TABLE, message));
         };
@@ -52,7 +54,7 @@ impl<'a> Binder<'a> {
     pub(super) fn rows_of(&mut self, relation: &Relation) -> Result<Table> {
         let table = match &relation.content {
             Content::Table(table) => table,
-            Content::View(view) => return self.expand_view(view),
+            Content::View(view) => return self.expand_view(relation.oid, view),
         };
         let named =
             table.fields.iter().map(|field| (field.name.clone(), self.columns.add(&field.name, field.ty.clone())));
@@ -89,7 +91,7 @@ impl<'a> Binder<'a> {
         let Some(location) = value.as_ref().and_then(Value::as_str) else {
             return Err(self.unsupported("a parameter as a path", path));
         };
-        let found = self.environment.catalog.find(Lookup::Path(format, location), as_of);
+        let found = self.environment.catalog.find(Lookup::Path(format, location), as_of, self.views.reading());
         let Some(relation) = found.map_err(|error| self.point(error, name))? else {
             return Err(self.error(
                 SqlState::UNDEFINED_TABLE,

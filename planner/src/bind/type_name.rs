@@ -182,8 +182,11 @@ impl<'a> Binder<'a> {
             return Ok(Some(Type::Record([].into())));
         }
         let (schema, table) = self.table_name(&names::parts(name))?;
-        let found =
-            self.environment.catalog.find(Lookup::Name(schema.map(identifier).as_ref(), &identifier(table)), None)?;
+        let found = self.environment.catalog.find(
+            Lookup::Name(schema.map(identifier).as_ref(), &identifier(table)),
+            None,
+            crate::Usage::default(),
+        )?;
         match found.map(|relation| relation.content) {
             Some(Content::Table(table)) => Ok(Some(Type::Record(table.fields.iter().cloned().collect()))),
             Some(Content::View(_)) => Err(Error::unsupported("the row type of a view")),

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashSet;
 use sqlparser::ast::Ident;
 use tarn_expr::{ColumnId, Expr};
-use tarn_types::{AsOf, Binding, BoundColumn, Error, Field, Result, SqlState, Type, Value, ViewColumn, ViewDefinition};
+use tarn_types::{
+    AsOf, Binding, BoundColumn, Error, Field, Privileges, Result, SqlState, Type, Value, ViewColumn, ViewDefinition,
+};
 
 use super::parameters::Parameters;
 use super::stored::Stored;
@@ -11,20 +13,25 @@ use super::{Binder, Table};
 use crate::ddl::CreateView;
 use crate::logical::Plan;
 use crate::parse::{Place, stored_query};
-use crate::{Environment, Lookup, QueryText, Relation};
+use crate::{Environment, Lookup, QueryText, Relation, Usage};
 
 /// What the query being bound has to do with views.
 pub(super) enum Views<'a> {
     None,
     /// It is to become a view. Each reference to a source comes with the columns that it defined.
     Defining(Vec<(Binding, Vec<ColumnId>)>),
-    /// It is a view's.
-    Expanding(&'a [Binding]),
+    /// It is that of the view with this OID.
+    Expanding(u32, &'a [Binding]),
 }
 
 impl<'a> Views<'a> {
+    /// How the query uses the relations that it reads.
+    pub fn reading(&self) -> Usage {
+        Usage { needs: Privileges::SELECT, view: if let Self::Expanding(oid, _) = self { Some(*oid) } else { None } }
+    }
+
     pub fn source(&self, name: &[&Ident]) -> Option<&'a Binding> {
-        let Self::Expanding(sources) = self else { return None };
+        let Self::Expanding(_, sources) = self else { return None };
         sources.iter().find(|source| (source.schema.as_deref(), source.name.as_str()) == written(name))
     }
 
@@ -92,25 +99,25 @@ pub fn define_view(view: &CreateView, environment: &Environment) -> Result<(View
 }
 
 /// The columns of a view that exists.
-pub fn view_fields(view: &ViewDefinition, environment: &Environment) -> Result<Vec<Field>> {
+pub fn view_fields(oid: u32, view: &ViewDefinition, environment: &Environment) -> Result<Vec<Field>> {
     let query = stored_query(&view.sql)?;
     let mut binder = Binder::new(&query.source, environment, Parameters::Given(&[]), FxHashSet::default());
-    Ok(binder.expand_view(view)?.columns.into_iter().map(|(name, column)| Field::new(name, column.ty)).collect())
+    Ok(binder.expand_view(oid, view)?.columns.into_iter().map(|(name, column)| Field::new(name, column.ty)).collect())
 }
 
 impl Binder<'_> {
-    pub(super) fn expand_view(&mut self, view: &ViewDefinition) -> Result<Table> {
+    pub(super) fn expand_view(&mut self, oid: u32, view: &ViewDefinition) -> Result<Table> {
         self.count_join()?;
         let expand = |binder: &mut Self| {
             let query = stored_query(&view.sql)?;
             let (shared, joins) = (binder.ctes.definitions.len(), binder.joins);
-            let (table, inlined) = binder.bind_apart(&query, view, FxHashSet::default())?;
+            let (table, inlined) = binder.bind_apart(&query, oid, view, FxHashSet::default())?;
             if inlined.is_empty() {
                 return Ok(table);
             }
             binder.ctes.definitions.truncate(shared);
             binder.joins = joins + 1;
-            Ok(binder.bind_apart(&query, view, inlined)?.0)
+            Ok(binder.bind_apart(&query, oid, view, inlined)?.0)
         };
         // A position in the view's text would mean nothing in the statement's.
         let Table { plan, columns } = self.descend(expand).map_err(Error::without_position)?;
@@ -126,11 +133,12 @@ impl Binder<'_> {
     fn bind_apart(
         &mut self,
         query: &QueryText,
+        oid: u32,
         view: &ViewDefinition,
         inlined: FxHashSet<Place>,
     ) -> Result<(Table, FxHashSet<Place>)> {
         let mut inner = Binder::new(&query.source, &self.environment, Parameters::Given(&[]), inlined);
-        inner.views = Views::Expanding(&view.bindings);
+        inner.views = Views::Expanding(oid, &view.bindings);
         inner.columns = std::mem::take(&mut self.columns);
         inner.ctes.definitions = std::mem::take(&mut self.ctes.definitions);
         (inner.depth, inner.joins) = (self.depth, self.joins);
@@ -143,7 +151,8 @@ impl Binder<'_> {
 
     /// Reads a source with the columns that it had when the view was made.
     pub(super) fn view_source(&mut self, source: &Binding, as_of: Option<AsOf>) -> Result<Stored> {
-        let Some(relation) = self.environment.catalog.find(Lookup::Oid(source.oid), as_of)? else {
+        let Some(relation) = self.environment.catalog.find(Lookup::Oid(source.oid), as_of, self.views.reading())?
+        else {
             let message = format!("relation \"{}\", which a view reads, no longer exists", source.name);
             return Err(Error::new(SqlState::UNDEFINED_TABLE, message));
         };

@@ -13,6 +13,7 @@ pub use self::check::Condition;
 pub use self::columns::table_fields;
 pub use self::expression::Expression;
 pub use self::table::{Action, ColumnSpec, Constraint, CreateTable, Element, Format, Like, OnCommit, Rule};
+use crate::access::RoleName;
 pub use crate::bind::{Role, bind_moment, bind_row_expression, define_view, view_fields};
 use crate::{Identifier, QueryText};
 
@@ -62,20 +63,44 @@ pub enum IfExists {
 
 #[derive(Clone, Debug)]
 pub enum Ddl {
-    CreateSchema { name: String, if_exists: IfExists },
+    /// With no name, it takes its owner's.
+    CreateSchema {
+        name: Option<String>,
+        owner: RoleName,
+        if_exists: IfExists,
+    },
     CreateTable(Box<CreateTable>),
     CreateView(CreateView),
     CreateIndex(CreateIndex),
-    Alter { kind: Kind, name: Name, missing_ok: bool, change: Change },
-    Drop { kind: Kind, names: Vec<Name>, missing_ok: bool, cascade: bool },
-    Comment { kind: Kind, name: Name, text: Option<String> },
-    CommentOnColumn { relation: Name, column: Identifier, text: Option<String> },
+    Alter {
+        kind: Kind,
+        name: Name,
+        missing_ok: bool,
+        change: Change,
+    },
+    Drop {
+        kind: Kind,
+        names: Vec<Name>,
+        missing_ok: bool,
+        cascade: bool,
+    },
+    Comment {
+        kind: Kind,
+        name: Name,
+        text: Option<String>,
+    },
+    CommentOnColumn {
+        relation: Name,
+        column: Identifier,
+        text: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum Change {
     Rename(String),
     SetSchema(Identifier),
+    Owner(RoleName),
     RenameColumn { column: Identifier, name: String },
     Table(Vec<Action>),
 }

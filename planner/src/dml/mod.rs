@@ -85,6 +85,8 @@ pub struct Layout {
     /// The same, or 0 unless a change data feed needs the rows that are taken out.
     pub(crate) old_width: usize,
     pub violations: Vec<Error>,
+    /// Whether the user may see the row that breaks a constraint.
+    pub shows_rows: bool,
 }
 
 impl Layout {

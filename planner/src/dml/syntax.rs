@@ -1,6 +1,7 @@
 //! The syntax trees of the statements. Their queries and expressions are sqlparser's.
 
 use sqlparser::ast::{self, Ident};
+use tarn_types::Privileges;
 
 use super::Verb;
 use crate::parse::Place;
@@ -65,6 +66,23 @@ impl Body {
             Self::Delete { .. } => Verb::Delete,
             Self::Merge { .. } => Verb::Merge,
             Self::Truncate => Verb::Truncate,
+        }
+    }
+
+    /// The privileges that its changes take.
+    pub fn needs(&self) -> Privileges {
+        let of_clause = |clause: &When| match (&clause.action, clause.matching) {
+            (Action::Nothing, _) => Privileges::SELECT,
+            (Action::Delete, _) => Privileges::DELETE,
+            (_, Match::SourceOnly) => Privileges::INSERT,
+            _ => Privileges::UPDATE,
+        };
+        match self {
+            Self::Insert { .. } => Privileges::INSERT,
+            Self::Update { .. } => Privileges::UPDATE,
+            Self::Delete { .. } => Privileges::DELETE,
+            Self::Merge { clauses, .. } => clauses.iter().map(of_clause).collect(),
+            Self::Truncate => Privileges::TRUNCATE,
         }
     }
 }

@@ -35,8 +35,8 @@ use crate::{QueryText, Statement};
 
 /// The first words of PostgreSQL's and the lakehouse's other statements.
 const OTHER_STATEMENTS: &str = "alter analyse analyze cache call checkpoint close cluster comment copy create declare \
-    describe do drop execute fetch grant import listen load lock move notify optimize prepare \
-    reassign refresh reindex restore revoke security unlisten vacuum";
+    describe do drop execute fetch import listen load lock move notify optimize prepare \
+    refresh reindex restore security unlisten vacuum";
 
 /// Parses statements separated by semicolons, leaving out empty ones. A syntax error in any fails them all.
 ///

@@ -78,13 +78,7 @@ fn set(cursor: &mut Cursor) -> Result<Statement> {
     if !session && !local {
         cursor.eat("session");
     }
-    for (phrase, feature) in [
-        ("authorization", "SESSION AUTHORIZATION"),
-        ("session authorization", "SESSION AUTHORIZATION"),
-        ("role", "ROLE"),
-        ("constraints", "CONSTRAINTS"),
-        ("transaction snapshot", "TRANSACTION SNAPSHOT"),
-    ] {
+    for (phrase, feature) in [("constraints", "CONSTRAINTS"), ("transaction snapshot", "TRANSACTION SNAPSHOT")] {
         if cursor.eat(phrase) {
             return Ok(unsupported(format!("SET {feature}")));
         }
@@ -110,13 +104,18 @@ fn set(cursor: &mut Cursor) -> Result<Statement> {
 
 /// Reads up to the value.
 fn assigned_setting(cursor: &mut Cursor) -> Result<String> {
-    const PHRASES: [(&str, &str); 3] =
-        [("time zone", "timezone"), ("schema", "search_path"), ("names", "client_encoding")];
+    const PHRASES: [(&str, &str); 5] = [
+        ("time zone", "timezone"),
+        ("schema", "search_path"),
+        ("names", "client_encoding"),
+        ("authorization", "session_authorization"),
+        ("session authorization", "session_authorization"),
+    ];
     if let Some((_, name)) = PHRASES.iter().find(|(phrase, _)| cursor.eat(phrase)) {
         return Ok((*name).to_owned());
     }
     let name = setting_name(cursor)?;
-    if cursor.eat("to") || cursor.eat_token(&Token::Eq) { Ok(name) } else { Err(cursor.error()) }
+    if cursor.eat("to") || cursor.eat_token(&Token::Eq) || name == "role" { Ok(name) } else { Err(cursor.error()) }
 }
 
 /// The value as SHOW would give it.

@@ -9,7 +9,7 @@ mod statements;
 use std::sync::Arc;
 
 use tarn_planner::{
-    Catalog, Description, Environment, Lookup, QueryText, Relation, Statement, Table, TableId, logical,
+    Catalog, Description, Environment, Lookup, QueryText, Relation, Statement, Table, TableId, Usage, logical,
 };
 use tarn_types::{AsOf, Batch, ColumnStatistics, Field, Result, Statistics, Type, Value};
 
@@ -17,7 +17,7 @@ use tarn_types::{AsOf, Batch, ColumnStatistics, Field, Result, Statistics, Type,
 struct Tables;
 
 impl Catalog for Tables {
-    fn find(&self, lookup: Lookup, _: Option<AsOf>) -> Result<Option<Relation>> {
+    fn find(&self, lookup: Lookup, _: Option<AsOf>, _: Usage) -> Result<Option<Relation>> {
         let Lookup::Name(_, name) = lookup else { return Ok(None) };
         let money = Type::Decimal { precision: 10, scale: 2 };
         let (id, fields) = match name.name.as_str() {

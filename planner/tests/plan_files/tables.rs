@@ -9,7 +9,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tarn_planner::{Catalog, Lookup, Relation, Table, TableId};
+use tarn_planner::{Catalog, Lookup, Relation, Table, TableId, Usage};
 use tarn_types::{AsOf, Batch, ColumnStatistics, Field, FlatBuilder, Result, Statistics, Type, Vector, Zone, text};
 
 #[derive(Clone, Default)]
@@ -70,7 +70,7 @@ fn column(words: &[&str]) -> (Field, (ColumnStatistics, Option<Vector>)) {
 }
 
 impl Catalog for Tables {
-    fn find(&self, lookup: Lookup, _: Option<AsOf>) -> Result<Option<Relation>> {
+    fn find(&self, lookup: Lookup, _: Option<AsOf>, _: Usage) -> Result<Option<Relation>> {
         let Lookup::Name(_, name) = lookup else { return Ok(None) };
         Ok(self.0.iter().find(|table| table.name == name.name).cloned().map(Relation::from))
     }

@@ -5,11 +5,13 @@ use std::time::Duration;
 use tarn_types::datetime::Interval;
 use tarn_types::{Type, Zone, text};
 
+use super::Identity;
 use super::setting_values::{Checked, Refusal, boolean, choice, duration, identifiers, on_off};
 
 /// The settings that change what Tarn does, in the form in which it uses them.
 #[derive(Clone, Default)]
 pub struct Options {
+    pub identity: Identity,
     pub time_zone: Zone,
     pub search_path: Vec<String>,
     pub statement_timeout: Option<Duration>,
@@ -62,6 +64,7 @@ const DEFAULT_ISOLATION: Rule = Choice { honoured: ISOLATION, refused: &["serial
 const INTERVAL_STYLE: Rule =
     Choice { honoured: &["postgres"], refused: &["postgres_verbose", "sql_standard", "iso_8601"] };
 const BYTEA_OUTPUT: Rule = Choice { honoured: &["hex"], refused: &["escape"] };
+const PASSWORD_ENCRYPTION: Rule = Choice { honoured: &["scram-sha-256"], refused: &["md5"] };
 const IDLE_TIMEOUT: Rule = Apply(|options, value| timeout(&mut options.idle_timeout, value));
 const IDLE_IN_TRANSACTION: Rule = Apply(|options, value| timeout(&mut options.idle_in_transaction_timeout, value));
 const STATEMENT_TIMEOUT: Rule = Apply(|options, value| timeout(&mut options.statement_timeout, value));
@@ -91,6 +94,8 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("lc_time", "C", Apply(locale), "The locale of dates and times."),
     setting("lock_timeout", "0", Apply(lock_timeout), "The longest wait for a lock. Tarn takes none."),
     setting("max_identifier_length", "63", Fixed, "The length of name that clients should keep to."),
+    setting("password_encryption", "scram-sha-256", PASSWORD_ENCRYPTION, "How passwords are stored."),
+    setting("role", "none", Fixed, "The role that SET ROLE has chosen."),
     setting("row_security", "on", Switch, "Applies row security policies, of which Tarn has none."),
     // PostgreSQL's default starts with "$user", which would cost every table in a query a round trip to the store.
     reported("search_path", "public", Apply(search_path), "The schemas in which tables are looked for."),

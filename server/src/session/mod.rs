@@ -1,6 +1,7 @@
 //! What outlives a statement: the user, the settings, the transaction and the prepared statements.
 
 mod definitions;
+mod identity;
 mod modes;
 mod savepoints;
 mod setting_values;
@@ -17,6 +18,8 @@ use tarn_storage::Temporaries;
 use tarn_types::{Error, Result, SqlState};
 
 pub use self::definitions::Options;
+use self::identity::User;
+pub use self::identity::{IDENTITY_SETTINGS, Identity, Login};
 pub use self::settings::Settings;
 pub use self::transaction::Status;
 use self::transaction::Transaction;
@@ -29,7 +32,8 @@ pub struct Session {
     pub settings: Settings,
     /// By name. The unnamed statement's name is empty.
     pub prepared: HashMap<String, Arc<Prepared>>,
-    user: String,
+    /// See [`Login::alias`].
+    alias: Option<Arc<str>>,
     database_name: String,
     transaction: Option<Transaction>,
     /// When the client's latest request arrived, as a `timestamptz`.
@@ -47,24 +51,25 @@ impl Session {
     /// `settings` are the client's start-up values, to which RESET returns.
     pub fn new(
         database: Arc<Database>,
-        user: String,
+        Login { role, alias, roles }: Login,
         database_name: String,
         settings: &[(String, String)],
     ) -> Result<Self> {
-        let settings = Settings::new(&user, settings)?;
+        let roles = roles.aliased(alias.clone());
+        let (settings, refusals) = Settings::new(&roles, User::new(&roles, role), settings)?;
         database.metrics.sessions_opened.add(1);
         Ok(Self {
             database,
             settings,
             prepared: HashMap::new(),
-            user,
+            alias,
             database_name,
             transaction: None,
             request_start: 0,
             several_statements: false,
             temporaries: Temporaries::default(),
             shield: Shield::default(),
-            notices: Vec::new(),
+            notices: refusals.into_iter().map(|refusal| ("WARNING", refusal)).collect(),
         })
     }
 
@@ -85,7 +90,8 @@ impl Session {
     /// What functions may know about the current statement.
     pub fn context(&mut self) -> Context {
         Context {
-            user: self.user.clone(),
+            user: self.identity().current_user().name.clone(),
+            session_user: self.identity().session_user.name.clone(),
             database: self.database_name.clone(),
             transaction_start: self.transaction().start,
             statement_start: self.request_start,
@@ -95,7 +101,8 @@ impl Session {
 
     /// The schemas in which a table without one is looked for.
     fn search_path(&self) -> Vec<String> {
-        let resolve = |schema: &String| if schema == "$user" { self.user.clone() } else { schema.clone() };
+        let user = &self.identity().current_user().name;
+        let resolve = |schema: &String| if schema == "$user" { user.clone() } else { schema.clone() };
         self.options().search_path.iter().map(resolve).collect()
     }
 

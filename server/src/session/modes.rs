@@ -56,7 +56,7 @@ impl Session {
         Ok(())
     }
 
-    fn warn_outside_block(&mut self, command: &str) {
+    pub(super) fn warn_outside_block(&mut self, command: &str) {
         if !self.in_block() {
             self.warn(SqlState::NO_ACTIVE_SQL_TRANSACTION, format!("{command} can only be used in transaction blocks"));
         }

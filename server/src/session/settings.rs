@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tarn_storage::Roles;
 use tarn_types::{Error, Result, SqlState};
 
 use super::definitions::{DEFINITIONS, Definition, Options, Rule};
+use super::identity::{Identity, User};
 use super::setting_values::{boolean, choice, invalid, on_off};
 
 /// Each mode of a transaction, and the setting that it starts from.
@@ -44,18 +46,41 @@ pub struct SavedSettings {
 }
 
 impl Settings {
-    pub fn new(user: &str, startup: &[(String, String)]) -> Result<Self> {
+    /// The client's `startup` values win over the user's own. Those of the user that are refused come back as warnings,
+    /// so that they cannot lock it out.
+    pub fn new(roles: &Roles, user: User, startup: &[(String, String)]) -> Result<(Self, Vec<Error>)> {
         let mut values = Values::default();
         for definition in DEFINITIONS {
             values.assign(definition, definition.default)?;
         }
-        values.texts.insert("session_authorization".to_owned(), user.to_owned());
+        let own = roles.get(user.oid).into_iter().flat_map(|role| &role.settings);
+        values.assume(&Identity { session_user: user, role: None });
+        let refusals = own.filter_map(|(name, value)| values.start_with(roles, name, value).err()).collect();
         for (name, value) in startup {
-            values.set(name, value)?;
+            values.start_with(roles, name, value)?;
         }
         let values = Arc::new(values);
         let [initial, committed, session] = std::array::from_fn(|_| Arc::clone(&values));
-        Ok(Self { initial, committed, session, current: values, reported: Arc::default() })
+        Ok((Self { initial, committed, session, current: values, reported: Arc::default() }, refusals))
+    }
+
+    /// Checks a value that a role's sessions are to start with, and gives the setting's name as it is defined.
+    pub fn check_default(&self, name: &str, value: Option<&str>) -> Result<String> {
+        if let Some(value) = value.filter(|_| name != "role") {
+            Values::clone(&self.initial).set(name, value)?;
+        }
+        Ok(spelling(name).to_owned())
+    }
+
+    pub(super) fn initial_identity(&self) -> &Identity {
+        &self.initial.options.identity
+    }
+
+    pub(super) fn set_identity(&mut self, identity: &Identity, local: bool) {
+        Values::give(&mut self.current, identity);
+        if !local {
+            Values::give(&mut self.session, identity);
+        }
     }
 
     pub fn options(&self) -> &Options {
@@ -83,11 +108,13 @@ impl Settings {
         Ok(())
     }
 
-    /// Resets everything but the modes of the current transaction.
+    /// Resets everything but the identity and the modes of the current transaction.
     pub fn reset_all(&mut self) {
         let before = self.save();
         (self.session, self.current) = (Arc::clone(&self.initial), Arc::clone(&self.initial));
         self.restore_modes(&before);
+        Values::give(&mut self.session, &before.session.options.identity);
+        Values::give(&mut self.current, &before.current.options.identity);
     }
 
     pub fn save(&self) -> SavedSettings {
@@ -136,6 +163,28 @@ impl Settings {
 }
 
 impl Values {
+    fn give(values: &mut Arc<Self>, identity: &Identity) {
+        if values.options.identity != *identity {
+            Arc::make_mut(values).assume(identity);
+        }
+    }
+
+    fn assume(&mut self, identity: &Identity) {
+        let role = identity.role.as_ref().map_or("none", |role| &role.name).to_owned();
+        let (user, is_superuser) = (identity.session_user.name.clone(), on_off(identity.current_user().is_superuser));
+        let texts = [("role", role), ("session_authorization", user), ("is_superuser", is_superuser)];
+        self.texts.extend(texts.map(|(name, text)| (name.to_owned(), text)));
+        self.options.identity = identity.clone();
+    }
+
+    fn start_with(&mut self, roles: &Roles, name: &str, value: &str) -> Result<()> {
+        if spelling(name) != "role" {
+            return self.set(name, value);
+        }
+        let identity = &self.options.identity;
+        identity.with(roles, identity.session_user.oid, "role", value).map(|identity| self.assume(&identity))
+    }
+
     fn text(&self, name: &str) -> &str {
         self.texts.get(name).map_or("", String::as_str)
     }

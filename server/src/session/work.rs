@@ -39,12 +39,17 @@ impl Session {
 
     /// The transaction's view of the lake, and its changes. Most of its methods block.
     pub fn work(&mut self) -> Work {
+        self.transaction().has_queried = true;
+        self.statement_work()
+    }
+
+    /// The same, for a statement that does not fix the transaction's modes.
+    pub(super) fn statement_work(&mut self) -> Work {
         let work = self.current_work();
-        let transaction = self.transaction();
-        transaction.has_queried = true;
-        if !std::mem::replace(&mut transaction.in_statement, true) {
+        if !std::mem::replace(&mut self.transaction().in_statement, true) {
             let options = self.options();
             work.lock().start_statement(StatementOptions {
+                actor: self.actor(),
                 search_path: self.search_path(),
                 max_staleness: options.max_staleness,
                 repeatable_read: options.repeatable_read,

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use tarn_planner::ddl::Format;
-use tarn_planner::{Catalog, Content, Identifier, Lookup, Relation, Table, TableId};
-use tarn_storage::{self as storage, TableFormat, TableHandle, TableName, TableReader};
+use tarn_planner::{Catalog, Content, Identifier, Lookup, Relation, Table, TableId, Usage};
+use tarn_storage::{self as storage, Oid, TableFormat, TableHandle, TableName, TableReader};
 use tarn_types::{AsOf, Error, Result, SqlState};
 
 use crate::session::{Session, Work};
@@ -52,26 +52,36 @@ impl LakeCatalog {
         table
     }
 
-    fn look_up(&self, lookup: Lookup) -> Result<Option<storage::Relation>> {
-        let mut work = self.work.lock();
+    fn look_up(work: &mut storage::Transaction, lookup: Lookup, role: Oid) -> Result<Option<storage::Relation>> {
         match lookup {
             Lookup::Name(Some(schema), _) if SYSTEM_SCHEMAS.contains(&schema.name.as_str()) => {
                 Err(Error::unsupported(format_args!("the system schema \"{}\"", schema.name)))
             }
             Lookup::Name(schema, name) => work.relation(schema.map(lake_name), lake_name(name)),
             Lookup::Oid(oid) => work.relation_by_oid(oid),
-            Lookup::Path(format, path) => Ok(Some(storage::Relation::Table(work.files(table_format(format), path)?))),
+            Lookup::Path(format, path) => {
+                Ok(Some(storage::Relation::Table(work.files_as(role, table_format(format), path)?)))
+            }
         }
     }
 }
 
 impl Catalog for LakeCatalog {
-    fn find(&self, lookup: Lookup, as_of: Option<AsOf>) -> Result<Option<Relation>> {
-        Ok(Some(match self.look_up(lookup)? {
+    fn find(&self, lookup: Lookup, as_of: Option<AsOf>, Usage { needs, view }: Usage) -> Result<Option<Relation>> {
+        let mut work = self.work.lock();
+        let role = view.map_or(work.role(), |view| work.rights(view).owner);
+        let found = Self::look_up(&mut work, lookup, role)?;
+        if let Some(relation) = found.as_ref().filter(|_| !matches!(lookup, Lookup::Path(..))) {
+            work.require(role, relation.oid(), needs)?;
+        }
+        Ok(Some(match found {
             None => return Ok(None),
             Some(storage::Relation::Table(mut table)) => {
                 if let Some(point) = as_of {
                     table.snapshot = table.snapshot.as_of(point)?;
+                }
+                if !needs.is_empty() {
+                    work.require_outside_files(role, &table)?;
                 }
                 Relation { oid: table.oid, ..self.table_for(table).into() }
             }

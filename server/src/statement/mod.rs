@@ -1,5 +1,6 @@
 //! Parses, describes and runs statements in a session.
 
+mod access;
 mod autocommit;
 mod catalog;
 mod ddl;
@@ -18,7 +19,7 @@ use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 pub use self::autocommit::{Call, run};
 use self::query::Planner;
 pub use self::rows::Rows;
-use crate::session::{Session, Status};
+use crate::session::{IDENTITY_SETTINGS, Session, Status};
 
 /// A statement with the types of its parameters and its result.
 pub struct Prepared {
@@ -120,6 +121,12 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
             Rows::of_text("SHOW", [name], &[[value]])
         }
         Statement::ShowAll => Rows::of_text("SHOW", SHOW_ALL_COLUMNS, &session.settings.all()),
+        Statement::Set { name, value, local } if IDENTITY_SETTINGS.contains(&name.as_str()) => {
+            return done("SET", session.set_identity(name, value.as_deref(), *local).await);
+        }
+        Statement::Reset(name) if IDENTITY_SETTINGS.contains(&name.as_str()) => {
+            return done("RESET", session.set_identity(name, None, false).await);
+        }
         Statement::Set { name, value, local } => return done("SET", session.set(name, value.as_deref(), *local)),
         Statement::Reset(name) => return done("RESET", session.set(name, None, false)),
         Statement::ResetAll => {
@@ -142,6 +149,7 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
         Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
         Statement::Ddl(statement) => return ddl::execute(session, statement.clone(), parameters).await,
         Statement::Upkeep(statement) => return upkeep::execute(session, statement.clone()).await,
+        Statement::Access(statement) => return access::execute(session, statement.clone()).await,
         Statement::DiscardAll => return done("DISCARD ALL", discard_all(session).await),
         Statement::DiscardTemp => {
             session.work().lock().discard_temporaries();
@@ -175,6 +183,7 @@ async fn discard_all(session: &mut Session) -> Result<()> {
         return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block"));
     }
     deallocate(session, None)?;
+    session.set_identity("session_authorization", None, false).await?;
     session.settings.reset_all();
     session.work().lock().discard_temporaries();
     session.end_requests().await

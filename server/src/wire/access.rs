@@ -1,11 +1,12 @@
-//! Who may connect, and how: the password and the TLS certificate.
+//! Who may connect, and how: passwords and the TLS certificate.
 
 use std::env::{self, VarError};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password};
+use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use pgwire::api::auth::sasl::{SCRAM_SHA_256_METHOD, SCRAM_SHA_256_PLUS_METHOD};
 use pgwire::messages::PgWireFrontendMessage;
 use pgwire::messages::startup::{Authentication, PasswordMessageFamily};
@@ -14,37 +15,37 @@ use pgwire::tokio::tokio_rustls::rustls::ServerConfig;
 use pgwire::tokio::tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
 use pgwire::tokio::tokio_rustls::rustls::pki_types::pem::PemObject;
 use pgwire::tokio::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tarn_storage::{Roles, SUPERUSER};
 use tarn_types::{Error, Result, SqlState};
 
 use super::reader::Reader;
 use super::writer::Writer;
 use super::{protocol_violation, random};
+use crate::database::Database;
 use crate::failed;
-
-/// The one user that can log in when there is a password.
-const SUPERUSER: &str = "tarn";
+use crate::session::Login;
+use crate::statement::blocking;
+use crate::verifier::Verifier;
 
 pub struct Access {
-    password: Option<Password>,
+    /// That of the role `tarn`. Without one, only a role that has a password of its own is asked for it.
+    password: Option<Verifier>,
+    /// Stands in for the lake's secret until it has a catalog.
+    secret: [u8; 16],
     tls: Option<TlsAcceptor>,
     scram: ScramServerAuth,
-}
-
-struct Password {
-    salt: [u8; 16],
-    salted: Vec<u8>,
 }
 
 impl Access {
     /// Reads `TARN_PASSWORD`, and the certificate and its key. Refuses to let the network in without a password.
     pub fn new(address: SocketAddr, tls_files: Option<(&Path, &Path)>) -> Result<Self> {
-        let password = Password::from_environment()?;
+        let password = password_from_environment()?;
         if password.is_none() && !address.ip().to_canonical().is_loopback() {
             let message = format!("cannot listen on {address} without a password");
             return Err(Error::new(SqlState::CONFIG_FILE_ERROR, message)
                 .hint("Set TARN_PASSWORD, or listen on a loopback address."));
         }
-        let mut access = Self { password, tls: None, scram: ScramServerAuth::new() };
+        let mut access = Self { password, secret: random()?, tls: None, scram: ScramServerAuth::new() };
         if let Some((certificate, key)) = tls_files {
             access.load_tls(certificate, key)?;
         }
@@ -77,15 +78,62 @@ impl Access {
         self.tls.clone()
     }
 
-    /// Runs the SCRAM-SHA-256 exchange, if there is a password.
-    pub(super) async fn authenticate(
+    /// Finds the role that a client is, once it has proved that where it must.
+    pub(super) async fn admit(
         &self,
+        database: &Database,
         user: &str,
         secure: bool,
         reader: &mut Reader,
         writer: &mut Writer,
+    ) -> Result<Login> {
+        let roles = self.roles(database, user).await?;
+        let found = roles.find(user);
+        let attributes = found.and_then(|role| roles.get(role)).map(|role| &role.attributes);
+        let own = attributes.and_then(|it| Some((it.verifier.as_deref()?, it.valid_until)));
+        if self.password.is_some() || own.is_some() {
+            // A user that cannot log in goes through the same exchange, so that it does not tell which users exist.
+            let decoy = Verifier::decoy(roles.secret().map_or(&self.secret[..], str::as_bytes), user);
+            let verifier = match found {
+                Some(SUPERUSER) => self.password.clone(),
+                _ => own.and_then(|(text, valid_until)| current_verifier(text, valid_until)),
+            };
+            self.authenticate(user, verifier.unwrap_or(decoy), secure, reader, writer).await?;
+        }
+        if attributes.is_some_and(|it| !it.login) {
+            let message = format!("role \"{user}\" is not permitted to log in");
+            return Err(Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message));
+        }
+        match found {
+            Some(role) if roles.may_connect(role) => Ok(Login { role, alias: None, roles }),
+            None if self.password.is_none() => Ok(Login { role: SUPERUSER, alias: Some(user.into()), roles }),
+            _ => Err(Error::new(SqlState::INSUFFICIENT_PRIVILEGE, "permission denied for the database")
+                .detail("User does not have CONNECT privilege.")),
+        }
+    }
+
+    /// When the catalog cannot be read, whoever could be a superuser anyway still gets in, and can find out why.
+    async fn roles(&self, database: &Database, user: &str) -> Result<Roles> {
+        let lake = Arc::clone(&database.lake);
+        blocking(move || lake.roles()).await.or_else(|error| {
+            let roles = database.lake.last_seen_roles();
+            if self.password.is_none() || roles.find(user) == Some(SUPERUSER) {
+                return Ok(roles);
+            }
+            tracing::warn!("could not read the roles for a login: {error}");
+            Err(Error::new(SqlState::CANNOT_CONNECT_NOW, "could not read the roles in the lake's catalog"))
+        })
+    }
+
+    /// Runs the SCRAM-SHA-256 exchange.
+    async fn authenticate(
+        &self,
+        user: &str,
+        verifier: Verifier,
+        secure: bool,
+        reader: &mut Reader,
+        writer: &mut Writer,
     ) -> Result<()> {
-        let Some(password) = &self.password else { return Ok(()) };
         let mut scram = self.scram.clone();
         scram.set_channel_binding_supported(secure);
         let mut methods = vec![SCRAM_SHA_256_METHOD.to_owned()];
@@ -99,17 +147,16 @@ impl Access {
             return Err(protocol_violation("client selected an invalid SASL authentication mechanism"));
         }
         let (challenge, scram) = scram
-            .on_client_first_message_with_secret(&first.data.unwrap_or_default(), password.secret())
+            .on_client_first_message_with_secret(&first.data.unwrap_or_default(), verifier.into())
             .map_err(protocol_violation)?;
 
         let last = ask(Authentication::SASLContinue(challenge.into()), reader, writer).await?;
-        // Any other user goes through the same exchange, so that the answer does not tell which users exist.
         match scram.on_client_final_message(&last.into_sasl_response().map_err(protocol_violation)?.data) {
-            Ok(signature) if user == SUPERUSER => {
+            Ok(signature) => {
                 writer.send(Authentication::SASLFinal(signature.into()));
                 Ok(())
             }
-            _ => {
+            Err(_) => {
                 let message = format!("password authentication failed for user \"{user}\"");
                 Err(Error::new(SqlState::INVALID_PASSWORD, message))
             }
@@ -117,21 +164,18 @@ impl Access {
     }
 }
 
-impl Password {
-    fn from_environment() -> Result<Option<Self>> {
-        match env::var("TARN_PASSWORD") {
-            Ok(text) if !text.is_empty() => {
-                let salt = random()?;
-                Ok(Some(Self { salt, salted: gen_salted_password(&text, &salt, SCRAM_ITERATIONS) }))
-            }
-            Ok(_) | Err(VarError::NotPresent) => Ok(None),
-            Err(VarError::NotUnicode(_)) => Err(Error::new(SqlState::CONFIG_FILE_ERROR, "TARN_PASSWORD is not UTF-8")),
-        }
+fn password_from_environment() -> Result<Option<Verifier>> {
+    match env::var("TARN_PASSWORD") {
+        Ok(text) if !text.is_empty() => Verifier::of(&text).map(Some),
+        Ok(_) | Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(Error::new(SqlState::CONFIG_FILE_ERROR, "TARN_PASSWORD is not UTF-8")),
     }
+}
 
-    fn secret(&self) -> ScramSecret {
-        ScramSecret::verifier_from_salted_password(self.salt.to_vec(), self.salted.clone(), SCRAM_ITERATIONS)
-    }
+/// `None` if the password has expired.
+fn current_verifier(text: &str, valid_until: Option<i64>) -> Option<Verifier> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_micros() as i64;
+    Verifier::parse(text).filter(|_| valid_until.is_none_or(|end| now <= end))
 }
 
 async fn ask(request: Authentication, reader: &mut Reader, writer: &mut Writer) -> Result<PasswordMessageFamily> {

@@ -111,7 +111,7 @@ fn utf8(bytes: &[u8]) -> Result<&str> {
     Err(Error::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message))
 }
 
-fn random<const N: usize>() -> Result<[u8; N]> {
+pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| Error::internal(format!("could not get random bytes: {error}")))?;
     Ok(bytes)

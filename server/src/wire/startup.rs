@@ -39,11 +39,11 @@ pub async fn admit(
         Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet")
     })?;
     let database_name = take("database").unwrap_or_else(|| user.clone());
-    endpoint.access.authenticate(&user, secure, reader, writer).await?;
+    let login = endpoint.access.admit(&endpoint.database, &user, secure, reader, writer).await?;
     writer.send(Authentication::Ok);
     reader.trust();
 
-    let session = Session::new(Arc::clone(&endpoint.database), user, database_name, &settings(startup.parameters)?)?;
+    let session = Session::new(Arc::clone(&endpoint.database), login, database_name, &settings(startup.parameters)?)?;
     let secret = random::<32>()?;
     let secret = &secret[..if minor_version < 2 { 4 } else { secret.len() }];
     let cancel = endpoint.cancel_keys.register(secret);

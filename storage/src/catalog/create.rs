@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tarn_types::{Error, Result, SqlState, TableDefinition, ViewDefinition};
+use tarn_types::{Error, Privileges, Result, SqlState, TableDefinition, ViewDefinition};
 
 use super::discovery::TableName;
 use super::lookup::{Entry, TableHandle};
@@ -57,13 +57,14 @@ impl Transaction {
             let message = "cannot create temporary relation in non-temporary schema";
             return Err(Error::new(SqlState::INVALID_TABLE_DEFINITION, message));
         }
+        self.require_in_schema(self.role(), &schema, Privileges::CREATE)?;
         let occupant = self.find(&schema, name)?.and_then(|oid| self.entry(oid));
         Ok(Place { schema, name: name.to_owned(), occupant })
     }
 
     fn default_schema(&self) -> Result<String> {
         for schema in &self.options.search_path {
-            if self.has_schema(schema)? {
+            if self.may_use(schema) && self.has_schema(schema)? {
                 return Ok(schema.clone());
             }
         }
@@ -86,12 +87,16 @@ impl Transaction {
             return Ok(table);
         }
         let (origin, location) = match location {
-            Some(location) => (Origin::External, location.to_owned()),
+            Some(location) => {
+                self.require_location(location, Privileges::READ_FILES)?;
+                self.require_location(location, Privileges::WRITE_FILES)?;
+                (self.foreign_origin(), location.to_owned())
+            }
             None => (Origin::Managed, self.new_folder(place)?),
         };
         let snapshot = self.lake.draft(Some(&location), definition)?;
         let location = snapshot.location().to_owned();
-        if origin == Origin::External && self.delta_table(&location)?.is_some() {
+        if origin != Origin::Managed && self.delta_table(&location)?.is_some() {
             return Err(Error::new(
                 SqlState::DUPLICATE_TABLE,
                 format!("a Delta table already exists at \"{location}\""),
@@ -109,7 +114,11 @@ impl Transaction {
         let snapshot = self.files(format, location)?.snapshot;
         // The location of Parquet files may be a pattern, of which the snapshot keeps only the folder.
         let location = if format == TableFormat::Delta { snapshot.location() } else { location }.to_owned();
-        Ok(self.add_table(place, Origin::External, format, &location, snapshot))
+        Ok(self.add_table(place, self.foreign_origin(), format, &location, snapshot))
+    }
+
+    fn foreign_origin(&self) -> Origin {
+        if self.roles().is_superuser(self.role()) { Origin::External } else { Origin::Granted }
     }
 
     fn check_new_table(&self, place: &Place, location: Option<&str>) -> Result<()> {
@@ -130,6 +139,7 @@ impl Transaction {
     ) -> TableHandle {
         let (parent, location) = (self.adopt_schema(&place.schema), self.lake.relative(location).to_owned());
         let oid = self.add(parent, &place.name, Body::Table { origin, format, location });
+        self.endow(oid, self.role());
         TableHandle { oid, schema: place.schema.clone(), name: place.name.clone(), snapshot }
     }
 
@@ -147,7 +157,9 @@ impl Transaction {
         place.check_vacant()?;
         let parent = self.adopt_schema(&place.schema);
         self.adopt_bindings(parent, &definition)?;
-        Ok(self.add(parent, &place.name, Body::View(definition)))
+        let oid = self.add(parent, &place.name, Body::View(definition));
+        self.endow(oid, self.role());
+        Ok(oid)
     }
 
     /// Whoever asks for it checks that the view keeps the columns that it has.

@@ -9,7 +9,7 @@ use super::folders::removal_time;
 use super::lookup::Kind;
 use super::object::{Body, KeyKind, Object, Oid, Origin, ROOT, is_temporary};
 use super::rename::uses_column;
-use super::schemas::no_schema;
+use super::schemas::{TEMPORARY_SCHEMA, no_schema};
 use super::transaction::Transaction;
 
 /// An object that a DROP takes with it only under CASCADE, and a description of what it depends on.
@@ -35,6 +35,9 @@ impl Transaction {
                 let command = entry.kind.to_string().to_uppercase();
                 error.hint(format!("Use DROP {command} to remove {}.", entry.kind.with_article()))
             })?;
+            if entry.schema == TEMPORARY_SCHEMA || self.require_schema_owner(&entry.schema).is_err() {
+                self.require_owner(&entry)?;
+            }
             self.check_not_constraint(entry.oid)?;
             self.adopt(entry.oid);
             targets.push(entry.oid);
@@ -50,6 +53,7 @@ impl Transaction {
         for &name in names {
             match self.lasting_schema(name) {
                 Ok(schema) => {
+                    self.require_schema_owner(&schema)?;
                     self.relations_in(&schema, |_| true)?.into_iter().for_each(|oid| self.adopt(oid));
                     targets.push(self.adopt_schema(&schema));
                 }
@@ -65,7 +69,7 @@ impl Transaction {
     pub fn drop_column(&mut self, table: Oid, column: &str, cascade: bool) -> Result<Option<Error>> {
         let subject = format!("column {column} of {}", self.describe(table));
         let users = self.objects().filter(|object| uses_column(object, table, column));
-        let (own, others): (Vec<_>, Vec<_>) = users.partition(|object| owner(object) == Some(table));
+        let (own, others): (Vec<_>, Vec<_>) = users.partition(|object| host(object) == Some(table));
         let casualties = others.iter().map(|object| (object.oid, subject.clone())).collect();
         let doomed = own.iter().chain(&others).map(|object| object.oid).collect();
         let notice = self.drop_with_dependents(doomed, casualties, Some(subject), cascade)?;
@@ -123,7 +127,7 @@ impl Transaction {
                 }
             }
         }
-        casualties.retain(|(oid, _)| !self.object(*oid).and_then(owner).is_some_and(|table| doomed.contains(&table)));
+        casualties.retain(|(oid, _)| !self.object(*oid).and_then(host).is_some_and(|host| doomed.contains(&host)));
         if !cascade && !casualties.is_empty() {
             return Err(self.refusal(subject, &casualties));
         }
@@ -193,10 +197,11 @@ impl Transaction {
     }
 }
 
-/// The table that a key is part of, and goes with without being asked.
-fn owner(object: &Object) -> Option<Oid> {
+/// The table or schema that an object is part of, and goes with without being asked.
+fn host(object: &Object) -> Option<Oid> {
     match object.body {
         Body::Key { table, .. } => Some(table),
+        Body::DefaultPrivileges { .. } => Some(object.parent),
         _ => None,
     }
 }

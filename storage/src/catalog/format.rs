@@ -86,9 +86,8 @@ impl Checkpoint {
     }
 
     pub fn into_state(self) -> State {
-        let mut state = State::default();
+        let mut state = State::of(self.objects);
         state.lake_id = self.lake_id;
-        self.objects.into_iter().for_each(|object| state.put(object));
         state
     }
 }

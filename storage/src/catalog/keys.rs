@@ -1,6 +1,6 @@
 //! Indexes and key constraints, which are only recorded.
 
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, Privileges, Result, SqlState};
 
 use super::create::duplicate;
 use super::lookup::TableHandle;
@@ -44,7 +44,10 @@ impl Transaction {
                 self.adopt(references);
                 table.oid
             }
-            _ => self.adopt_schema(&table.schema),
+            _ => {
+                self.require_in_schema(self.role(), &table.schema, Privileges::CREATE)?;
+                self.adopt_schema(&table.schema)
+            }
         };
         let is_taken = |name: &str| match parent == table.oid {
             true => Ok(self.state_of(parent).child(parent, name).is_some()),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tarn_types::{Error, Result, SqlState, ViewDefinition};
+use tarn_types::{Error, Privileges, Result, SqlState, ViewDefinition};
 
 use super::discovery::{TableName, folder_location};
 use super::object::{Body, Oid, ROOT, TEMPORARY_SCHEMA_OID, TableFormat, is_temporary};
@@ -77,6 +77,15 @@ impl Kind {
     }
 }
 
+impl Relation {
+    pub fn oid(&self) -> Oid {
+        match self {
+            Self::Table(table) => table.oid,
+            Self::View(view) => view.oid,
+        }
+    }
+}
+
 impl TableHandle {
     pub fn is_temporary(&self) -> bool {
         is_temporary(self.oid)
@@ -104,11 +113,18 @@ impl Transaction {
     }
 
     /// The table at a path or URL, which need have no name. Its OID is zero.
-    pub fn files(&self, format: TableFormat, location: &str) -> Result<TableHandle> {
+    pub fn files(&mut self, format: TableFormat, location: &str) -> Result<TableHandle> {
+        self.files_as(self.role(), format, location)
+    }
+
+    /// The same, if `role` may read them. Every path that a statement reads passes through here.
+    pub fn files_as(&mut self, role: Oid, format: TableFormat, location: &str) -> Result<TableHandle> {
         let spelled = match format {
             TableFormat::Delta => folder_location(&self.lake.tables.stores.folder(location)?),
             TableFormat::Parquet => location.to_owned(),
         };
+        self.refresh_for(role)?;
+        self.require_files(role, format, &spelled, Privileges::READ_FILES)?;
         let snapshot = self.table_at(format, &spelled)?.ok_or_else(|| {
             Error::new(SqlState::UNDEFINED_FILE, format!("there is no Delta table at \"{location}\""))
         })?;
@@ -125,14 +141,21 @@ impl Transaction {
         {
             found = self.lookup_on(&[respelled], name)?;
         }
-        Ok(found.and_then(|oid| self.entry(oid)))
+        let found = found.and_then(|oid| self.entry(oid));
+        let searched = match (&found, schema) {
+            (Some(entry), _) => Some(entry.schema.clone()),
+            (None, Some(schema)) if !self.may_use(schema.name) => self.schema(schema)?,
+            (None, _) => None,
+        };
+        searched.map_or(Ok(()), |schema| self.require_in_schema(self.role(), &schema, Privileges::USAGE))?;
+        Ok(found)
     }
 
-    /// Temporary relations come first, unless the path gives them a place.
+    /// Temporary relations come first, unless the path gives them a place. Schemas that the role may not use are left out.
     pub(super) fn search_path(&self) -> Vec<String> {
         let path = &self.options.search_path;
         let implied = Some(TEMPORARY_SCHEMA.to_owned()).filter(|schema| !path.contains(schema));
-        implied.into_iter().chain(path.iter().cloned()).collect()
+        implied.into_iter().chain(path.iter().filter(|schema| self.may_use(schema)).cloned()).collect()
     }
 
     fn lookup_on(&self, path: &[String], name: TableName) -> Result<Option<Oid>> {
@@ -211,6 +234,7 @@ impl Transaction {
             Some(_) => return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("\"{name}\" is an index"))),
             None => (TableFormat::Delta, self.discovered(oid).ok_or_else(super::conflict)?.location),
         };
+        self.require_owners_files(oid, Privileges::READ_FILES)?;
         let snapshot = match self.temporaries.tables.get(&oid) {
             Some((snapshot, _)) => Arc::clone(snapshot),
             None => self.table_at(format, &location)?.ok_or_else(|| {

@@ -3,6 +3,7 @@
 //! A [`Transaction`] changes its own copy of the catalog's state, and its own snapshots of tables. Nothing is locked:
 //! the commit checks that what it changed was not changed by another meanwhile.
 
+pub mod access;
 mod commit;
 mod create;
 mod discovery;

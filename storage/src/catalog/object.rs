@@ -5,6 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use tarn_types::ViewDefinition;
 
+use super::access::{Class, Grant, ROLES, Rights, Role, SUPERUSER};
+
 /// Names an object for as long as it exists, whatever it is renamed to.
 pub type Oid = u32;
 
@@ -29,6 +31,10 @@ pub(super) struct Object {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    #[serde(default = "superuser", skip_serializing_if = "is_superuser")]
+    pub owner: Oid,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acl: Option<Vec<Grant>>,
     #[serde(flatten)]
     pub body: Body,
 }
@@ -37,6 +43,16 @@ pub(super) struct Object {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum Body {
+    Database,
+    Role(Role),
+    /// A prefix on which privileges are granted.
+    Location {
+        location: String,
+    },
+    /// Its list is given to the objects of the class that its owner creates in its parent.
+    DefaultPrivileges {
+        class: Class,
+    },
     Schema,
     Table {
         origin: Origin,
@@ -67,6 +83,8 @@ pub(super) enum Origin {
     Managed,
     /// The files are someone else's.
     External,
+    /// The same, and it was no superuser who named them.
+    Granted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,15 +114,19 @@ pub enum KeyKind {
 
 impl Object {
     pub fn named(oid: Oid, parent: Oid, name: &str, body: Body) -> Self {
-        Self { oid, parent, name: Some(name.to_owned()), comment: None, body }
+        Self { parent, name: Some(name.to_owned()), ..Self::unnamed(oid, body) }
     }
 
     pub fn unnamed(oid: Oid, body: Body) -> Self {
-        Self { oid, parent: ROOT, name: None, comment: None, body }
+        Self { oid, parent: ROOT, name: None, comment: None, owner: SUPERUSER, acl: None, body }
     }
 
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn rights(&self, class: Class) -> Rights {
+        Rights { class, owner: self.owner, acl: self.acl.clone() }
     }
 
     /// The objects that this one cannot exist without.
@@ -115,11 +137,23 @@ impl Object {
                 vec![*table, *references]
             }
             Body::Key { table, .. } => vec![*table],
+            Body::Role(role) => role.member_of.iter().flat_map(|it| [it.role, it.grantor]).collect(),
             _ => Vec::new(),
         };
-        oids.extend(Some(self.parent).filter(|&parent| parent != ROOT));
+        oids.extend(self.acl.iter().flatten().flat_map(|grant| [grant.grantee, grant.grantor]));
+        oids.extend([self.parent, self.owner]);
+        // PUBLIC has the OID of the root.
+        oids.retain(|oid| ![ROOT, ROLES].contains(oid));
         oids
     }
+}
+
+fn superuser() -> Oid {
+    SUPERUSER
+}
+
+fn is_superuser(owner: &Oid) -> bool {
+    *owner == SUPERUSER
 }
 
 pub(super) fn is_temporary(oid: Oid) -> bool {

@@ -1,6 +1,6 @@
 //! Changes the names and comments of relations, and keeps what refers to a column in step with it.
 
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, Privileges, Result, SqlState};
 
 use super::create::duplicate;
 use super::discovery::TableName;
@@ -19,6 +19,9 @@ impl Transaction {
             Some(_) => self.state_of(parent).child(parent, name).is_some(),
             None => self.find(self.schema_name(parent), name)?.is_some(),
         };
+        if self.entry(parent).is_none() {
+            self.require_in_schema(self.role(), self.schema_name(parent), Privileges::CREATE)?;
+        }
         if is_taken {
             return Err(duplicate(name));
         }
@@ -35,6 +38,7 @@ impl Transaction {
             let message = "cannot move objects into or out of temporary schemas";
             return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
+        self.require_in_schema(self.role(), &schema, Privileges::CREATE)?;
         if schema == relation.schema {
             return Ok(());
         }

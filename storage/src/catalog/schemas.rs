@@ -56,9 +56,20 @@ impl Transaction {
 
     /// Returns the notice for a schema that exists already, which `if_not_exists` allows.
     pub fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<Option<Error>> {
+        self.create_schema_for(self.role(), name, if_not_exists)
+    }
+
+    /// The same, for an owner that this transaction's role can become.
+    pub fn create_schema_for(&mut self, owner: Oid, name: &str, if_not_exists: bool) -> Result<Option<Error>> {
         self.check_not_read_only("CREATE SCHEMA")?;
+        self.refresh()?;
+        self.require_schema_creation()?;
+        self.require_can_become(owner)?;
         match self.check_schema_name(name) {
-            Ok(()) => drop(self.add(ROOT, name, Body::Schema)),
+            Ok(()) => {
+                let oid = self.add(ROOT, name, Body::Schema);
+                self.endow(oid, owner);
+            }
             Err(error) if if_not_exists && error.state == SqlState::DUPLICATE_SCHEMA => {
                 return Ok(Some(super::drop::skipping(&error)));
             }
@@ -71,6 +82,8 @@ impl Transaction {
     pub fn rename_schema(&mut self, schema: TableName, name: &str) -> Result<()> {
         self.check_not_read_only("ALTER SCHEMA")?;
         let schema = self.lasting_schema(schema)?;
+        self.require_schema_owner(&schema)?;
+        self.require_schema_creation()?;
         self.check_schema_name(name)?;
         for oid in self.relations_in(&schema, |_| true)? {
             self.adopt(oid);
@@ -84,6 +97,7 @@ impl Transaction {
     pub fn comment_on_schema(&mut self, schema: TableName, comment: Option<String>) -> Result<()> {
         self.check_not_read_only("COMMENT")?;
         let schema = self.lasting_schema(schema)?;
+        self.require_schema_owner(&schema)?;
         let oid = self.adopt_schema(&schema);
         self.update(oid, |object| object.comment = comment);
         Ok(())

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use tarn_types::Privileges;
+
+use super::access::{Class, EVERYONE, Grant, SUPERUSER, built_in};
 use super::discovery::PUBLIC;
 use super::object::{Body, Object, Oid, PUBLIC_OID, ROOT};
 
@@ -20,8 +23,15 @@ pub(super) struct State {
 impl State {
     /// The state of a lake that has no catalog.
     pub fn initial() -> Self {
+        let mut acl = Class::Schema.initial_acl(SUPERUSER);
+        acl.push(Grant::new(EVERYONE, SUPERUSER, Privileges::USAGE));
+        Self::of([Object { acl: Some(acl), ..Object::named(PUBLIC_OID, ROOT, PUBLIC, Body::Schema) }])
+    }
+
+    /// The objects that every catalog has, and then these.
+    pub fn of(objects: impl IntoIterator<Item = Object>) -> Self {
         let mut state = Self::default();
-        state.put(Object::named(PUBLIC_OID, ROOT, PUBLIC, Body::Schema));
+        built_in().chain(objects).for_each(|object| state.put(object));
         state
     }
 

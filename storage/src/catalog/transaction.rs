@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, Privileges, Result, SqlState};
 
+use super::access::{Actor, SUPERUSER};
 use super::create::OnCommit;
 use super::discovery::Discovered;
 use super::folders::NewFolders;
@@ -16,9 +17,13 @@ use super::object::{Body, CREATED_OIDS, Object, Oid, TEMPORARY_OIDS, TableFormat
 use super::state::State;
 use crate::{Lake, Snapshot};
 
+/// How late a role may notice what another server has revoked, whatever staleness its session asks for.
+const REVOCATION_DELAY: Duration = Duration::from_secs(10);
+
 /// The session's settings that decide what a statement sees and may do.
 #[derive(Clone, Debug, Default)]
 pub struct StatementOptions {
+    pub actor: Actor,
     pub search_path: Vec<String>,
     pub max_staleness: Duration,
     pub repeatable_read: bool,
@@ -108,7 +113,13 @@ impl Transaction {
         if !table.is_temporary() {
             self.check_not_read_only(command)?;
         }
+        self.check_may_change_files(table)?;
         self.check_one_table(table)
+    }
+
+    /// Refuses a table that was attached under a grant that allows only reading.
+    pub fn check_may_change_files(&self, table: &TableHandle) -> Result<()> {
+        self.require_owners_files(table.oid, Privileges::WRITE_FILES)
     }
 
     fn check_one_table(&self, table: &TableHandle) -> Result<()> {
@@ -171,7 +182,8 @@ impl Transaction {
     /// Takes in what others have committed to the catalog, once in a statement.
     pub(super) fn refresh(&mut self) -> Result<()> {
         if !self.is_fresh {
-            self.rebase(self.lake.catalog.refresh(&self.lake, self.options.max_staleness)?)?;
+            let limit = if self.role() == SUPERUSER { Duration::MAX } else { REVOCATION_DELAY };
+            self.rebase(self.lake.catalog.refresh(&self.lake, self.options.max_staleness.min(limit))?)?;
             self.is_fresh = true;
         }
         Ok(())

@@ -27,6 +27,7 @@ pub use edit::Edit;
 pub use history::{Detail, HistoryEntry};
 pub(crate) use load::Lineage;
 pub(crate) use pending::Pending;
+pub(crate) use plain::split_glob;
 pub use vacuum::Vacuum;
 
 use crate::delta::{Header, Log};

@@ -23,7 +23,7 @@ impl Lake {
     ///
     /// The table has every column that any file has, and then one for each level of folders named `key=value`.
     pub fn parquet(&self, glob: &str) -> Result<Arc<Snapshot>> {
-        let (folder, pattern) = split(glob);
+        let (folder, pattern) = split_glob(glob);
         let table = self.tables.table(self.tables.stores.folder(folder)?, Kind::Plain)?;
         let mut actions = find(&table.store, &table.root, pattern)?;
         if actions.is_empty() {
@@ -50,7 +50,7 @@ impl Lake {
 }
 
 /// The part of a glob that has no wildcard, and the rest.
-fn split(glob: &str) -> (&str, &str) {
+pub(crate) fn split_glob(glob: &str) -> (&str, &str) {
     let Some(wildcard) = glob.find(['*', '?', '[']) else { return (glob, "") };
     glob.split_at(glob[..wildcard].rfind('/').map_or(0, |slash| slash + 1))
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tarn_expr::{Column, Expr, ExprKind};
-use tarn_types::{Field, Result, Type, Value};
+use tarn_types::{Field, Privileges, Result, Type, Value};
 
 pub(super) use self::steps::Returned;
 use self::target::Target;
@@ -75,12 +75,20 @@ impl Edits {
         let (adds, others) = (Expr::boolean(true), Namespace::default());
         Self { plan, removal: Removal::Nothing, has_old: false, new: Some(new), adds, others }
     }
+
+    /// Whether the target's values decide anything, beyond staying as they are.
+    fn reads(&self, target: &Target) -> bool {
+        let new = self.new.iter().flatten().zip(references(&target.old));
+        let assigned = new.filter(|(new, old)| *new != old).flat_map(|(new, _)| new.columns());
+        let mut read = self.plan.walk().flat_map(Plan::referenced).chain(assigned);
+        self.has_old && read.any(|id| target.old.iter().any(|(_, column)| column.id == id))
+    }
 }
 
 impl<'a> Binder<'a> {
     fn change(&mut self, statement: &'a Statement) -> Result<Change> {
         self.with_ctes(statement.with.as_ref(), |binder| {
-            let target = binder.named_target(&statement.table, statement.alias.as_ref())?;
+            let target = binder.named_target(&statement.table, statement.alias.as_ref(), statement.body.needs())?;
             binder.in_level(Clause::Input("FROM"), |binder| {
                 let edits = match &statement.body {
                     Body::Insert { columns, rows } => binder.insert(&target, columns, rows)?,
@@ -91,7 +99,13 @@ impl<'a> Binder<'a> {
                     Body::Truncate => binder.truncate(&target)?,
                     Body::Merge { source, on, clauses } => binder.merge(&target, source, on, clauses)?,
                 };
-                binder.conclude(&target, edits, Some(statement))
+                let shows_rows = match binder.target_table(&statement.table, Privileges::SELECT) {
+                    Err(error) if statement.returning.is_some() || edits.reads(&target) => return Err(error),
+                    readable => readable.is_ok(),
+                };
+                let mut change = binder.conclude(&target, edits, Some(statement))?;
+                change.layout.shows_rows = shows_rows;
+                Ok(change)
             })
         })
     }
@@ -117,7 +131,8 @@ impl<'a> Binder<'a> {
             &[]
         };
         outputs.extend(new.iter().chain(old).map(|(name, column)| (name.clone(), Expr::column(column))));
-        let layout = Layout { removal: edits.removal, new_width: new.len(), old_width: old.len(), violations };
+        let layout =
+            Layout { removal: edits.removal, new_width: new.len(), old_width: old.len(), violations, shows_rows: true };
 
         let mut plan = Arc::clone(&edits.plan);
         let verb = statement.map_or(Verb::Insert, |statement| statement.body.verb());

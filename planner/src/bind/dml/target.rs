@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sqlparser::ast::{Ident, ObjectName};
 use tarn_expr::{Column, Expr};
-use tarn_types::{Result, SqlState, Type};
+use tarn_types::{Privileges, Result, SqlState, Type};
 
 use crate::Table;
 use crate::bind::Binder;
@@ -50,15 +50,26 @@ impl Target {
 
 impl Binder<'_> {
     /// A WITH query of the same name does not hide the table.
-    pub(super) fn named_target(&mut self, name: &ObjectName, alias: Option<&Ident>) -> Result<Target> {
+    pub(super) fn named_target(
+        &mut self,
+        name: &ObjectName,
+        alias: Option<&Ident>,
+        needs: Privileges,
+    ) -> Result<Target> {
+        let table = self.target_table(name, needs)?;
+        Ok(self.new_target(table, alias))
+    }
+
+    pub(super) fn target_table(&self, name: &ObjectName, needs: Privileges) -> Result<Arc<Table>> {
         let parts = names::parts(name);
         let (schema, table) = self.table_name(&parts)?;
-        let found = self.environment.catalog.table(schema.map(names::identifier).as_ref(), &names::identifier(table));
+        let found =
+            self.environment.catalog.table(schema.map(names::identifier).as_ref(), &names::identifier(table), needs);
         let Some(table) = found.map_err(|error| self.point(error, name))? else {
             let message = format!("relation \"{}\" does not exist", names::dotted(&parts));
             return Err(self.error(SqlState::UNDEFINED_TABLE, message, name));
         };
-        Ok(self.new_target(table, alias))
+        Ok(table)
     }
 
     pub(super) fn new_target(&mut self, table: Arc<Table>, alias: Option<&Ident>) -> Target {

@@ -9,10 +9,11 @@ use crate::parse::cursor::Cursor;
 
 /// How the forms of ALTER that Tarn lacks begin.
 const OTHER_ACTIONS: &str = "alter constraint,attach partition,cluster by,cluster on,detach partition,disable,\
-    drop feature,enable,force row level security,inherit,no force,no inherit,not of,of,owner to,replica identity,reset,\
+    drop feature,enable,force row level security,inherit,no force,no inherit,not of,of,replica identity,reset,\
     set access method,set location,set logged,set tablespace,set unlogged,set without,validate constraint";
 const OTHER_COLUMN_ACTIONS: &str = "add generated,after,drop expression,drop identity,first,reset,restart,\
     set compression,set expression,set generated,set statistics,set storage";
+const OWNER_IN_LIST: &str = "OWNER TO beside other actions";
 
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Ddl> {
     let kind = kind(cursor, "ALTER")?;
@@ -23,6 +24,12 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Ddl> {
     let has_columns = matches!(kind, Kind::Table | Kind::View);
     let change = if cursor.eat("rename to") {
         Change::Rename(cursor.object()?.name)
+    } else if cursor.eat("owner to") {
+        let owner = cursor.role()?;
+        if *cursor.peek() == Token::Comma {
+            return Err(Error::unsupported(OWNER_IN_LIST));
+        }
+        Change::Owner(owner)
     } else if has_columns && cursor.eat("set schema") {
         Change::SetSchema(cursor.object()?)
     } else if kind == Kind::Table && cursor.eat("rename constraint") {
@@ -65,6 +72,7 @@ fn actions(cursor: &mut Cursor, table: &Name) -> Result<Vec<Action>> {
 }
 
 fn action(cursor: &mut Cursor, table: &Name) -> Result<Action> {
+    cursor.refuse(&[("owner to", OWNER_IN_LIST)])?;
     let refusal = other(cursor, "ALTER TABLE", OTHER_ACTIONS);
     if refusal.state == tarn_types::SqlState::FEATURE_NOT_SUPPORTED {
         Err(refusal)

@@ -4,7 +4,9 @@
 
 mod alter;
 mod element;
+mod grant;
 mod parts;
+mod role;
 mod table;
 mod upkeep;
 
@@ -13,18 +15,21 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::cursor::Cursor;
 use super::tokens;
+use crate::access::RoleName;
 use crate::ddl::{CreateIndex, CreateView, Ddl, Expression, IfExists, Kind, Name, quote, syntax_error};
 use crate::{QueryText, Statement};
 
 /// The first words of the kinds of object that PostgreSQL has and Tarn lacks, each with its full name if that is longer.
 const OTHER_OBJECTS: &str = "access method,aggregate,cast,collation,constraint trigger,constraint,conversion,database,\
-    default privileges,domain,event trigger,extension,foreign data wrapper,foreign table,function,group,language,\
-    large object,materialized view,operator,owned,policy,procedure,publication,role,routine,rule,sequence,server,\
-    statistics,subscription,system,tablespace,text search,transform,trigger,type,user";
+    domain,event trigger,extension,foreign data wrapper,foreign table,function,language,\
+    large object,materialized view,operator,policy,procedure,publication,routine,rule,sequence,server,\
+    statistics,subscription,system,tablespace,text search,transform,trigger,type";
 
 /// Reads one of these statements, or nothing if the statement is of another kind.
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Statement>> {
-    let statement = if cursor.eat("create") {
+    let statement = if let Some(access) = role::statement(cursor).transpose() {
+        access.map(Statement::Access)
+    } else if cursor.eat("create") {
         create(cursor).map(Statement::Ddl)
     } else if cursor.eat("alter") {
         alter::statement(cursor).map(Statement::Ddl)
@@ -111,12 +116,10 @@ fn create(cursor: &mut Cursor) -> Result<Ddl> {
 
 fn schema(cursor: &mut Cursor) -> Result<Ddl> {
     let if_exists = if_exists(cursor, false);
-    let owner = [("authorization", "CREATE SCHEMA AUTHORIZATION")];
-    cursor.refuse(&owner)?;
-    let name = cursor.object()?.name;
-    cursor.refuse(&owner)?;
+    let name = if cursor.peek_word() == Some("authorization") { None } else { Some(cursor.object()?.name) };
+    let owner = if cursor.eat("authorization") { cursor.role()? } else { RoleName::CurrentUser };
     cursor.refuse(&["create", "grant"].map(|verb| (verb, "a statement inside CREATE SCHEMA")))?;
-    Ok(Ddl::CreateSchema { name, if_exists })
+    Ok(Ddl::CreateSchema { name, owner, if_exists })
 }
 
 fn view(cursor: &mut Cursor, temporary: bool, replace: bool, recursive: bool) -> Result<Ddl> {
@@ -183,25 +186,24 @@ fn drop(cursor: &mut Cursor) -> Result<Ddl> {
     Ok(Ddl::Drop { kind, names, missing_ok, cascade: cursor.cascade() })
 }
 
+fn comment_text(cursor: &mut Cursor) -> Result<Option<String>> {
+    cursor.require("is")?;
+    if cursor.eat("null") { Ok(None) } else { cursor.string().map(|text| Some(text).filter(|text| !text.is_empty())) }
+}
+
 fn comment(cursor: &mut Cursor) -> Result<Ddl> {
-    let text = |cursor: &mut Cursor| {
-        cursor.require("is")?;
-        if cursor.eat("null") {
-            Ok(None)
-        } else {
-            cursor.string().map(|text| Some(text).filter(|text| !text.is_empty()))
-        }
-    };
     if !cursor.eat("column") {
         let kind = kind(cursor, "COMMENT ON")?;
-        return Ok(Ddl::Comment { kind, name: object_name(cursor, kind)?, text: text(cursor)? });
+        return Ok(Ddl::Comment { kind, name: object_name(cursor, kind)?, text: comment_text(cursor)? });
     }
     let position = cursor.position();
     let mut parts = cursor.dotted()?;
     match (parts.pop(), parts.pop()) {
-        (Some(column), Some(name)) => {
-            Ok(Ddl::CommentOnColumn { relation: Name { schema: parts.pop(), name }, column, text: text(cursor)? })
-        }
+        (Some(column), Some(name)) => Ok(Ddl::CommentOnColumn {
+            relation: Name { schema: parts.pop(), name },
+            column,
+            text: comment_text(cursor)?,
+        }),
         _ => Err(syntax_error("column name must be qualified", position)),
     }
 }

@@ -41,6 +41,9 @@ pub async fn relation(session: &mut Session, entry: Entry, change: Change) -> Re
         Change::SetSchema(schema) => {
             return step(session, move |step| step.work.set_schema(&entry, lake_name(&schema))).await;
         }
+        Change::Owner(owner) => {
+            return step(session, move |step| step.role(&owner).and_then(|it| step.work.set_owner(&entry, it))).await;
+        }
         Change::RenameColumn { column, name } => {
             let entry = entry.clone();
             step(session, move |step| rename_column(step, entry, &column, name)).await?
@@ -56,6 +59,7 @@ pub async fn relation(session: &mut Session, entry: Entry, change: Change) -> Re
                 }
             }
             Sequel::Rewrite { from, to, row } => {
+                session.work().lock().require_outside_files(session.identity().current_user().oid, &from)?;
                 let to = TableHandle { snapshot: to, ..from.clone() };
                 let written = rewrite(session, from.clone(), to, row).await?;
                 session.work().lock().write(&from, written.snapshot)?;

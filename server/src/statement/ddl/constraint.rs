@@ -5,7 +5,7 @@ use tarn_planner::ddl::{
     Condition, Constraint, CreateIndex, Expression, IfExists, Name, Role, Rule, bind_row_expression,
 };
 use tarn_storage::{Key, KeyKind, TableHandle};
-use tarn_types::{Check, Error, Field, Result, SqlState, TableDefinition};
+use tarn_types::{Check, Error, Field, Privileges, Result, SqlState, TableDefinition};
 
 use super::step::{Step, column_names, column_position};
 
@@ -84,7 +84,7 @@ fn key_columns(table: &TableHandle, columns: &[Identifier]) -> Result<Vec<String
 }
 
 fn foreign_key(step: &mut Step, table: &Name, columns: &[Identifier], width: usize) -> Result<KeyKind> {
-    let table = step.table(table)?;
+    let table = step.table(table, Privileges::REFERENCES)?;
     let referenced_columns = if columns.is_empty() {
         let primary = step.work.keys(table.oid).into_iter().find(|handle| handle.key.kind == KeyKind::PrimaryKey);
         let message = format!("there is no primary key for referenced table \"{}\"", table.name);
@@ -100,7 +100,7 @@ fn foreign_key(step: &mut Step, table: &Name, columns: &[Identifier], width: usi
 }
 
 pub fn create_index(step: &mut Step, index: &CreateIndex) -> Result<()> {
-    let table = step.table(&index.table)?;
+    let table = step.own_table(&index.table)?;
     let (fields, names) = (table.snapshot.fields(), column_names(&table));
     let predicate = index.predicate.iter().map(|predicate| (predicate, Role::Where));
     for (expression, role) in index.keys.iter().map(|key| (key, Role::IndexKey)).chain(predicate) {

@@ -83,6 +83,7 @@ fn define(step: &mut Step, place: &Place, statement: &CreateTable, query: Option
     let location = statement.location.as_deref();
     let table = match &place.occupant {
         Some(old) if statement.if_exists == IfExists::Replace => {
+            step.work.require_owner(old)?;
             let old = step.open_table(old.clone())?;
             replace(step, old, location, &declaration.definition)?
         }

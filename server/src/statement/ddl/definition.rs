@@ -7,7 +7,7 @@ use tarn_planner::ddl::{
     ColumnSpec, Constraint, CreateTable, Element, Expression, Like, Role, Rule, bind_row_expression,
 };
 use tarn_storage::{Key, KeyKind, Relation};
-use tarn_types::{ColumnDefinition, Error, Field, Result, SqlState, TableDefinition};
+use tarn_types::{ColumnDefinition, Error, Field, Privileges, Result, SqlState, TableDefinition};
 
 use super::constraint::new_check;
 use super::step::Step;
@@ -113,12 +113,13 @@ pub fn new_default(step: &Step, column: &Field, default: Option<&Expression>) ->
 
 fn copy(step: &mut Step, like: &Like, into: &mut Declaration) -> Result<()> {
     let entry = step.entry(&like.source)?;
+    step.work.require(step.work.role(), entry.oid, Privileges::SELECT)?;
     let keys = step.work.keys(entry.oid).into_iter().map(|handle| handle.key);
     into.copied_keys.extend(keys.filter(|key| like.indexes && !matches!(key.kind, KeyKind::ForeignKey { .. })));
     let source = match step.work.open(entry)? {
         Relation::Table(table) => table.snapshot.definition().clone(),
         Relation::View(view) => {
-            let fields = tarn_planner::ddl::view_fields(&view.definition, &step.environment)?;
+            let fields = tarn_planner::ddl::view_fields(view.oid, &view.definition, &step.environment)?;
             TableDefinition { columns: named(fields, &[])?, ..TableDefinition::default() }
         }
     };

@@ -26,9 +26,11 @@ pub async fn execute(session: &mut Session, ddl: Ddl, parameters: Vec<(Type, Val
     session.work().lock().check_not_read_only(tag)?;
     match ddl {
         Ddl::CreateTable(table) => return create::table(session, table, parameters).await,
-        Ddl::CreateSchema { name, if_exists } => {
+        Ddl::CreateSchema { name, owner, if_exists } => {
             step(session, move |step| {
-                step.notices.extend(step.work.create_schema(&name, if_exists == IfExists::Skip)?);
+                let owner = step.role(&owner)?;
+                let name = name.unwrap_or_else(|| step.work.roles().name(owner));
+                step.notices.extend(step.work.create_schema_for(owner, &name, if_exists == IfExists::Skip)?);
                 Ok(())
             })
             .await
@@ -37,6 +39,12 @@ pub async fn execute(session: &mut Session, ddl: Ddl, parameters: Vec<(Type, Val
         Ddl::CreateIndex(index) => step(session, move |step| constraint::create_index(step, &index)).await,
         Ddl::Alter { kind: Kind::Schema, name, change: Change::Rename(new), .. } => {
             step(session, move |step| step.work.rename_schema(lake_name(&name.name), &new)).await
+        }
+        Ddl::Alter { kind: Kind::Schema, name, change: Change::Owner(owner), .. } => {
+            step(session, move |step| {
+                step.role(&owner).and_then(|it| step.work.set_schema_owner(lake_name(&name.name), it))
+            })
+            .await
         }
         Ddl::Alter { kind, name, missing_ok, change } => {
             match step(session, move |step| target(step, kind, &name, missing_ok)).await? {
@@ -86,7 +94,7 @@ fn relation_kind(kind: Kind) -> Option<storage::Kind> {
 
 /// What an ALTER is to change. As in PostgreSQL, ALTER TABLE and ALTER INDEX also rename other relations.
 fn target(step: &mut Step, kind: Kind, name: &Name, missing_ok: bool) -> Result<Option<Entry>> {
-    match step.entry(name) {
+    match step.own_entry(name) {
         Ok(entry) if kind == Kind::View => entry.expect(storage::Kind::View).map(|()| Some(entry)),
         Err(error) if [SqlState::UNDEFINED_TABLE, SqlState::INVALID_SCHEMA_NAME].contains(&error.state) => {
             step.skip_if(missing_ok, error).map(|()| None)
@@ -106,7 +114,7 @@ fn drop(step: &mut Step, kind: Kind, names: &[Name], missing_ok: bool, cascade: 
 
 fn comment(step: &mut Step, kind: Kind, name: &Name, text: Option<String>) -> Result<()> {
     let Some(kind) = relation_kind(kind) else { return step.work.comment_on_schema(lake_name(&name.name), text) };
-    let entry = step.entry(name)?;
+    let entry = step.own_entry(name)?;
     entry.expect(kind)?;
     if kind != storage::Kind::Table {
         return step.work.comment(entry.oid, text);
@@ -116,7 +124,7 @@ fn comment(step: &mut Step, kind: Kind, name: &Name, text: Option<String>) -> Re
 }
 
 fn comment_on_column(step: &mut Step, relation: &Name, column: &Identifier, comment: Option<String>) -> Result<()> {
-    let entry = step.entry(relation)?;
+    let entry = step.own_entry(relation)?;
     match step.work.open(entry)? {
         Relation::View(view) => view::comment_on_column(step, view, column, comment),
         Relation::Table(table) => {

@@ -3,9 +3,9 @@
 use tarn_planner::ddl::{Name, quote};
 use tarn_planner::{Environment, Identifier, QueryText};
 use tarn_storage::{Entry, Kind, Relation, TableHandle, TableName, Transaction};
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, Privileges, Result, SqlState};
 
-use crate::session::Session;
+use crate::session::{Identity, Session};
 use crate::statement::blocking;
 use crate::statement::catalog::lake_name;
 use crate::statement::query::Planner;
@@ -14,7 +14,9 @@ pub struct Step<'a> {
     /// A copy of the session's transaction. Expressions and queries are bound to the original.
     pub work: Transaction,
     pub environment: Environment<'a>,
+    pub identity: Identity,
     pub notices: Vec<Error>,
+    pub warnings: Vec<Error>,
 }
 
 /// Runs `action`, and makes its changes the session's.
@@ -33,15 +35,17 @@ pub async fn step_aside<T: Send + 'static>(
     action: impl FnOnce(&mut Step) -> Result<T> + Send + 'static,
 ) -> Result<(T, Transaction, Planner)> {
     let work = session.work().lock().clone();
-    let planner = Planner::new(session);
-    let (result, work, notices, planner) = blocking(move || {
-        let mut step = Step { work, environment: planner.environment(), notices: Vec::new() };
+    let (planner, identity) = (Planner::new(session), session.identity().clone());
+    let (result, work, notices, warnings, planner) = blocking(move || {
+        let mut step =
+            Step { work, environment: planner.environment(), identity, notices: Vec::new(), warnings: Vec::new() };
         let result = action(&mut step);
-        let Step { work, notices, .. } = step;
-        Ok((result, work, notices, planner))
+        let Step { work, notices, warnings, .. } = step;
+        Ok((result, work, notices, warnings, planner))
     })
     .await?;
     notices.into_iter().for_each(|notice| session.notice(notice));
+    warnings.into_iter().for_each(|warning| session.warn(warning.state, &warning.message));
     Ok((result?, work, planner))
 }
 
@@ -85,8 +89,22 @@ impl Step<'_> {
         })
     }
 
-    pub fn table(&mut self, name: &Name) -> Result<TableHandle> {
+    /// A relation that the user owns.
+    pub fn own_entry(&mut self, name: &Name) -> Result<Entry> {
         let entry = self.entry(name)?;
+        self.work.require_owner(&entry).map(|()| entry)
+    }
+
+    /// A table that the user owns.
+    pub fn own_table(&mut self, name: &Name) -> Result<TableHandle> {
+        let entry = self.own_entry(name)?;
+        self.open_table(entry)
+    }
+
+    /// A table on which the user has the privileges that the statement `needs`.
+    pub fn table(&mut self, name: &Name, needs: Privileges) -> Result<TableHandle> {
+        let entry = self.entry(name)?;
+        self.work.require(self.work.role(), entry.oid, needs)?;
         self.open_table(entry)
     }
 

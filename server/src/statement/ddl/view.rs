@@ -29,12 +29,13 @@ pub fn create(step: &mut Step, view: &CreateView) -> Result<()> {
 
 fn replace(step: &mut Step, entry: &Entry, mut definition: ViewDefinition, fields: &[Field]) -> Result<()> {
     entry.expect(Kind::View)?;
+    step.work.require_owner(entry)?;
     let Relation::View(old) = step.work.open(entry.clone())? else { return Err(Error::internal("a view is a table")) };
     if reads(step, &definition, old.oid)? {
         let message = format!("infinite recursion detected in rules for relation \"{}\"", old.name);
         return Err(Error::new(SqlState::INVALID_OBJECT_DEFINITION, message));
     }
-    check_extends(&view_fields(&old.definition, &step.environment)?, fields)?;
+    check_extends(&view_fields(old.oid, &old.definition, &step.environment)?, fields)?;
     definition.columns.iter_mut().zip(old.definition.columns).for_each(|(column, old)| *column = old);
     step.work.replace_view(old.oid, definition)
 }

@@ -5,7 +5,7 @@ mod optimize;
 mod vacuum;
 
 use tarn_planner::ddl::{Moment, Name, Upkeep, bind_moment};
-use tarn_types::{Field, Result, Type, Value};
+use tarn_types::{Field, Privileges, Result, Type, Value};
 
 use super::ddl::check_views;
 use super::ddl::step::{Step, step};
@@ -37,25 +37,30 @@ pub async fn execute(session: &mut Session, statement: Upkeep) -> Result<Outcome
             ("RESTORE", step(session, move |step| restore(step, &table, &moment)).await.map(|()| Vec::new())?)
         }
         Upkeep::History { table, limit } => {
-            let history = step(session, move |step| step.table(&table)?.snapshot.history(limit)).await?;
+            let history =
+                step(session, move |step| step.table(&table, Privileges::SELECT)?.snapshot.history(limit)).await?;
             ("DESCRIBE", history.into_iter().map(describe::history_row).collect())
         }
         Upkeep::Detail(table) => {
             let row = step(session, move |step| {
-                let table = step.table(&table)?;
+                let table = step.table(&table, Privileges::SELECT)?;
                 describe::detail_row(&table, table.snapshot.detail()?)
             });
             ("DESCRIBE", vec![row.await?])
         }
-        Upkeep::Properties { table, key } => {
-            ("SHOW", step(session, move |step| describe::property_rows(&step.table(&table)?, key.as_deref())).await?)
-        }
+        Upkeep::Properties { table, key } => (
+            "SHOW",
+            step(session, move |step| {
+                describe::property_rows(&step.table(&table, Privileges::SELECT)?, key.as_deref())
+            })
+            .await?,
+        ),
     };
     Ok(fields.map_or(Outcome::Done(tag), |fields| Outcome::Rows(Rows::of_values(tag, fields, &rows))))
 }
 
 fn restore(step: &mut Step, name: &Name, moment: &Moment) -> Result<()> {
-    let table = step.table(name)?;
+    let table = step.own_table(name)?;
     step.work.check_can_write(&table, "RESTORE")?;
     let snapshot = table.snapshot.restore(bind_moment(moment, &step.environment)?)?;
     check_views(step, &table, snapshot.definition())?;

@@ -7,7 +7,7 @@ use tarn_expr::{ColumnId, Evaluator, true_rows};
 use tarn_planner::Identifier;
 use tarn_planner::ddl::{Expression, Name, Role, bind_row_expression};
 use tarn_storage::{Bin, Edit, TableHandle, TableReader};
-use tarn_types::{BATCH_ROWS, Batch, Error, FlatBuilder, Result, SqlState, Value};
+use tarn_types::{BATCH_ROWS, Batch, Error, FlatBuilder, Privileges, Result, SqlState, Value};
 
 use crate::session::Session;
 use crate::statement::ddl::step::{Step, column_position, step};
@@ -23,7 +23,8 @@ pub async fn optimize(
 ) -> Result<()> {
     let use_cache = session.options().use_cache;
     let (table, job) = step(session, move |step| {
-        let table = step.table(&name)?;
+        let table = step.table(&name, Privileges::MAINTAIN)?;
+        step.work.require_outside_files(step.work.role(), &table)?;
         step.work.check_can_write(&table, "OPTIMIZE")?;
         table.snapshot.check_writable(false)?;
         let (reader, writer) = (table.snapshot.reader(use_cache), table.snapshot.writer()?);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tarn_planner::ddl::{Target, Vacuum, quote};
 use tarn_storage as storage;
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, Privileges, Result, SqlState};
 
 use crate::session::{Session, Status};
 use crate::statement::ddl::step::{Step, column_names, column_position, own_query, spelled, step};
@@ -23,7 +23,8 @@ pub async fn vacuum(session: &mut Session, statement: Vacuum) -> Result<Vec<Stri
     let options = storage::Vacuum { retain, check_retention: session.options().retention_check, dry_run };
     let (database, tables) = (Arc::clone(&session.database), targets.clone());
     let deleted = step(session, move |step| {
-        let tables = tables.iter().map(|target| step.table(&target.table)).collect::<Result<Vec<_>>>()?;
+        let tables =
+            tables.iter().map(|target| step.table(&target.table, Privileges::MAINTAIN)).collect::<Result<Vec<_>>>()?;
         if postgres_options || tables.is_empty() {
             let notice = Error::new(SqlState::SUCCESSFUL_COMPLETION, "this form of VACUUM deletes no files");
             step.notices
@@ -32,6 +33,7 @@ pub async fn vacuum(session: &mut Session, statement: Vacuum) -> Result<Vec<Stri
         }
         if !dry_run {
             step.work.check_not_read_only("VACUUM")?;
+            tables.iter().try_for_each(|table| step.work.check_may_change_files(table))?;
         }
         let stored = tables.iter().filter(|table| !table.is_temporary());
         Ok(stored.map(|table| database.lake.vacuum(&table.snapshot, options)).collect::<Result<Vec<_>>>()?.concat())
@@ -59,7 +61,7 @@ pub async fn analyze(session: &mut Session, targets: Vec<Target>) -> Result<()> 
 }
 
 fn scan_of(step: &mut Step, target: &Target) -> Result<String> {
-    let table = step.table(&target.table)?;
+    let table = step.table(&target.table, Privileges::MAINTAIN)?;
     let named = target.columns.iter().map(|column| Ok(quote(column_names(&table)[column_position(&table, column)?])));
     let list = if target.columns.is_empty() { "*".to_owned() } else { named.collect::<Result<Vec<_>>>()?.join(", ") };
     Ok(format!("SELECT {list} FROM {}", spelled(&table)))
