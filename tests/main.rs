@@ -2,6 +2,7 @@
 //!
 //! They form one program, since every further one would be linked again on each change.
 
+mod access;
 mod cache;
 mod changes;
 mod demo;

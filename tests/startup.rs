@@ -59,7 +59,7 @@ fn listening_off_loopback_needs_a_password() {
 }
 
 #[tokio::test]
-async fn a_password_admits_only_the_user_tarn() {
+async fn the_servers_password_is_only_that_of_the_user_tarn() {
     let home = Home::new();
     let server = Server::start(home.command().env("TARN_PASSWORD", "sésame"));
     for (user, password) in [("tarn", "sesame"), ("other", "sésame")] {

@@ -116,7 +116,10 @@ fn describe(tag: u8, mut body: &[u8]) -> String {
         b's' => "suspended".to_owned(),
         b'I' => "empty".to_owned(),
         b'K' => format!("key of {}", body.len() - 4),
-        b'R' => format!("authentication {}", body.get_u32()),
+        b'R' => match body.get_u32() {
+            11 => format!("authentication 11 {}", String::from_utf8_lossy(body)),
+            step => format!("authentication {step}"),
+        },
         b'v' => format!("version 3.{} without {}", body.get_u32() & 0xffff, body.get_u32()),
         b'Z' => format!("ready {}", char::from(body[0])),
         b'C' => string(body),
