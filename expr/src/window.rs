@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tarn_types::{Flat, Result, Type};
+use tarn_types::{Flat, Result, Type, Value};
 
 use crate::{AggregateCall, Expr};
 
@@ -33,7 +33,8 @@ pub struct WindowCall {
 impl WindowCall {
     /// A call with the default frame.
     pub fn new(kind: WindowKind) -> Self {
-        Self { kind, frame: Frame { start: Bound::Unbounded, end: Bound::Groups(0), exclusion: Exclusion::NoOthers } }
+        let end = Bound::Groups(Expr::literal(Value::I64(0), Type::Int8));
+        Self { kind, frame: Frame { start: Bound::Unbounded, end, exclusion: Exclusion::NoOthers } }
     }
 
     /// `row_number()`, which the planner also uses for constructs of its own.
@@ -55,8 +56,10 @@ impl WindowCall {
             WindowKind::Aggregate(call) => call.exprs().collect(),
         };
         for bound in [&self.frame.start, &self.frame.end] {
-            if let Bound::Range { key, limit } = bound {
-                exprs.extend([key, limit]);
+            match bound {
+                Bound::Unbounded => {}
+                Bound::Rows(offset) | Bound::Groups(offset) => exprs.push(offset),
+                Bound::Range { key, limit } => exprs.extend([key, limit]),
             }
         }
         exprs
@@ -69,8 +72,10 @@ impl WindowCall {
             WindowKind::Aggregate(call) => call.exprs_mut().collect(),
         };
         for bound in [&mut self.frame.start, &mut self.frame.end] {
-            if let Bound::Range { key, limit } = bound {
-                exprs.extend([key, limit]);
+            match bound {
+                Bound::Unbounded => {}
+                Bound::Rows(offset) | Bound::Groups(offset) => exprs.push(offset),
+                Bound::Range { key, limit } => exprs.extend([key, limit]),
             }
         }
         exprs
@@ -85,13 +90,13 @@ pub struct Frame {
     pub exclusion: Exclusion,
 }
 
-/// Offsets are negative for PRECEDING.
+/// A counted offset is an `int8` that is never NULL, and is negative for PRECEDING.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Bound {
     Unbounded,
-    Rows(i64),
+    Rows(Expr),
     /// Counts groups of peers, so 0 is CURRENT ROW in RANGE mode too.
-    Groups(i64),
+    Groups(Expr),
     /// RANGE with an offset: the furthest row whose `key` is not beyond the current row's `limit`.
     ///
     /// `key` is the window's one sort key, and `limit` is that plus or minus the offset, both cast so that they could be

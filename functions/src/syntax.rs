@@ -14,6 +14,35 @@ fn row_count(clause: &str, count: i64) -> Result<i64> {
     Err(Error::new(state, format!("{clause} must not be negative")))
 }
 
+/// Raises the error for the `starting` or `ending` offset of a window frame, unless it is known to be valid.
+#[scalar("check_frame_offset(text, bool) -> bool", example("check_frame_offset('ending', 1 >= 0)", "t"))]
+fn check_frame_offset(end: &str, is_valid: Option<bool>) -> Result<bool> {
+    let (state, problem) = match is_valid {
+        Some(true) => return Ok(true),
+        Some(false) => (SqlState::INVALID_PRECEDING_OR_FOLLOWING_SIZE, "negative"),
+        None => (SqlState::NULL_VALUE_NOT_ALLOWED, "null"),
+    };
+    Err(Error::new(state, format!("frame {end} offset must not be {problem}")))
+}
+
+/// Checks the percentage of a `TABLESAMPLE`, and gives it as a share of 1.
+#[scalar("sample_share(float8) -> float8", example("sample_share(50)", "0.5"))]
+fn sample_share(percent: Option<f64>) -> Result<f64> {
+    let message = match percent {
+        Some(percent @ 0.0..=100.0) => return Ok(percent / 100.0),
+        Some(_) => "sample percentage must be between 0 and 100",
+        None => "TABLESAMPLE parameter cannot be null",
+    };
+    Err(Error::new(SqlState::INVALID_TABLESAMPLE_ARGUMENT, message))
+}
+
+/// Checks the seed of a `TABLESAMPLE`.
+#[scalar("sample_seed(float8) -> float8", example("sample_seed(1)", "1"))]
+fn sample_seed(seed: Option<f64>) -> Result<f64> {
+    let message = "TABLESAMPLE REPEATABLE parameter cannot be null";
+    seed.ok_or_else(|| Error::new(SqlState::INVALID_TABLESAMPLE_REPEAT, message))
+}
+
 /// Implements `TABLESAMPLE`: a number from 0 up to 1 that looks random, but depends only on a row's id and a seed.
 #[scalar("sample_draw(int8, float8) -> float8", example("sample_draw(7, 1) = sample_draw(7, 1)", "t"))]
 fn sample_draw(id: i64, seed: f64) -> f64 {

@@ -3,46 +3,60 @@
 use std::cmp::Ordering;
 
 use tarn_expr::{Bound, Exclusion, Expr, Frame, Spans};
-use tarn_types::{Flat, Result, match_values};
+use tarn_types::{Flat, Result, Value, match_values};
 
 use crate::keys::KeyForm;
 use crate::sort::Key;
 
-/// The keys that a RANGE offset compares.
-struct Limits {
-    keys: Flat,
-    limits: Flat,
-    descending: bool,
+/// A [`Bound`] whose expressions have been evaluated for each row.
+enum Edge {
+    Partition,
+    Peers,
+    Rows(Flat),
+    Groups(Flat),
+    Range { keys: Flat, limits: Flat, descending: bool },
+}
+
+impl Edge {
+    fn new(bound: &Bound, order: Option<&Key>, evaluate: &dyn Fn(&Expr) -> Result<Flat>) -> Result<Self> {
+        Ok(match (bound, order) {
+            (Bound::Unbounded, _) => Self::Partition,
+            (Bound::Rows(offset), _) => Self::Rows(evaluate(offset)?),
+            (Bound::Groups(offset), _) if offset.as_literal() == Some(&Value::I64(0)) => Self::Peers,
+            (Bound::Groups(offset), _) => Self::Groups(evaluate(offset)?),
+            (Bound::Range { .. }, None) => Self::Peers,
+            (Bound::Range { key, limit }, Some(order)) => {
+                let form = KeyForm::common(&key.ty, &limit.ty);
+                let keys = |expr| evaluate(expr).map(|values| form.keys(values.into()).into_flat());
+                Self::Range { keys: keys(key)?, limits: keys(limit)?, descending: order.descending }
+            }
+        })
+    }
 }
 
 pub struct Framing<'a> {
-    frame: &'a Frame,
+    start: Edge,
+    end: Edge,
+    exclusion: Exclusion,
     partitions: &'a Spans,
     peers: &'a Spans,
-    /// For the start and the end, if they are RANGE offsets.
-    limits: [Option<Limits>; 2],
 }
 
 impl<'a> Framing<'a> {
     pub fn new(
-        frame: &'a Frame,
+        frame: &Frame,
         partitions: &'a Spans,
         peers: &'a Spans,
         order: Option<&Key>,
         evaluate: &dyn Fn(&Expr) -> Result<Flat>,
     ) -> Result<Self> {
-        let limits = |bound: &Bound| -> Result<_> {
-            let (Bound::Range { key, limit }, Some(order)) = (bound, order) else { return Ok(None) };
-            let form = KeyForm::common(&key.ty, &limit.ty);
-            let keys = |expr| evaluate(expr).map(|values| form.keys(values.into()).into_flat());
-            Ok(Some(Limits { keys: keys(key)?, limits: keys(limit)?, descending: order.descending }))
-        };
-        Ok(Self { frame, partitions, peers, limits: [limits(&frame.start)?, limits(&frame.end)?] })
+        let (start, end) = (Edge::new(&frame.start, order, evaluate)?, Edge::new(&frame.end, order, evaluate)?);
+        Ok(Self { start, end, exclusion: frame.exclusion, partitions, peers })
     }
 
     /// The pieces that the exclusion leaves of each frame.
     pub fn frames(&self) -> Vec<Spans> {
-        let (starts, mut ends) = (self.positions(&self.frame.start, false), self.positions(&self.frame.end, true));
+        let (starts, mut ends) = (self.positions(&self.start, false), self.positions(&self.end, true));
         ends.iter_mut().zip(&starts).for_each(|(end, &start)| *end = start.max(*end));
         let whole = Spans { starts, ends };
         let rows = 0..whole.starts.len() as u32;
@@ -52,7 +66,7 @@ impl<'a> Framing<'a> {
         };
         let before = |excluded: &Spans| Spans { starts: whole.starts.clone(), ends: clamp(&excluded.starts) };
         let after = |excluded: &Spans| Spans { starts: clamp(&excluded.ends), ends: whole.ends.clone() };
-        match self.frame.exclusion {
+        match self.exclusion {
             Exclusion::NoOthers => vec![whole],
             Exclusion::CurrentRow => vec![before(&own()), after(&own())],
             Exclusion::Group => vec![before(self.peers), after(self.peers)],
@@ -67,7 +81,7 @@ impl<'a> Framing<'a> {
     }
 
     /// Where a bound is for each row. An end is the position after the frame's last row.
-    fn positions(&self, bound: &Bound, is_end: bool) -> Vec<u32> {
+    fn positions(&self, bound: &Edge, is_end: bool) -> Vec<u32> {
         let edge = |spans: &Spans| if is_end { spans.ends.clone() } else { spans.starts.clone() };
         let within_partitions = |position: &dyn Fn(usize) -> i64| {
             let rows = self.partitions.iter().enumerate();
@@ -75,19 +89,23 @@ impl<'a> Framing<'a> {
                 .collect()
         };
         let shifted = |index: usize, offset: i64| (index as i64 + i64::from(is_end)).saturating_add(offset);
-        match (bound, &self.limits[usize::from(is_end)]) {
-            (Bound::Unbounded, _) => edge(self.partitions),
-            (Bound::Rows(offset), _) => within_partitions(&|row| shifted(row, *offset)),
-            (Bound::Groups(0), _) | (Bound::Range { .. }, None) => edge(self.peers),
-            (Bound::Groups(offset), _) => {
+        match bound {
+            Edge::Partition => edge(self.partitions),
+            Edge::Peers => edge(self.peers),
+            Edge::Rows(offsets) => {
+                let offsets: &[i64] = offsets.slots();
+                within_partitions(&|row| shifted(row, offsets[row]))
+            }
+            Edge::Groups(offsets) => {
+                let offsets: &[i64] = offsets.slots();
                 let mut starts = self.peers.starts.clone();
                 starts.dedup();
                 let groups = starts.len() as i64;
                 starts.push(self.peers.starts.len() as u32);
                 let group = |row: usize| starts.partition_point(|&start| start as usize <= row) - 1;
-                within_partitions(&|row| starts[shifted(group(row), *offset).clamp(0, groups) as usize].into())
+                within_partitions(&|row| starts[shifted(group(row), offsets[row]).clamp(0, groups) as usize].into())
             }
-            (Bound::Range { .. }, Some(Limits { keys, limits, descending })) => {
+            Edge::Range { keys, limits, descending } => {
                 fn fixed<'a, T: PartialOrd>(keys: &'a [T], limits: &'a [T]) -> impl Fn(usize, usize) -> Ordering + 'a {
                     |key, limit| keys[key].partial_cmp(&limits[limit]).unwrap_or(Ordering::Equal)
                 }

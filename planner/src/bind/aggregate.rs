@@ -89,28 +89,33 @@ impl<'a> Binder<'a> {
         let aggregate = self.in_clause(Clause::AggregateArgument, |binder| binder.resolve_aggregate(call))?;
         let level = self.level();
         level.grouping.attachments.extend(level.attachments.drain(attachments..));
+        let mut direct = 0;
         if !call.within_group.is_empty() {
             // Direct arguments have one value for each group.
-            let direct = self.exprs(&call.args)?;
+            let arguments = self.exprs(&call.args)?;
             let level = self.level();
             level.attachments.truncate(attachments);
-            // The aggregate reads them from its input, where no grouping set has made a key NULL.
-            if level.grouping.sets.is_some() && direct.iter().any(|arg| arg.columns().next().is_some()) {
-                return Err(self.unsupported("a column as a direct argument under grouping sets", &call.place));
-            }
-            level.grouping.direct_arguments.extend(direct);
+            level.grouping.direct_arguments.extend(arguments);
+            direct = aggregate.args.len() - call.within_group.len();
         }
+        let forms = self.level().grouping.forms_by_set(aggregate, direct);
+        let results = forms.into_iter().map(|(form, sets)| (self.aggregate_column(call.name, form), sets)).collect();
+        Ok(self.level().grouping.by_set(results))
+    }
+
+    fn aggregate_column(&mut self, name: &str, aggregate: AggregateCall) -> Expr {
         if let Some((column, _)) = self.level().grouping.aggregates.iter().find(|(_, other)| *other == aggregate) {
-            return Ok(Expr::column(column));
+            return Expr::column(column);
         }
-        let column = self.columns.add(call.name, aggregate.ty.clone());
+        let column = self.columns.add(name, aggregate.ty.clone());
         let result = Expr::column(&column);
         self.level().grouping.aggregates.push((column, aggregate));
-        Ok(result)
+        result
     }
 
     fn resolve_aggregate(&mut self, call: &Call<'a>) -> Result<AggregateCall> {
-        let mut args = self.arguments(call)?;
+        let filter = self.aggregate_filter(call)?;
+        let mut args = self.guarded(&[], filter.as_ref(), |binder| binder.arguments(call))?;
         let within_group = self.sort_keys(call.within_group)?;
         let direct = args.len();
         args.extend(within_group.iter().map(|key| key.expr.clone()));
@@ -131,7 +136,7 @@ impl<'a> Binder<'a> {
             let sorted = aggregate.args[aggregate.args.len() - within_group.len()..].iter().cloned();
             aggregate.order = sorted.zip(within_group).map(|(expr, key)| SortKey { expr, ..key }).collect();
         }
-        aggregate.filter = self.aggregate_filter(call)?;
+        aggregate.filter = filter;
         aggregate.distinct = call.distinct;
         Ok(aggregate)
     }

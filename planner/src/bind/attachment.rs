@@ -55,9 +55,8 @@ impl Attachment {
     /// The expressions that belong to the enclosing level.
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Subquery { kind: JoinKind::Mark { test: expr, .. }, .. } | Self::Subquery { guard: expr, .. } => {
-                expr.iter_mut().collect()
-            }
+            Self::Subquery { kind: JoinKind::Mark { test, .. }, guard, .. } => test.iter_mut().chain(guard).collect(),
+            Self::Subquery { guard, .. } => guard.iter_mut().collect(),
             Self::Value(_, expr) | Self::Qualify(expr) => vec![expr],
             Self::Window(Window { partition, order, calls }) => {
                 let keys = partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr));
@@ -97,11 +96,43 @@ impl Attachment {
     }
 }
 
+/// The columns of set-returning functions, and of the attachments that read those.
+pub(super) fn from_sets(attachments: &mut [Attachment]) -> FxHashSet<ColumnId> {
+    let mut columns = FxHashSet::default();
+    for attachment in attachments {
+        if attachment.stage() == Stage::Sets || (!columns.is_empty() && attachment.reads_any(&columns)) {
+            columns.extend(attachment.provided());
+        }
+    }
+    columns
+}
+
+/// Takes out what windows read, directly or not, if a set-returning function is among that.
+fn take_sets_below_windows(pending: &mut Vec<Attachment>) -> Vec<Attachment> {
+    let repeating = from_sets(pending);
+    if !pending.iter_mut().any(|it| it.stage() == Stage::Windows && it.reads_any(&repeating)) {
+        return Vec::new();
+    }
+    let mut is_reader: Vec<bool> = pending.iter().map(|it| it.stage() == Stage::Windows).collect();
+    for index in (0..pending.len()).rev() {
+        let provided = pending[index].provided();
+        let mut readers = pending.iter_mut().zip(&is_reader).filter(|(_, is_reader)| **is_reader);
+        let is_read = readers.any(|(reader, _)| reader.reads_any(&provided));
+        is_reader[index] |= is_read;
+    }
+    let mut is_reader = is_reader.into_iter();
+    pending.extract_if(.., |it| is_reader.next() == Some(true) && it.stage() != Stage::Windows).collect()
+}
+
 /// Puts the attachments on `input`, each after those that it reads.
 ///
-/// Windows see every row, so they come before QUALIFY removes any and set-returning functions repeat any. Of those
-/// functions, all that are nested equally deep run side by side.
+/// Windows see every row, so they come before QUALIFY removes any and set-returning functions repeat any, unless
+/// those are their keys. Of those functions, all that are nested equally deep run side by side.
 pub(super) fn attach(mut input: Arc<Plan>, mut pending: Vec<Attachment>) -> Arc<Plan> {
+    let below_windows = take_sets_below_windows(&mut pending);
+    if !below_windows.is_empty() {
+        input = attach(input, below_windows);
+    }
     let mut missing: FxHashSet<ColumnId> = pending.iter().flat_map(Attachment::provided).collect();
     for stage in [Stage::Windows, Stage::Qualify].into_iter().chain(std::iter::repeat(Stage::Sets)) {
         let mut calls = Vec::new();

@@ -3,8 +3,8 @@
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, ObjectName,
 };
-use tarn_expr::{Column, Expr, FunctionKind, TableCall};
-use tarn_types::{Result, SqlState};
+use tarn_expr::{Column, Expr, ExprKind, FunctionKind, TableCall};
+use tarn_types::{Result, SqlState, Value};
 
 use super::attachment::Attachment;
 use super::place::Located;
@@ -30,6 +30,12 @@ pub(super) struct Call<'a> {
     pub within_group: &'a [ast::OrderByExpr],
     pub filter: Option<&'a ast::Expr>,
     pub over: Option<&'a ast::WindowType>,
+}
+
+impl<'a> Call<'a> {
+    pub fn named(name: &'a str, place: Place) -> Self {
+        Self { name, place, ..Self::default() }
+    }
 }
 
 /// The function behind a keyword that is called without parentheses.
@@ -157,7 +163,7 @@ impl<'a> Binder<'a> {
             let message = format!("function {} does not exist", names::dotted(&names::parts(name)));
             return Err(self.error(SqlState::UNDEFINED_FUNCTION, message, &place));
         };
-        let mut call = Call { name, place, ..Call::default() };
+        let mut call = Call::named(name, place);
         for (index, arg) in args.iter().enumerate() {
             match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) if !call.names.is_empty() => {
@@ -209,7 +215,8 @@ impl<'a> Binder<'a> {
     /// Binds a set-returning function outside FROM, where it repeats the row that it is called for.
     fn set_call(&mut self, call: &Call<'a>) -> Result<Expr> {
         let misplaced = match self.level().clause {
-            Clause::Output | Clause::Input("GROUP BY" | "ORDER BY" | "VALUES") => None,
+            Clause::Output | Clause::Groups("window definitions") => None,
+            Clause::Input("GROUP BY" | "ORDER BY" | "VALUES") => None,
             Clause::AggregateArgument => Some("aggregate function calls"),
             Clause::Groups(clause) | Clause::Input(clause) => Some(clause),
         };
@@ -236,7 +243,13 @@ impl<'a> Binder<'a> {
         }
         match &columns[..] {
             [column] => Ok(Expr::column(column)),
-            _ => self.record(names.into_iter().zip(columns.iter().map(Expr::column)).collect()),
+            _ => {
+                // Beside a longer set, the padding is NULL and not a row of NULLs.
+                let is_padding = Expr::and(columns.iter().map(|column| Expr::column(column).null_test()));
+                let row = self.record(names.into_iter().zip(columns.iter().map(Expr::column)).collect())?;
+                let ty = row.ty.clone();
+                Ok(Expr::new(ExprKind::Case, [is_padding, Expr::literal(Value::Null, ty.clone()), row], ty))
+            }
         }
     }
 }

@@ -5,9 +5,11 @@ use tarn_expr::{Coercion, CompareOp, Expr, ExprKind};
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
 use super::Binder;
+use super::expr::comparison_op;
 use super::place::{Located, unnested};
+use crate::parse::Place;
 
-fn is_row(ast: &ast::Expr) -> bool {
+pub(super) fn is_row(ast: &ast::Expr) -> bool {
     matches!(unnested(ast), ast::Expr::Tuple(_))
 }
 
@@ -74,6 +76,23 @@ impl<'a> Binder<'a> {
             CompareOp::NotEq | CompareOp::Distinct => Expr::or(terms),
             _ => Expr::and(terms),
         })
+    }
+
+    /// Besides the comparisons, row constructors take the operators such as `~<~`, which order text by its bytes too.
+    pub(super) fn row_operator(&mut self, symbol: &str, rows: [&'a ast::Expr; 2], place: Place) -> Result<Expr> {
+        let (left, right) = (self.fields(rows[0])?, self.fields(rows[1])?);
+        for (left, right) in left.iter().zip(&right) {
+            let pair = self.operator(symbol, vec![left.clone(), right.clone()]);
+            let ty = pair.map_err(|error| self.point(error, &place))?.ty;
+            if ty != Type::Bool {
+                let message = format!("row comparison operator must yield type boolean, not type {ty}");
+                return Err(self.error(SqlState::DATATYPE_MISMATCH, message, &place));
+            }
+        }
+        match symbol.strip_prefix('~').and_then(|rest| comparison_op(rest.strip_suffix('~')?)) {
+            Some(op) => self.compare_rows(op, left, right).map_err(|error| self.point(error, &place)),
+            None => Err(self.unsupported(format!("the operator {symbol} between rows"), &place)),
+        }
     }
 
     /// IS NULL, or IS NOT NULL. A row passes only if all its fields do.

@@ -15,7 +15,7 @@ impl<'a> Binder<'a> {
         whens: &'a [CaseWhen],
         otherwise: Option<&'a ast::Expr>,
     ) -> Result<Expr> {
-        let operand = operand.map(|operand| self.case_operand(operand)).transpose()?;
+        let operand = operand.map(|operand| self.branch(&[], None, |it| it.case_operand(operand))).transpose()?;
         let (mut tests, mut results) = (Vec::new(), Vec::new());
         for CaseWhen { condition, result } in whens {
             let test = self.branch(&tests, None, |binder| binder.case_test(operand.as_ref(), condition))?;

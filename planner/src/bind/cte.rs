@@ -50,6 +50,10 @@ enum Binding {
     /// Under WITH RECURSIVE, a query may be read before its turn.
     Pending,
     Inlined,
+    /// Inlined, and volatile, so that a second reference would see other rows.
+    Once {
+        is_read: bool,
+    },
     Shared(SharedId, Vec<(String, Column)>),
 }
 
@@ -129,10 +133,9 @@ impl<'a> Binder<'a> {
         let (before, ast) = ((outer_reads(self), self.volatile_calls), cte.ast);
         let Table { plan, columns } = self.cte_definition(cte)?;
         let (correlated, volatile) = (outer_reads(self) > before.0, self.volatile_calls > before.1);
-        self.refuse(
-            &[(correlated && volatile, "a volatile WITH query that refers to an outer query")],
-            &ast.alias.name,
-        )?;
+        if correlated && volatile {
+            return Ok(Binding::Once { is_read: false });
+        }
         if correlated || (ast.materialized == Some(CteAsMaterialized::NotMaterialized) && !volatile) {
             return Ok(Binding::Inlined);
         }
@@ -179,7 +182,12 @@ impl<'a> Binder<'a> {
         if let Some(open) = self.ctes.recursions.iter().rposition(|open| std::ptr::eq(open.cte.ast, cte.ast)) {
             return self.working_table(open, name).map(Some);
         }
-        let Binding::Shared(id, defined) = self.binding(index)? else { return self.cte_definition(cte).map(Some) };
+        let binding = self.binding(index)?;
+        if let Binding::Once { is_read } = binding {
+            self.refuse(&[(is_read, "reading twice a volatile WITH query that refers to an outer query")], name)?;
+            self.ctes.visible[index].1 = Binding::Once { is_read: true };
+        }
+        let Binding::Shared(id, defined) = binding else { return self.cte_definition(cte).map(Some) };
         self.ctes.usage.entry(cte.ast.alias.name.place()).and_modify(|usage| usage.references += 1);
         Ok(Some(self.read_shared(id, &defined)))
     }

@@ -4,10 +4,12 @@ use sqlparser::ast::{self, BinaryOperator, CastKind, InTarget, JsonKeyUniqueness
 use tarn_expr::{Coercion, CompareOp, Expr};
 use tarn_types::{Result, SqlState, Type};
 
+use super::comparison::is_row;
 use super::literal::{quoted, signed_number};
 use super::place::{Located, unnested};
 use super::quantified::quantifier;
 use super::row::{Star, star};
+use super::scope::Clause;
 use super::{Binder, names};
 use crate::parse::{Place, marker};
 
@@ -127,15 +129,23 @@ impl<'a> Binder<'a> {
 
     /// Binds a chain of ANDs or of ORs in a loop, since generated SQL has thousands of them.
     fn connective(&mut self, connective: &BinaryOperator, chain: &'a ast::Expr) -> Result<Expr> {
-        let name = connective.to_string();
-        let (mut pending, mut terms) = (vec![chain], Vec::new());
+        let (name, is_and) = (connective.to_string(), *connective == BinaryOperator::And);
+        // Elsewhere, an AND is split into filters, of which the optimizer runs those without subqueries first.
+        let is_guarded = !is_and || self.level().clause == Clause::Output;
+        let (mut pending, mut terms, mut deciding) = (vec![chain], Vec::new(), Vec::new());
         while let Some(ast) = pending.pop() {
             match ast {
                 ast::Expr::BinaryOp { left, op, right } if op == connective => pending.extend([&**right, &**left]),
-                term => terms.push(self.condition(&name, term)?),
+                term => {
+                    let term = self.guarded(&deciding, None, |binder| binder.condition(&name, term))?;
+                    if is_guarded && !pending.is_empty() && !term.can_fail() {
+                        deciding.push(if is_and { term.clone().negated() } else { term.clone() });
+                    }
+                    terms.push(term);
+                }
             }
         }
-        Ok(if *connective == BinaryOperator::And { Expr::and(terms) } else { Expr::or(terms) })
+        Ok(if is_and { Expr::and(terms) } else { Expr::or(terms) })
     }
 
     fn binary(&mut self, left: &'a ast::Expr, op: &BinaryOperator, right: &'a ast::Expr) -> Result<Expr> {
@@ -145,6 +155,7 @@ impl<'a> Binder<'a> {
             _ if *op == BinaryOperator::Overlaps => self.overlaps([left, right], place),
             _ if let Some(quantifier) = quantifier(right) => self.quantified(left, &symbol, quantifier, place),
             Some(op) => self.comparison(op, left, right),
+            None if is_row(left) && is_row(right) => self.row_operator(&symbol, [left, right], place),
             None => self.written_operator(&symbol, &[left, right], &place),
         }
     }

@@ -6,7 +6,6 @@ use tarn_types::{Error, Result, SqlState, Type, Value};
 
 use super::Binder;
 use super::literal::quoted;
-use super::scope::Clause;
 
 /// The order in which the kinds of bound lie in a partition.
 fn position(bound: &WindowFrameBound) -> u8 {
@@ -23,8 +22,8 @@ fn windowing_error(message: &str) -> Error {
     Error::new(SqlState::WINDOWING_ERROR, message)
 }
 
-fn invalid_offset(message: &str) -> Error {
-    Error::new(SqlState::INVALID_PRECEDING_OR_FOLLOWING_SIZE, message)
+fn has_infinity(ty: &Type) -> bool {
+    matches!(ty, Type::Float8 | Type::Numeric | Type::Interval)
 }
 
 /// The types that the offset of a RANGE frame may have, by the type of its sort key, and the type in which the key can
@@ -39,7 +38,7 @@ fn range_types(key: &Type, offset: &Type) -> Option<(Type, Type)> {
         {
             (offset.clone(), key.clone())
         }
-        Type::Decimal { .. } | Type::Numeric => (Type::Numeric, Type::Numeric),
+        Type::Decimal { .. } | Type::Numeric | Type::WideNumeric { .. } => (Type::Numeric, Type::Numeric),
         Type::Float4 | Type::Float8 => (Type::Float8, Type::Float8),
         Type::Date | Type::Timestamp => (Type::Interval, Type::Timestamp),
         Type::TimestampTz => (Type::Interval, Type::TimestampTz),
@@ -81,46 +80,40 @@ impl<'a> Binder<'a> {
         let counted = if units == WindowFrameUnits::Rows { Bound::Rows } else { Bound::Groups };
         let (ast, precedes) = match bound {
             WindowFrameBound::Preceding(None) | WindowFrameBound::Following(None) => return Ok(Bound::Unbounded),
-            WindowFrameBound::CurrentRow => return Ok(counted(0)),
+            WindowFrameBound::CurrentRow => return Ok(counted(Expr::literal(Value::I64(0), Type::Int8))),
             WindowFrameBound::Preceding(Some(ast)) => (&**ast, true),
             WindowFrameBound::Following(Some(ast)) => (&**ast, false),
         };
-        let offset = self.frame_offset(units, ast)?;
-        let end = if is_start { "starting" } else { "ending" };
-        let is_null = || Error::new(SqlState::NULL_VALUE_NOT_ALLOWED, format!("frame {end} offset must not be null"));
+        let offset = self.without_variables("a window frame", ast)?;
         if units == WindowFrameUnits::Range {
             let [key] = order else {
                 return Err(windowing_error(
                     "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column",
                 ));
             };
-            if self.constant_value(&offset)? == Some(Value::Null) {
-                return Err(is_null());
-            }
-            let bound = self.range_bound(&key.expr, offset, precedes != key.descending, is_start != key.descending);
+            let bound = self.range_bound(key, offset, precedes, is_start);
             return bound.map_err(|error| self.point(error, ast));
         }
         let offset = self.argument_of(&units.to_string(), offset, &Type::Int8, Coercion::Assignment, ast)?;
-        match self.constant_value(&offset)?.unwrap_or(Value::I64(0)) {
-            Value::I64(count @ 0..) => Ok(counted(if precedes { -count } else { count })),
-            Value::Null => Err(is_null()),
-            _ => Err(invalid_offset(&format!("frame {end} offset must not be negative"))),
-        }
+        let offset = self.checked_offset(offset, is_start)?;
+        Ok(counted(if precedes { self.operator("-", vec![offset])? } else { offset }))
     }
 
-    fn frame_offset(&mut self, units: WindowFrameUnits, ast: &'a ast::Expr) -> Result<Expr> {
-        let before = self.level().references.len();
-        let offset = self.in_clause(Clause::Input("window frames"), |binder| binder.expr(ast))?;
-        if self.level().references.len() > before {
-            let message = format!("argument of {units} must not contain variables");
-            return Err(self.error(SqlState::INVALID_COLUMN_REFERENCE, message, ast));
+    /// Makes an offset fail if it is NULL, negative or NaN. A constant one does so at once.
+    fn checked_offset(&mut self, offset: Expr, is_start: bool) -> Result<Expr> {
+        let mut tests = vec![self.compare(CompareOp::GreaterEq, offset.clone(), quoted("0"))?];
+        if has_infinity(&offset.ty) {
+            tests.push(self.compare(CompareOp::LessEq, offset.clone(), quoted("infinity"))?);
         }
-        let varies = offset.columns().next().is_some();
-        self.refuse(&[(varies, "a subquery or outer column in a frame's offset")], ast).map(|()| offset)
+        let end = quoted(if is_start { "starting" } else { "ending" });
+        let (check, ty) = (self.scalar("check_frame_offset", vec![end, Expr::and(tests)])?, offset.ty.clone());
+        let checked = Expr::new(ExprKind::Case, [check, offset, Expr::literal(Value::Null, ty.clone())], ty.clone());
+        Ok(self.constant_value(&checked)?.map_or(checked, |value| Expr::literal(value, ty)))
     }
 
-    /// The bound that lies `offset` `below` the key or above it, and `is_least` or greatest value of the frame.
-    fn range_bound(&mut self, key: &Expr, offset: Expr, below: bool, is_least: bool) -> Result<Bound> {
+    fn range_bound(&mut self, order: &SortKey, offset: Expr, precedes: bool, is_start: bool) -> Result<Bound> {
+        // Whether the bound lies below the key, and whether it is the least value of the frame.
+        let (key, below, is_least) = (&order.expr, precedes != order.descending, is_start != order.descending);
         let message =
             format!("RANGE with offset PRECEDING/FOLLOWING for column type {} and offset type {}", key.ty, offset.ty);
         let Some((offset_type, key_type)) = range_types(&key.ty, &offset.ty) else {
@@ -130,22 +123,20 @@ impl<'a> Binder<'a> {
             SqlState::CANNOT_COERCE => Error::unsupported(message),
             _ => error,
         })?;
-        let Some(value) = self.constant_value(&offset)? else { return Ok(Bound::Unbounded) };
-        let offset = Expr::literal(value, offset_type);
+        let offset = self.checked_offset(offset, is_start)?;
         if matches!(key_type, Type::Time | Type::TimeTz) {
             let limit = self.scalar("range_limit", vec![key.clone(), offset, Expr::boolean(below)])?;
             return Ok(Bound::Range { key: key.clone(), limit });
         }
-        let is_infinite = self.check_range_offset(&offset)?;
         let key = self.cast(key.clone(), &key_type, Coercion::Explicit)?;
-        let mut limit = self.operator(if below { "-" } else { "+" }, vec![key.clone(), offset])?;
-        if is_infinite {
+        let mut limit = self.operator(if below { "-" } else { "+" }, vec![key.clone(), offset.clone()])?;
+        if let Some(is_infinite) = self.infinity_test(offset)? {
             // An infinite step from the other infinity has no result. It is taken to reach every value.
             let mut infinity = |negative| {
                 self.cast(quoted(if negative { "-infinity" } else { "infinity" }), &limit.ty, Coercion::Implicit)
             };
             let (opposite, furthest) = (infinity(!below)?, infinity(is_least)?);
-            let undefined = self.compare(CompareOp::Eq, key.clone(), opposite)?;
+            let undefined = Expr::and([is_infinite, self.compare(CompareOp::Eq, key.clone(), opposite)?]);
             limit = Expr::new(ExprKind::Case, [undefined, furthest, limit.clone()], limit.ty);
         }
         match &self.compare(CompareOp::Eq, key, limit)?.args[..] {
@@ -154,16 +145,12 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// Refuses a negative offset and NaN, and tells whether the offset is infinite.
-    fn check_range_offset(&mut self, offset: &Expr) -> Result<bool> {
-        let mut is = |op, text| -> Result<bool> {
-            let test = self.compare(op, offset.clone(), quoted(text))?;
-            Ok(self.constant_value(&test)? == Some(Value::Bool(true)))
-        };
-        let has_infinity = matches!(offset.ty, Type::Float8 | Type::Numeric | Type::Interval);
-        if is(CompareOp::Less, "0")? || (has_infinity && is(CompareOp::Greater, "infinity")?) {
-            return Err(invalid_offset("invalid preceding or following size in window function"));
+    /// The test for an infinite offset, unless it is known to be finite.
+    fn infinity_test(&mut self, offset: Expr) -> Result<Option<Expr>> {
+        if !has_infinity(&offset.ty) {
+            return Ok(None);
         }
-        Ok(has_infinity && is(CompareOp::Eq, "infinity")?)
+        let test = self.compare(CompareOp::Eq, offset, quoted("infinity"))?;
+        Ok((self.constant_value(&test)? != Some(Value::Bool(false))).then_some(test))
     }
 }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, ObjectName, TableAlias, TableFactor};
-use tarn_expr::Column;
+use tarn_expr::{Column, Expr};
 use tarn_types::{Error, Result, SqlState};
 
+use super::join::check_table_names;
 use super::names;
 use super::place::Located;
 use super::scope::Namespace;
@@ -24,6 +26,8 @@ impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, items: &'a [ast::TableWithJoins]) -> Result<Arc<Plan>> {
         let Some((first, others)) = items.split_first() else { return Ok(one_row()) };
         let mut relation = self.joined(first)?;
+        // The target of an UPDATE or DELETE is there already.
+        check_table_names(&self.level().namespace, &relation.namespace)?;
         for item in others {
             relation = self.cross_join(relation, item)?;
         }
@@ -61,6 +65,9 @@ impl<'a> Binder<'a> {
                     }
                     None => self.named_table(name, version.as_ref(), alias.as_ref())?,
                 };
+                if let (Some(hint), Some(_)) = (with_hints.first(), args) {
+                    return Err(self.source.syntax_error(hint.place()));
+                }
                 if !with_hints.is_empty() {
                     relation.plan = self.sample(&relation.plan, with_hints)?;
                 }
@@ -115,7 +122,8 @@ impl<'a> Binder<'a> {
     }
 
     /// Names a table by its alias if it has one, and otherwise by its `own` name.
-    pub(super) fn aliased(&self, mut table: Table, own: Option<&str>, alias: Option<&TableAlias>) -> Result<Relation> {
+    pub(super) fn aliased(&mut self, table: Table, own: Option<&str>, alias: Option<&TableAlias>) -> Result<Relation> {
+        let mut table = self.without_repeats(table);
         let Some(alias) = alias else {
             return Ok(Relation { plan: table.plan, namespace: Namespace::new(own, table.columns) });
         };
@@ -123,6 +131,17 @@ impl<'a> Binder<'a> {
         let mut namespace = Namespace::new(Some(&alias.name.value), table.columns);
         namespace.tables[0].hidden_name = own.map(str::to_owned);
         Ok(Relation { plan: table.plan, namespace })
+    }
+
+    /// Gives each repeat of a column an id of its own, since a grouping set may hold one without the other.
+    fn without_repeats(&mut self, Table { plan, mut columns }: Table) -> Table {
+        let (mut seen, mut copies) = (FxHashSet::default(), Vec::new());
+        for (name, column) in columns.iter_mut().filter(|(_, column)| !seen.insert(column.id)) {
+            let original = Expr::column(column);
+            *column = self.columns.add(name.as_str(), original.ty.clone());
+            copies.push((column.clone(), original));
+        }
+        Table { plan: Plan::compute(plan, copies), columns }
     }
 
     /// Applies an alias's column list to the leading columns of a `kind` of table.

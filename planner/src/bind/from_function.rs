@@ -19,6 +19,20 @@ use crate::parse::marker;
 /// The names and types of a column definition list.
 type Definitions<'a> = Vec<(&'a Ident, &'a DataType)>;
 
+/// One of the functions of a FROM item.
+struct Listed<'a> {
+    call: Call<'a>,
+    definitions: Definitions<'a>,
+    /// The expression itself, if it is written like a call but is none, as CAST is.
+    special: Option<&'a ast::Expr>,
+}
+
+impl<'a> Listed<'a> {
+    fn new(call: Call<'a>, definitions: Definitions<'a>) -> Self {
+        Self { call, definitions, special: None }
+    }
+}
+
 /// The calls of a FROM item so far, and the columns that they give.
 #[derive(Default)]
 struct Functions {
@@ -44,16 +58,19 @@ impl<'a> Binder<'a> {
         let defined = alias.into_iter().flat_map(|alias| &alias.columns);
         let definitions: Definitions = defined.filter_map(|it| Some((&it.name, it.data_type.as_ref()?))).collect();
         let is_defined = !definitions.is_empty();
+        if is_defined && alias.is_some_and(|alias| alias.columns.len() > definitions.len()) {
+            return Err(self.error(SqlState::SYNTAX_ERROR, "each column of a definition list needs a type", name));
+        }
         match &mut calls[..] {
             _ if !is_defined => {}
-            [(_, own)] if own.is_empty() && !with_ordinality => *own = definitions,
+            [Listed { definitions: own, .. }] if own.is_empty() && !with_ordinality => *own = definitions,
             _ => {
                 let message =
                     "a column definition list must follow one function that has none, without WITH ORDINALITY";
                 return Err(self.error(SqlState::SYNTAX_ERROR, message, name));
             }
         }
-        let first = calls.first().ok_or_else(|| self.source.syntax_error(name.place()))?.0.name;
+        let first = calls.first().ok_or_else(|| self.source.syntax_error(name.place()))?.call.name;
         let (mut table, is_scalar) =
             self.in_level(Clause::Input("functions in FROM"), |binder| binder.functions(&calls, with_ordinality))?;
         let alias = alias.filter(|alias| marker::of(&alias.name).is_none());
@@ -68,31 +85,35 @@ impl<'a> Binder<'a> {
         Ok(relation)
     }
 
-    fn listed_calls(&self, name: &'a ObjectName, args: &'a [FunctionArg]) -> Result<Vec<(Call<'a>, Definitions<'a>)>> {
+    fn listed_calls(&self, name: &'a ObjectName, args: &'a [FunctionArg]) -> Result<Vec<Listed<'a>>> {
         if marker::of_name(name) != Some(marker::ROWS_FROM) {
-            return Ok(vec![(self.simple_call(name, args)?, Vec::new())]);
+            return Ok(vec![Listed::new(self.simple_call(name, args)?, Vec::new())]);
         }
         let calls = args.iter().map(|arg| match arg {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Function(call))) => {
-                Ok((self.read_call(call)?, Vec::new()))
+                Ok(Listed::new(self.read_call(call)?, Vec::new()))
+            }
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(cast @ ast::Expr::Cast { data_type, .. })) => {
+                let call = Call::named(names::type_label(data_type).unwrap_or("cast"), cast.place());
+                Ok(Listed { call, definitions: Vec::new(), special: Some(cast) })
             }
             FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Struct { values, fields }))
                 if let [ast::Expr::Function(call)] = &values[..] =>
             {
                 let definitions =
                     fields.iter().filter_map(|field| Some((field.field_name.as_ref()?, &field.field_type)));
-                Ok((self.read_call(call)?, definitions.collect()))
+                Ok(Listed::new(self.read_call(call)?, definitions.collect()))
             }
             _ => Err(self.error(SqlState::SYNTAX_ERROR, "ROWS FROM takes only calls of functions", name)),
         });
         calls.collect()
     }
 
-    fn functions(&mut self, calls: &[(Call<'a>, Definitions<'a>)], with_ordinality: bool) -> Result<(Table, bool)> {
+    fn functions(&mut self, calls: &[Listed<'a>], with_ordinality: bool) -> Result<(Table, bool)> {
         let mut all = Functions::default();
         let is_alone = calls.len() == 1 && !with_ordinality;
-        for (call, definitions) in calls {
-            let results = self.function_results(call, definitions, is_alone, &mut all.sets);
+        for listed @ Listed { call, .. } in calls {
+            let results = self.function_results(listed, is_alone, &mut all.sets);
             for (name, value) in results.map_err(|error| self.blame(error, &call.args, &call.place))? {
                 all.is_scalar = all.outputs.is_empty() && !matches!(value.ty, Type::Record(_));
                 match &value.ty {
@@ -128,8 +149,7 @@ impl<'a> Binder<'a> {
     /// The values that a call gives, by name. Those that need one add their set-returning call to `sets`.
     fn function_results(
         &mut self,
-        call: &Call<'a>,
-        definitions: &Definitions<'a>,
+        Listed { call, definitions, special }: &Listed<'a>,
         is_alone: bool,
         sets: &mut Vec<(Vec<Column>, TableCall)>,
     ) -> Result<Vec<(String, Expr)>> {
@@ -137,6 +157,7 @@ impl<'a> Binder<'a> {
         if self.environment.functions.kind(call.name) != Some(FunctionKind::Table) {
             let value = match self.populating_call(call, row_type.as_ref())? {
                 Some((name, args)) => self.scalar(&name, args)?,
+                None if let Some(special) = special => self.expr(special)?,
                 None => self.bind_call(call)?,
             };
             let value = self.as_defined(value, row_type.as_ref())?;

@@ -14,6 +14,8 @@ use crate::parse::marker;
 const MAX_SETS: usize = 4096;
 const MAX_CUBE: usize = 12;
 
+const SET_FORMS: [&str; 3] = [marker::GROUPING_SETS, "rollup", "cube"];
+
 /// Positions among the keys.
 type Set = Vec<usize>;
 
@@ -65,6 +67,12 @@ impl<'a> Binder<'a> {
     fn listed_keys(&mut self, exprs: &'a [ast::Expr], items: &mut [Item<'a>]) -> Result<()> {
         self.level().clause = Clause::Input("GROUP BY");
         let distinct = marker::of_expr(&exprs[0]) == Some(marker::DISTINCT);
+        let has_sets = exprs.iter().filter_map(marker::plain_call).any(|(name, _)| SET_FORMS.contains(&name));
+        if has_sets {
+            for index in 0..items.len() {
+                items[index].is_repeat = items[..index].iter().any(|earlier| earlier.is_same_as(&items[index]));
+            }
+        }
         let mut sets = vec![Set::new()];
         for ast in &exprs[usize::from(distinct)..] {
             sets = product(&sets, &self.grouping_sets(ast, items)?).map_err(|error| self.point(error, ast))?;
@@ -77,6 +85,7 @@ impl<'a> Binder<'a> {
                 kept.push(set);
             }
         }
+        self.level().grouping.release_lone_repeats();
         if kept.len() > 1 {
             let number = self.columns.add("grouping_set", Type::Int4);
             self.level().grouping.sets = Some((kept, number));
@@ -87,7 +96,10 @@ impl<'a> Binder<'a> {
     fn grouping_sets(&mut self, ast: &'a ast::Expr, items: &mut [Item<'a>]) -> Result<Vec<Set>> {
         match marker::plain_call(ast) {
             _ if marker::of_expr(ast) == Some(marker::EMPTY) => Ok(vec![Set::new()]),
-            Some((marker::GROUPING_SETS, args)) if !args.is_empty() => {
+            Some((name, args)) if args.is_empty() && SET_FORMS.contains(&name) => {
+                Err(self.error(SqlState::SYNTAX_ERROR, "syntax error at or near \")\"", ast))
+            }
+            Some((marker::GROUPING_SETS, args)) => {
                 let mut sets = Vec::new();
                 for arg in args {
                     sets.extend(self.grouping_sets(arg, items)?);
@@ -98,7 +110,7 @@ impl<'a> Binder<'a> {
             Some(("cube", args)) if args.len() > MAX_CUBE => {
                 Err(self.error(SqlState::TOO_MANY_COLUMNS, format!("CUBE is limited to {MAX_CUBE} elements"), ast))
             }
-            Some((kind @ ("rollup" | "cube"), args)) if !args.is_empty() => {
+            Some((kind @ ("rollup" | "cube"), args)) => {
                 check_count(args.len())?;
                 let units = args.into_iter().map(|arg| self.key_set(arg, items)).collect::<Result<Vec<_>>>()?;
                 if kind == "rollup" {
@@ -112,7 +124,7 @@ impl<'a> Binder<'a> {
 
     fn key_set(&mut self, ast: &'a ast::Expr, items: &mut [Item<'a>]) -> Result<Set> {
         let item = match unnested(ast) {
-            ast::Expr::Tuple(fields) => {
+            ast::Expr::Tuple(fields) if !self.is_explicit_row(unnested(ast)) => {
                 let sets = fields.iter().map(|field| self.key_set(field, items));
                 return sets.collect::<Result<Vec<_>>>().map(|sets| sets.concat());
             }
@@ -126,9 +138,14 @@ impl<'a> Binder<'a> {
             Some(index) => self.item_key(&mut items[index])?,
             None => {
                 let key = self.memorable(Some(ast), |binder| binder.expr(ast))?;
-                self.add_key(key, self.output_name(ast), ast)?.0
+                self.add_key(key, self.output_name(ast), false, ast)?.0
             }
         }])
+    }
+
+    /// `ROW(a, b)` is one key, where `(a, b)` is two.
+    fn is_explicit_row(&self, row: &ast::Expr) -> bool {
+        self.source.spelling(row.place().back(1)).is_some_and(|word| word.eq_ignore_ascii_case("row"))
     }
 
     fn item_key(&mut self, item: &mut Item<'a>) -> Result<usize> {
@@ -136,27 +153,28 @@ impl<'a> Binder<'a> {
             return Ok(position);
         }
         let key = self.memorable(item.written(), |binder| binder.item(item))?;
-        let (position, value) = self.add_key(key, self.item_name(item), item)?;
+        let (position, value) = self.add_key(key, self.item_name(item), item.is_repeat, item)?;
         (item.key, item.bound) = (Some(position), Some(value));
         Ok(position)
     }
 
     /// Gives the key's position, and an expression by which the output can read it.
-    fn add_key(&mut self, key: Expr, name: String, node: &impl Located) -> Result<(usize, Expr)> {
+    fn add_key(&mut self, key: Expr, name: String, is_repeat: bool, node: &impl Located) -> Result<(usize, Expr)> {
         let key = self.with_known_type(key)?;
         self.require_operator("equality", &key.ty, node)?;
-        let position = match self.level().grouping.keys.iter().position(|(_, other)| *other == key) {
+        let position = match self.level().grouping.position(&key).filter(|_| !is_repeat) {
             Some(position) => position,
             None => {
                 let name = key.as_column().map_or(name, |id| self.columns.name(id).to_owned());
                 let column = self.columns.add(name, key.ty.clone());
-                self.level().grouping.keys.push((column, key.clone()));
-                self.level().grouping.keys.len() - 1
+                let grouping = &mut self.level().grouping;
+                grouping.repeats.extend(is_repeat.then_some(column.id));
+                grouping.keys.push((column, key.clone()));
+                grouping.keys.len() - 1
             }
         };
         // A constant elsewhere in the output is not taken for the key, which some grouping sets make NULL.
-        let value =
-            if key.as_literal().is_some() { Expr::column(&self.level().grouping.keys[position].0) } else { key };
-        Ok((position, value))
+        let is_named_only = is_repeat || key.as_literal().is_some();
+        Ok((position, if is_named_only { Expr::column(&self.level().grouping.keys[position].0) } else { key }))
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tarn_expr::{AggregateCall, Column, Expr, ExprKind};
+use tarn_expr::{AggregateCall, Column, ColumnId, Expr, ExprKind, InputOrder};
 use tarn_types::{Result, SqlState, Type, Value};
 
 use super::Binder;
 use super::attachment::{Attachment, attach};
+use super::limit::sort_keys;
 use super::literal::integer_literal;
 use super::scope::NamedColumn;
 use crate::logical::Plan;
@@ -19,6 +20,8 @@ pub(super) struct Grouping {
     /// Whether there is a GROUP BY or a HAVING.
     pub explicit: bool,
     pub keys: Vec<(Column, Expr)>,
+    /// The keys that stand only for the output that names them, because it repeats an earlier output.
+    pub repeats: Vec<ColumnId>,
     /// If there are several grouping sets: the positions of each one's keys, and the column that tells a row's set.
     pub sets: Option<(Vec<Vec<usize>>, Column)>,
     pub aggregates: Vec<(Column, AggregateCall)>,
@@ -37,27 +40,67 @@ pub(super) struct LooseReference {
 }
 
 impl Grouping {
+    /// Where an expression is among the keys.
+    pub fn position(&self, expr: &Expr) -> Option<usize> {
+        self.keys.iter().position(|(column, key)| key == expr && !self.repeats.contains(&column.id))
+    }
+
+    /// If what an output repeats has not become a key, the repeat's key stands for both.
+    pub fn release_lone_repeats(&mut self) {
+        for index in 0..self.keys.len() {
+            if self.position(&self.keys[index].1).is_none() {
+                let id = self.keys[index].0.id;
+                self.repeats.retain(|repeat| *repeat != id);
+            }
+        }
+    }
+
     fn key(&self, expr: &Expr) -> Option<Expr> {
-        self.keys
-            .iter()
-            .find(|(_, key)| key == expr && key.as_literal().is_none())
-            .map(|(column, _)| Expr::column(column))
+        self.position(expr).filter(|_| expr.as_literal().is_none()).map(|position| Expr::column(&self.keys[position].0))
+    }
+
+    /// The forms that an aggregate takes, each with the numbers of its grouping sets. They differ if its first `direct`
+    /// arguments read a key, which is NULL in the sets that lack it.
+    pub fn forms_by_set(&self, aggregate: AggregateCall, direct: usize) -> Vec<(AggregateCall, Vec<Value>)> {
+        let Some((sets, _)) = self.sets.as_ref().filter(|_| direct > 0) else { return vec![(aggregate, Vec::new())] };
+        let mut forms: Vec<(AggregateCall, Vec<Value>)> = Vec::new();
+        for (set, number) in sets.iter().zip(0..) {
+            let mut form = aggregate.clone();
+            for arg in &mut form.args[..direct] {
+                *arg = arg.replace(&mut |part| {
+                    let key = self.position(part).filter(|_| part.as_literal().is_none())?;
+                    Some(if set.contains(&key) { part.clone() } else { Expr::literal(Value::Null, part.ty.clone()) })
+                });
+            }
+            match forms.iter_mut().find(|(other, _)| *other == form) {
+                Some((_, numbers)) => numbers.push(Value::I32(number)),
+                None => forms.push((form, vec![Value::I32(number)])),
+            }
+        }
+        forms
+    }
+
+    /// Chooses by the number of a row's grouping set among at least one value. The last is for all other sets.
+    pub fn by_set(&self, mut values: Vec<(Expr, Vec<Value>)>) -> Expr {
+        let (last, _) = values.remove(values.len() - 1);
+        let Some((_, number)) = self.sets.as_ref().filter(|_| !values.is_empty()) else { return last };
+        let branches = values.into_iter().flat_map(|(value, numbers)| {
+            [Expr::new(ExprKind::InList(numbers.into()), [Expr::column(number)], Type::Bool), value]
+        });
+        let ty = last.ty.clone();
+        Expr::new(ExprKind::Case, branches.chain([last]).collect::<Vec<_>>(), ty)
     }
 
     /// GROUPING: a bit for each of these keys, set in the rows of the grouping sets that lack it.
     pub fn absent_keys(&self, keys: &[Expr]) -> Option<Expr> {
-        let position = |expr| self.keys.iter().position(|(_, key)| key == expr);
-        let positions: Vec<usize> = keys.iter().map(position).collect::<Option<_>>()?;
-        let Some((sets, number)) = &self.sets else { return Some(integer_literal(0)) };
+        let positions: Vec<usize> = keys.iter().map(|key| self.position(key)).collect::<Option<_>>()?;
+        let Some((sets, _)) = &self.sets else { return Some(integer_literal(0)) };
         let mut by_bits: BTreeMap<i32, Vec<Value>> = BTreeMap::new();
         for (set, number) in sets.iter().zip(0..) {
             let bits = positions.iter().fold(0, |bits, key| (bits << 1) | i32::from(!set.contains(key)));
             by_bits.entry(bits).or_default().push(Value::I32(number));
         }
-        let branches = by_bits.into_iter().flat_map(|(bits, numbers)| {
-            [Expr::new(ExprKind::InList(numbers.into()), [Expr::column(number)], Type::Bool), integer_literal(bits)]
-        });
-        Some(Expr::new(ExprKind::Case, branches.chain([integer_literal(0)]).collect::<Vec<_>>(), Type::Int4))
+        Some(self.by_set(by_bits.into_iter().map(|(bits, numbers)| (integer_literal(bits), numbers)).collect()))
     }
 
     /// A reference from the output to an input column. The level's own expressions are matched with the keys later,
@@ -103,10 +146,16 @@ impl Binder<'_> {
             };
             return Err(self.error(SqlState::GROUPING_ERROR, message, place));
         }
-        let Grouping { keys, sets, aggregates, attachments, .. } = grouping;
+        let Grouping { keys, sets, mut aggregates, attachments, .. } = grouping;
         if let Some(place) = self.level().working_table.filter(|_| !aggregates.is_empty()) {
             let message = "aggregate functions are not allowed in a recursive query's recursive term";
             return Err(self.error(SqlState::INVALID_RECURSION, message, &place));
+        }
+        // Rows are aggregated in parallel, so the order of a sorted subquery has to be asked for.
+        for (_, call) in &mut aggregates {
+            if call.function.input_order == InputOrder::Ordered && call.order.is_empty() && !call.distinct {
+                call.order = sort_keys(&input).to_vec();
+            }
         }
         let input = attach(input, attachments);
         Ok(match sets {

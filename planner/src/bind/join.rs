@@ -224,6 +224,7 @@ impl<'a> Binder<'a> {
         let (mut equalities, mut merged) = (Vec::new(), Vec::new());
         for &(l, r) in pairs {
             let both = [Expr::column(&left.columns[l].column), Expr::column(&right.columns[r].column)];
+            equalities.push(self.compare(CompareOp::Eq, both[0].clone(), both[1].clone())?);
             let (ty, mut unified) = self.unify("JOIN/USING", both.to_vec())?;
             let value = match sides.kind {
                 // The two are equal, but may print differently. PostgreSQL shows the one that needs no cast.
@@ -232,8 +233,6 @@ impl<'a> Binder<'a> {
                 Kind::Right => unified.swap_remove(1),
                 Kind::Full => Expr::new(ExprKind::Coalesce, unified, ty),
             };
-            let [left_value, right_value] = both;
-            equalities.push(self.compare(CompareOp::Eq, left_value, right_value)?);
             merged.push((left.columns[l].name.clone(), value));
         }
         let Table { plan, columns } = self.compute(sides.join(Some(&Expr::and(equalities))), merged);

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use sqlparser::ast::{self, LimitClause};
+use sqlparser::ast;
 use tarn_expr::{Coercion, CompareOp, Expr, ExprKind, SortKey};
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
 use super::attachment::attach;
 use super::literal::quoted;
+use super::query::Tail;
 use super::scope::Clause;
 use super::{Binder, Rows, Table, filter};
 use crate::logical::Plan;
@@ -17,24 +18,22 @@ use crate::parse::marker;
 pub(super) fn sort_keys(plan: &Plan) -> &[SortKey] {
     match plan {
         Plan::Sort { keys, .. } => keys,
-        Plan::Limit { input, .. } | Plan::Compute { input, .. } => sort_keys(input),
+        Plan::Limit { input, .. } | Plan::Compute { input, .. } | Plan::Filter { input, .. } => sort_keys(input),
         _ => &[],
     }
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn limit(&mut self, rows: Rows, clause: &'a LimitClause, is_sorted: bool) -> Result<Rows> {
-        let (mut count, offset) = match clause {
-            LimitClause::LimitOffset { limit, offset, limit_by } if limit_by.is_empty() => {
-                (limit.as_ref(), offset.as_ref().map(|ast::Offset { value, rows: _ }| value))
-            }
-            _ => return Err(Error::new(SqlState::SYNTAX_ERROR, "LIMIT #,# syntax is not supported")),
-        };
+    /// Ends the current level with its limit, if it has one.
+    pub(super) fn limit(&mut self, rows: Rows, Tail { order_by, mut count, offset, .. }: Tail<'a>) -> Result<Rows> {
+        if count.is_none() && offset.is_none() {
+            return Ok(rows);
+        }
         let tied =
             count.and_then(marker::plain_call).filter(|(name, args)| *name == marker::WITH_TIES && args.len() == 1);
         if let Some((_, args)) = &tied {
             count = Some(args[0]);
-            if !is_sorted {
+            if order_by.is_empty() {
                 return Err(Error::new(
                     SqlState::SYNTAX_ERROR,
                     "WITH TIES cannot be specified without ORDER BY clause",
@@ -46,29 +45,37 @@ impl<'a> Binder<'a> {
             }
         }
         let Table { plan: input, columns } = self.materialize(rows)?;
-        let plan = self.in_level(Clause::Input("LIMIT"), |binder| {
-            let (count, offset) = (binder.row_count("LIMIT", count)?, binder.row_count("OFFSET", offset)?);
-            match (count.as_literal(), offset.as_literal()) {
-                (Some(count), Some(offset)) if tied.is_none() => {
-                    let [count, offset] = [count, offset].map(|value| value.as_integer().map(|value| value as u64));
-                    Ok(match (count, offset) {
-                        (None, None) => input,
-                        _ => Arc::new(Plan::Limit { input, count, offset: offset.unwrap_or(0) }),
-                    })
+        let (count, offset) = (self.row_count("LIMIT", count)?, self.row_count("OFFSET", offset)?);
+        let plan = match (count.as_literal(), offset.as_literal()) {
+            (Some(count), Some(offset)) if tied.is_none() => {
+                match [count, offset].map(|value| value.as_integer().map(|value| value as u64)) {
+                    [None, None] => input,
+                    [count, offset] => Arc::new(Plan::Limit { input, count, offset: offset.unwrap_or(0) }),
                 }
-                _ => binder.limit_by_number(input, count, offset, tied.is_some()),
             }
-        })?;
+            _ => self.limit_by_number(input, count, offset, tied.is_some())?,
+        };
         Ok(Table { plan, columns }.into())
     }
 
     /// Binds a count, as a literal if it is constant. NULL means the same as leaving the clause out.
     fn row_count(&mut self, clause: &'static str, ast: Option<&'a ast::Expr>) -> Result<Expr> {
         let Some(ast) = ast else { return Ok(Expr::literal(Value::Null, Type::Int8)) };
-        let count = self.in_clause(Clause::Input(clause), |binder| binder.expr(ast))?;
+        let count = self.without_variables(clause, ast)?;
         let count = self.argument_of(clause, count, &Type::Int8, Coercion::Assignment, ast)?;
         let count = self.scalar("row_count", vec![quoted(clause), count])?;
         Ok(self.constant_value(&count)?.map_or(count, |value| Expr::literal(value, Type::Int8)))
+    }
+
+    /// Binds the argument of a clause that has one value for all the rows of this level.
+    pub(super) fn without_variables(&mut self, clause: &'static str, ast: &'a ast::Expr) -> Result<Expr> {
+        let before = self.level().references.len();
+        let expr = self.in_clause(Clause::Input(clause), |binder| binder.expr(ast))?;
+        if self.level().references.len() > before {
+            let message = format!("argument of {clause} must not contain variables");
+            return Err(self.error(SqlState::INVALID_COLUMN_REFERENCE, message, ast));
+        }
+        Ok(expr)
     }
 
     /// Numbers the rows and filters them, for a limit that has ties or is not known until the query runs.

@@ -120,11 +120,11 @@ struct Binder<'a> {
     subquery_names: FxHashMap<Place, String>,
     /// Columns with lower ids belong to queries around the one being bound.
     first_own_column: ColumnId,
-    /// What `merge_action()` reads, once a MERGE has reached its RETURNING clause.
-    merge_action: Option<NamedColumn>,
-    returned: Vec<dml::Returned<'a>>,
     /// So do these, whatever their ids: an outer query's aggregates are made while its subquery is bound.
     outer_aggregates: FxHashSet<ColumnId>,
+    /// What `merge_action()` reads, once a MERGE has reached its RETURNING clause.
+    merge_action: Option<NamedColumn>,
+    nesting: dml::Nesting<'a>,
     /// Columns that have names, but that `*` leaves out.
     unlisted: FxHashSet<ColumnId>,
     /// Those that whole-row references have asked for, and that no plan has yet been given.
@@ -152,7 +152,7 @@ impl<'a> Binder<'a> {
             subquery_names: FxHashMap::default(),
             first_own_column: ColumnId(0),
             merge_action: None,
-            returned: Vec::new(),
+            nesting: dml::Nesting::default(),
             outer_aggregates: FxHashSet::default(),
             unlisted: FxHashSet::default(),
             witnesses: Vec::new(),

@@ -55,7 +55,7 @@ pub(super) fn dotted(parts: &[&Ident]) -> String {
 pub(super) fn built_in(name: &ObjectName) -> Option<&str> {
     match parts(name)[..] {
         [name] => Some(&name.value),
-        [schema, name] if schema.value == "pg_catalog" => Some(&name.value),
+        [schema, name] | [_, schema, name] if schema.value == "pg_catalog" => Some(&name.value),
         _ => None,
     }
 }
@@ -97,7 +97,7 @@ impl Binder<'_> {
             Expr::Identifier(name) => self.column_name(&[], name).or(Some(&name.value)),
             _ if let Some(Star::Table(name)) = star(expr) => name.last().map(|name| name.value.as_str()),
             Expr::CompoundIdentifier(parts) => {
-                parts.split_last().and_then(|(name, table)| self.column_name(table, name))
+                parts.split_last().map(|(name, table)| self.column_name(table, name).unwrap_or(&name.value))
             }
             Expr::Function(function) => parts(&function.name).pop().map(|name| name.value.as_str()),
             Expr::Nested(expr) | Expr::Cast { expr, .. } | Expr::Collate { expr, .. } => self.own_name(expr),
@@ -121,7 +121,7 @@ impl Binder<'_> {
     }
 }
 
-fn type_label(data_type: &DataType) -> Option<&str> {
+pub(super) fn type_label(data_type: &DataType) -> Option<&str> {
     match data_type {
         DataType::Custom(name, _) => built_in(name),
         DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)) => type_label(element),

@@ -6,6 +6,7 @@ use sqlparser::ast::{self, OrderByOptions, OrderBySort};
 use tarn_expr::{Column, CompareOp, Expr, SortKey};
 use tarn_types::{Result, SqlState, Type, Value};
 
+use super::attachment::{Attachment, attach, from_sets};
 use super::literal::signed_number;
 use super::names::{Matching, built_in, positions};
 use super::place::{Located, unnested};
@@ -104,7 +105,7 @@ impl<'a> Binder<'a> {
         let expr = match self.output_position(clause, ast, &names, |a, b| targets[a].1 == targets[b].1)? {
             Some(position) if targets[position].1.is_volatile() => return Ok(position),
             Some(position) => targets[position].1.clone(),
-            None => self.expr(ast)?,
+            None => self.memorable(Some(ast), |binder| binder.expr(ast))?,
         };
         Ok(targets.iter().position(|(_, target)| *target == expr).unwrap_or_else(|| {
             targets.push((self.output_name(ast), expr));
@@ -175,6 +176,35 @@ impl<'a> Binder<'a> {
         }
         ordering.duplicates = Duplicates::RemoveOn(on);
         Ok(())
+    }
+
+    /// As in PostgreSQL, set-returning functions that no key needs repeat the rows that a sorted DISTINCT ON has kept.
+    pub(super) fn attach_and_order(
+        &mut self,
+        input: Arc<Plan>,
+        mut attachments: Vec<Attachment>,
+        mut ordering: Ordering,
+    ) -> Result<Rows> {
+        let repeating = from_sets(&mut attachments);
+        let repeats = |expr: &Expr| expr.columns().any(|id| repeating.contains(&id));
+        let is_postponed = match &ordering.duplicates {
+            Duplicates::RemoveOn(on) if !ordering.keys.is_empty() && !repeating.is_empty() => {
+                let mut keys = ordering.keys.iter().map(|key| &key.target).chain(on);
+                !keys.any(|&target| repeats(&ordering.targets[target].1))
+            }
+            _ => false,
+        };
+        if !is_postponed {
+            return self.apply_ordering(attach(input, attachments), ordering);
+        }
+        let (late, early) = attachments.into_iter().partition(|it| !it.provided().is_disjoint(&repeating));
+        let written: Vec<Expr> = ordering.exprs_mut().map(|expr| expr.clone()).collect();
+        ordering.exprs_mut().filter(|expr| repeats(expr)).for_each(|expr| *expr = Expr::boolean(false));
+        let Rows { plan, mut outputs } = self.apply_ordering(attach(input, early), ordering)?;
+        for ((_, output), expr) in outputs.iter_mut().zip(written).filter(|(_, expr)| repeats(expr)) {
+            *output = expr;
+        }
+        Ok(Rows { plan: attach(plan, late), outputs })
     }
 
     /// Computes the output from `input`, removes duplicates and sorts.

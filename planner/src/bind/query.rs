@@ -1,6 +1,6 @@
 //! A whole query: WITH, a body, ORDER BY and LIMIT.
 
-use sqlparser::ast::{self, OrderByKind, SetExpr};
+use sqlparser::ast::{self, LimitClause, OrderByKind, SetExpr};
 use tarn_types::{Error, Result, SqlState};
 
 use super::attachment::attach;
@@ -8,14 +8,19 @@ use super::order::Ordering;
 use super::scope::{Clause, Namespace};
 use super::{Binder, Rows, Table};
 
-fn is_sorted(query: &ast::Query) -> bool {
-    query.order_by.is_some() || matches!(&*query.body, SetExpr::Query(inner) if is_sorted(inner))
+/// The clauses that end a query. Those after a query in parentheses belong to that query.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tail<'a> {
+    pub order_by: &'a [ast::OrderByExpr],
+    pub count: Option<&'a ast::Expr>,
+    pub offset: Option<&'a ast::Expr>,
+    has_with: bool,
 }
 
 impl<'a> Binder<'a> {
     /// Binds a query whose consumer has no say in its types.
     pub(super) fn table_of(&mut self, query: &'a ast::Query) -> Result<Table> {
-        self.as_own_query(|binder| binder.query(query, &[]).and_then(|rows| binder.materialize(rows)))
+        self.as_own_query(|binder| binder.query(query).and_then(|rows| binder.materialize(rows)))
     }
 
     /// Runs `bind` on a query whose result must hold no column of the queries around it.
@@ -33,11 +38,19 @@ impl<'a> Binder<'a> {
         Ok(self.compute(plan, outputs))
     }
 
-    /// An ORDER BY after a query in parentheses, `outer_order`, belongs to that query.
-    pub(super) fn query(&mut self, query: &'a ast::Query, outer_order: &'a [ast::OrderByExpr]) -> Result<Rows> {
+    pub(super) fn query(&mut self, query: &'a ast::Query) -> Result<Rows> {
+        self.query_ending_in(query, Tail::default())
+    }
+
+    fn query_ending_in(&mut self, query: &'a ast::Query, outer: Tail<'a>) -> Result<Rows> {
+        let tail = self.tail(query, outer)?;
+        self.with_ctes(query.with.as_ref(), |binder| binder.body_ending_in(&query.body, tail))
+    }
+
+    fn tail(&self, query: &'a ast::Query, outer: Tail<'a>) -> Result<Tail<'a>> {
         let ast::Query {
             with,
-            body,
+            body: _,
             order_by,
             limit_clause,
             fetch,
@@ -58,33 +71,49 @@ impl<'a> Binder<'a> {
             return Err(self.error(SqlState::SYNTAX_ERROR, "FETCH must end in ROWS ONLY or ROWS WITH TIES", query));
         }
         let order_by = match order_by {
-            None => outer_order,
-            Some(_) if let [first, ..] = outer_order => {
-                return Err(self.error(SqlState::SYNTAX_ERROR, "multiple ORDER BY clauses not allowed", &first.expr));
-            }
+            None => &[][..],
             Some(ast::OrderBy { kind: OrderByKind::Expressions(exprs), interpolate: None }) => exprs,
             Some(_) => return Err(self.unsupported("this form of ORDER BY", query)),
         };
-        self.with_ctes(with.as_ref(), |binder| {
-            let rows = binder.body(body, order_by)?;
-            match limit_clause {
-                Some(limit) => binder.limit(rows, limit, is_sorted(query)),
-                None => Ok(rows),
+        let (count, offset) = match limit_clause {
+            None => (None, None),
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
+                (limit.as_ref(), offset.as_ref().map(|ast::Offset { value, rows: _ }| value))
             }
+            Some(_) => return Err(Error::new(SqlState::SYNTAX_ERROR, "LIMIT #,# syntax is not supported")),
+        };
+        let repeats = [
+            ("WITH", with.is_some() && outer.has_with),
+            ("ORDER BY", !order_by.is_empty() && !outer.order_by.is_empty()),
+            ("LIMIT", count.is_some() && outer.count.is_some()),
+            ("OFFSET", offset.is_some() && outer.offset.is_some()),
+        ];
+        if let Some((clause, _)) = repeats.iter().find(|(_, is_repeated)| *is_repeated) {
+            return Err(self.error(SqlState::SYNTAX_ERROR, format!("multiple {clause} clauses not allowed"), query));
+        }
+        Ok(Tail {
+            order_by: if order_by.is_empty() { outer.order_by } else { order_by },
+            count: count.or(outer.count),
+            offset: offset.or(outer.offset),
+            has_with: with.is_some() || outer.has_with,
         })
     }
 
-    pub(super) fn body(&mut self, body: &'a SetExpr, order_by: &'a [ast::OrderByExpr]) -> Result<Rows> {
+    pub(super) fn body(&mut self, body: &'a SetExpr) -> Result<Rows> {
+        self.body_ending_in(body, Tail::default())
+    }
+
+    fn body_ending_in(&mut self, body: &'a SetExpr, tail: Tail<'a>) -> Result<Rows> {
         self.descend(|binder| match body {
-            SetExpr::Select(select) => binder.select(select, order_by),
-            SetExpr::Query(query) => binder.query(query, order_by),
+            SetExpr::Select(select) => binder.select(select, tail),
+            SetExpr::Query(query) => binder.query_ending_in(query, tail),
             SetExpr::Values(values) => {
                 let table = binder.values(values)?;
-                binder.sort_table(table, order_by, true)
+                binder.end_table(table, Some("*VALUES*"), tail)
             }
             SetExpr::SetOperation { .. } => {
                 let table = binder.set_operations(body)?;
-                binder.sort_table(table, order_by, false)
+                binder.end_table(table, None, tail)
             }
             SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) | SetExpr::Table(_) => {
                 Err(Error::unsupported("a data-modifying statement in a query"))
@@ -92,19 +121,21 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn sort_table(&mut self, table: Table, order_by: &'a [ast::OrderByExpr], by_expressions: bool) -> Result<Rows> {
+    /// Sorts and limits the rows of VALUES, which have a `name`, or those of a set operation.
+    fn end_table(&mut self, table: Table, name: Option<&str>, tail: Tail<'a>) -> Result<Rows> {
         self.in_level(Clause::Input("ORDER BY"), |binder| {
-            binder.level().namespace = Namespace::new(None, table.columns.clone());
+            binder.level().namespace = Namespace::new(name, table.columns.clone());
             let Rows { plan, outputs } = table.into();
             let mut ordering = Ordering::new(outputs);
-            binder.order_by(order_by, &mut ordering)?;
-            if let Some(key) = ordering.hidden_key().filter(|_| !by_expressions) {
+            binder.order_by(tail.order_by, &mut ordering)?;
+            if let Some(key) = ordering.hidden_key().filter(|_| name.is_none()) {
                 let message = "invalid UNION/INTERSECT/EXCEPT ORDER BY clause";
                 let error = binder.error(SqlState::FEATURE_NOT_SUPPORTED, message, &key);
                 return Err(error.detail("Only result column names can be used, not expressions or functions."));
             }
             let plan = attach(plan, binder.take_attachments());
-            binder.apply_ordering(plan, ordering)
+            let rows = binder.apply_ordering(plan, ordering)?;
+            binder.limit(rows, tail)
         })
     }
 }

@@ -106,12 +106,11 @@ impl<'a> Binder<'a> {
         let mut start = self.first_term(cte, first)?;
         let own = start.columns.len();
         let tracking = self.tracking(cte, &start.columns)?;
-        let extra = self.tracked_values(&tracking, &start.columns, None)?;
-        start = self.extended(start, extra);
+        start = self.with_tracked(&tracking, start, None)?;
         let columns = self.fresh_columns(&start.columns);
         let (id, condition) = (self.shared_id(), self.acyclic_condition(&tracking, &columns)?);
         self.set_stage(Stage::SecondTerm(WorkingTable { id, columns: columns.clone(), own, condition, read: None }));
-        let rows = self.body(second, &[])?;
+        let rows = self.body(second)?;
         self.ctes.self_references.retain(|reference| reference.id != id);
         let Some(Stage::SecondTerm(WorkingTable { read: Some(read), .. })) = self.set_stage(Stage::Plain) else {
             return Ok(None);
@@ -119,8 +118,7 @@ impl<'a> Binder<'a> {
         let mut step = self.second_term(rows, &columns[..own], cte, second)?;
         if read.len() > own {
             self.check_trackable(&step.plan, &read[own].1, [first, second])?;
-            let extra = self.tracked_values(&tracking, &step.columns, Some(&read[own..]))?;
-            step = self.extended(step, extra);
+            step = self.with_tracked(&tracking, step, Some(&read[own..]))?;
         }
         if distinct {
             columns.iter().try_for_each(|(_, column)| self.require_operator("equality", &column.ty, second))?;
@@ -135,7 +133,7 @@ impl<'a> Binder<'a> {
 
     /// Its types are the whole query's, less their modifiers, since later rounds may give longer values.
     fn first_term(&mut self, cte: Cte<'a>, ast: &'a SetExpr) -> Result<Table> {
-        let Rows { plan, mut outputs } = self.body(ast, &[])?;
+        let Rows { plan, mut outputs } = self.body(ast)?;
         for (_, expr) in &mut outputs {
             *expr = self.cast(expr.clone(), &without_modifiers(&expr.ty), Coercion::Implicit)?;
         }
@@ -165,12 +163,6 @@ impl<'a> Binder<'a> {
                 self.cast(expr.clone(), &column.ty, Coercion::Implicit).map_err(|error| self.point(error, &place))?;
         }
         self.materialize(rows)
-    }
-
-    fn extended(&mut self, table: Table, extra: Vec<(String, Expr)>) -> Table {
-        let Rows { plan, mut outputs } = table.into();
-        outputs.extend(extra);
-        self.compute(plan, outputs)
     }
 
     /// Binds a reference to the query of `ctes.recursions[index]` from within it.

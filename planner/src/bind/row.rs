@@ -245,7 +245,7 @@ impl<'a> Binder<'a> {
                 (SqlState::WRONG_OBJECT_TYPE, message)
             }
         };
-        self.scalar(&name.value, vec![value]).map_err(|_| Error::new(state, message))
+        self.call_or_notation(&name.value, value).map_err(|_| Error::new(state, message))
     }
 }
 

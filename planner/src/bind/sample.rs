@@ -9,6 +9,7 @@ use sqlparser::ast;
 use tarn_expr::{Coercion, CompareOp, Expr, SortKey};
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
+use super::attachment::attach;
 use super::place::Located;
 use super::scope::Clause;
 use super::{Binder, filter};
@@ -36,7 +37,11 @@ impl<'a> Binder<'a> {
         let id = Expr::column(&row_id);
         let columns = columns.iter().cloned().chain([(row_id, table.fields.len())]).collect();
         let scan = Arc::new(Plan::Scan { table: Arc::clone(table), columns, filters: filters.clone() });
-        self.sample_rows(scan, id, method, seed).map_err(|error| self.point(error, method))
+        // Its arguments may read the queries around this one, but not the FROM items beside it.
+        self.level().hidden = true;
+        let sample = self.in_level(Clause::Input("TABLESAMPLE"), |binder| binder.sample_rows(scan, id, method, seed));
+        self.level().hidden = false;
+        sample.map_err(|error| self.point(error, method))
     }
 
     fn sample_rows(
@@ -46,7 +51,11 @@ impl<'a> Binder<'a> {
         method: &'a ast::Expr,
         seed: Option<&'a ast::Expr>,
     ) -> Result<Arc<Plan>> {
-        let (name, args) = marker::plain_call(method).ok_or_else(|| self.source.syntax_error(method.place()))?;
+        let ast::Expr::Function(function) = method else { return Err(self.source.syntax_error(method.place())) };
+        let (name, args) = match marker::plain_call(method) {
+            Some(call) => call,
+            None => self.read_call(function).map(|call| (call.name, call.args))?,
+        };
         if !matches!(name, "system" | "bernoulli" | marker::SAMPLE_ROWS) {
             return Err(Error::new(SqlState::UNDEFINED_OBJECT, format!("tablesample method {name} does not exist")));
         }
@@ -54,41 +63,42 @@ impl<'a> Binder<'a> {
         if name == "system" {
             id = self.operator("/", vec![id, Expr::literal(Value::I64(RUN), Type::Int8)])?;
         }
-        let seed = self.sample_seed(seed)?;
-        let draw = self.scalar("sample_draw", vec![id, Expr::literal(seed, Type::Float8)])?;
-        let ty = if name == marker::SAMPLE_ROWS { Type::Int8 } else { Type::Float8 };
-        match self.sample_parameter(amount, &ty)? {
-            None => Ok(input),
-            Some(Value::I64(count @ 0..)) => {
-                let input = Arc::new(Plan::Sort { input, keys: vec![SortKey::ascending(draw)] });
-                Ok(Arc::new(Plan::Limit { input, count: Some(count as u64), offset: 0 }))
-            }
-            Some(Value::F64(percent @ 0.0..=100.0)) => {
-                let share = Expr::literal(Value::F64(percent / 100.0), Type::Float8);
-                Ok(filter(input, &Expr::compare(CompareOp::Less, draw, share)))
-            }
-            Some(Value::Null) => Err(invalid("TABLESAMPLE parameter cannot be null")),
-            Some(Value::I64(_)) => Err(invalid("sample size must not be negative")),
-            Some(_) => Err(invalid("sample percentage must be between 0 and 100")),
-        }
-    }
-
-    fn sample_seed(&mut self, ast: Option<&'a ast::Expr>) -> Result<Value> {
-        let seed = match ast {
-            Some(ast) => self.sample_parameter(ast, &Type::Float8)?,
-            None => self.scalar("random", Vec::new()).and_then(|random| self.constant_value(&random))?,
+        let seed = match seed {
+            Some(seed) => self.sample_argument(seed, &Type::Float8)?,
+            None => self.scalar("random", Vec::new())?,
         };
-        let message = "TABLESAMPLE REPEATABLE parameter cannot be null";
-        match seed {
-            Some(Value::Null) => Err(Error::new(SqlState::INVALID_TABLESAMPLE_REPEAT, message)),
-            seed => Ok(seed.unwrap_or(Value::F64(0.0))),
+        let seed = self.checked_by("sample_seed", seed)?;
+        let draw = self.scalar("sample_draw", vec![id, seed])?;
+        if name == marker::SAMPLE_ROWS {
+            let count = self.sample_size(amount)?;
+            let input = attach(input, self.take_attachments());
+            let input = Arc::new(Plan::Sort { input, keys: vec![SortKey::ascending(draw)] });
+            return Ok(Arc::new(Plan::Limit { input, count, offset: 0 }));
         }
+        let percent = self.sample_argument(amount, &Type::Float8)?;
+        let share = self.checked_by("sample_share", percent)?;
+        Ok(filter(attach(input, self.take_attachments()), &Expr::compare(CompareOp::Less, draw, share)))
     }
 
-    fn sample_parameter(&mut self, ast: &'a ast::Expr, ty: &Type) -> Result<Option<Value>> {
-        let expr = self.in_level(Clause::Input("TABLESAMPLE"), |binder| binder.expr(ast))?;
-        let expr = self.argument_of("TABLESAMPLE", expr, ty, Coercion::Assignment, ast)?;
-        self.refuse(&[(expr.columns().next().is_some(), "a subquery or column in TABLESAMPLE")], ast)?;
-        self.constant_value(&expr)
+    fn sample_argument(&mut self, ast: &'a ast::Expr, ty: &Type) -> Result<Expr> {
+        let expr = self.expr(ast)?;
+        self.argument_of("TABLESAMPLE", expr, ty, Coercion::Assignment, ast)
+    }
+
+    /// Passes an argument through a function, at once if it can, so that `random()` is drawn only once.
+    fn checked_by(&mut self, function: &str, argument: Expr) -> Result<Expr> {
+        let checked = self.scalar(function, vec![argument])?;
+        Ok(self.constant_value(&checked)?.map_or(checked, |value| Expr::literal(value, Type::Float8)))
+    }
+
+    /// Gives `None` for a parameter that has no value yet.
+    fn sample_size(&mut self, ast: &'a ast::Expr) -> Result<Option<u64>> {
+        let count = self.sample_argument(ast, &Type::Int8)?;
+        self.refuse(&[(count.columns().next().is_some(), "a subquery or column as the rows of a sample")], ast)?;
+        match self.constant_value(&count)? {
+            None => Ok(None),
+            Some(Value::I64(count @ 0..)) => Ok(Some(count as u64)),
+            Some(_) => Err(invalid("sample size must not be negative or null")),
+        }
     }
 }

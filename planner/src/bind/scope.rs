@@ -121,6 +121,7 @@ pub(super) struct Level<'a> {
     /// While QUALIFY is bound, the outputs, which it may name.
     pub outputs: Vec<(String, Expr)>,
     pub set_calls: usize,
+    pub window_calls: usize,
     /// Where FROM reads the recursive query that this is a term of.
     pub working_table: Option<Place>,
 }
@@ -139,6 +140,7 @@ impl<'a> Binder<'a> {
             memory: Vec::new(),
             outputs: Vec::new(),
             set_calls: 0,
+            window_calls: 0,
             working_table: None,
         });
         let result = bind(self);
@@ -185,7 +187,13 @@ impl<'a> Binder<'a> {
     pub(super) fn remembered(&mut self, ast: &ast::Expr) -> Option<Expr> {
         let level = self.level();
         let is_in_reach = matches!(level.clause, Clause::Output | Clause::Groups(_) | Clause::Input("GROUP BY"));
-        level.memory.iter().find(|(earlier, _)| is_in_reach && *earlier == ast).map(|(_, expr)| expr.clone())
+        let (earlier, expr) = level.memory.iter().find(|(earlier, _)| is_in_reach && *earlier == ast)?.clone();
+        if let (ast::Expr::Subquery(earlier), ast::Expr::Subquery(query)) = (earlier, ast)
+            && let Some(name) = self.subquery_names.get(&earlier.place()).cloned()
+        {
+            self.subquery_names.insert(query.place(), name);
+        }
+        Some(expr)
     }
 
     /// The columns that `*` stands for.

@@ -9,6 +9,7 @@ use tarn_types::{Error, Field, Result, SqlState};
 use super::attachment::{Attachment, attach};
 use super::order::Ordering;
 use super::place::Located;
+use super::query::Tail;
 use super::row::{Star, star};
 use super::scope::{Clause, NamedColumn};
 use super::{Binder, Rows, filter, names};
@@ -24,6 +25,8 @@ pub(super) struct Item<'a> {
     /// Its position among the keys, and its expression, if GROUP BY has bound it.
     pub key: Option<usize>,
     pub bound: Option<Expr>,
+    /// Whether it repeats an earlier item, from which grouping sets can tell it apart.
+    pub is_repeat: bool,
 }
 
 enum ItemSource<'a> {
@@ -70,7 +73,7 @@ impl<'a> Item<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn select(&mut self, select: &'a ast::Select, order_by: &'a [ast::OrderByExpr]) -> Result<Rows> {
+    pub(super) fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Rows> {
         self.refuse_other_clauses(select)?;
         self.in_level(Clause::Input("FROM"), |binder| {
             let mut plan = binder.from(&select.from)?;
@@ -79,7 +82,8 @@ impl<'a> Binder<'a> {
                 let condition = binder.condition("WHERE", condition)?;
                 plan = filter(attach(plan, binder.take_attachments()), &condition);
             }
-            binder.output(plan, select, order_by)
+            let rows = binder.output(plan, select, tail.order_by)?;
+            binder.limit(rows, tail)
         })
     }
 
@@ -137,9 +141,13 @@ impl<'a> Binder<'a> {
         }
         let mut ordering = Ordering::new(outputs);
         self.order_by(order_by, &mut ordering)?;
+        let place = Place::of(select.select_token.0.span);
         match &select.distinct {
             None | Some(Distinct::All) => {}
-            Some(Distinct::Distinct) => self.distinct(&mut ordering, &Place::of(select.select_token.0.span))?,
+            Some(_) if select.projection.is_empty() => {
+                return Err(self.error(SqlState::SYNTAX_ERROR, "SELECT DISTINCT needs a select list", &place));
+            }
+            Some(Distinct::Distinct) => self.distinct(&mut ordering, &place)?,
             Some(Distinct::On(exprs)) => self.distinct_on(exprs, &mut ordering)?,
         }
         let mut for_output = self.take_attachments();
@@ -156,7 +164,7 @@ impl<'a> Binder<'a> {
         if let Some(having) = having {
             plan = filter(attach(plan, for_having), &having);
         }
-        self.apply_ordering(attach(plan, for_output), ordering)
+        self.attach_and_order(plan, for_output, ordering)
     }
 
     fn outputs(&mut self, items: &[Item<'a>]) -> Result<Vec<(String, Expr)>> {
@@ -215,7 +223,7 @@ impl<'a> Binder<'a> {
                 return Err(Error::new(SqlState::TOO_MANY_COLUMNS, message));
             }
         }
-        Ok(sources.into_iter().map(|source| Item { source, key: None, bound: None }).collect())
+        Ok(sources.into_iter().map(|source| Item { source, key: None, bound: None, is_repeat: false }).collect())
     }
 
     /// Leaves out the columns of `* EXCEPT (…)`.

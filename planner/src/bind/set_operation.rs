@@ -26,7 +26,7 @@ impl<'a> Binder<'a> {
             first = left;
         }
         let self_references = self.ctes.self_references.len();
-        let mut result = self.body(first, &[])?;
+        let mut result = self.body(first)?;
         while let Some((op, all, right)) = steps.pop() {
             // A later UNION removes this one's duplicates too, so that a chain of them is one Append.
             let all = all || (op == SetOperator::Union && matches!(steps.last(), Some((SetOperator::Union, false, _))));
@@ -42,7 +42,7 @@ impl<'a> Binder<'a> {
     }
 
     fn set_operation(&mut self, op: SetOperator, all: bool, mut left: Rows, right_ast: &'a SetExpr) -> Result<Table> {
-        let mut right = self.body(right_ast, &[])?;
+        let mut right = self.body(right_ast)?;
         let name = op.to_string();
         if left.outputs.len() != right.outputs.len() {
             let message = format!("each {name} query must have the same number of columns");
@@ -104,7 +104,7 @@ impl<'a> Binder<'a> {
             return Err(Error::unsupported("VALUES ROW"));
         }
         let mut by_column = Vec::new();
-        let attachments = self.in_level(Clause::Input("VALUES"), |binder| {
+        let attachments = self.in_level(Clause::Input("VALUES lists"), |binder| {
             written.iter().map(|row| binder.values_row(&row.content, &mut by_column)).collect::<Result<Vec<_>>>()
         })?;
         let mut rows = vec![Vec::with_capacity(by_column.len()); written.len()];

@@ -25,6 +25,18 @@ fn has_at_most_one_row(plan: &Plan) -> bool {
     }
 }
 
+/// Whether a subquery could raise an error on behalf of one outer row and not of another.
+fn may_fail_by_row(kind: &JoinKind, plan: &Plan, references: &[ColumnId]) -> bool {
+    let has_many_rows = |kind: &JoinKind, plan: &Plan| *kind == JoinKind::Single && !has_at_most_one_row(plan);
+    let fails = |node: &Plan| {
+        matches!(node, Plan::Join { kind, right, .. } if has_many_rows(kind, right))
+            || node.exprs().into_iter().flat_map(Expr::walk).any(|part| {
+                matches!(part.kind, ExprKind::Call(function) if function.can_fail) && part.columns().next().is_some()
+            })
+    };
+    has_many_rows(kind, plan) || (!references.is_empty() && plan.walk().any(fails))
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn take_attachments(&mut self) -> Vec<Attachment> {
         std::mem::take(&mut self.level().attachments)
@@ -89,26 +101,42 @@ impl<'a> Binder<'a> {
         Ok(value)
     }
 
-    /// Binds a branch that only some rows reach: those for which none of `skipped` is true, and `taken` is. A scalar
-    /// subquery in it must not fail for having many rows on behalf of the others.
+    /// Binds a part of a CASE or COALESCE, which is [guarded](Self::guarded) and must have one value for a row.
     pub(super) fn branch<T>(
         &mut self,
         skipped: &[Expr],
         taken: Option<&Expr>,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let (before, set_calls) = (self.level().attachments.len(), self.level().set_calls);
-        let result = bind(self)?;
+        let set_calls = self.level().set_calls;
+        let result = self.guarded(skipped, taken, bind)?;
         if self.level().set_calls > set_calls {
             let message = "set-returning functions are not allowed in CASE or COALESCE";
             return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message)
                 .hint("You might be able to move the set-returning function into a LATERAL FROM item."));
         }
+        Ok(result)
+    }
+
+    /// Binds what only some rows reach: those for which none of `skipped` is true, and `taken` is. A subquery in it must
+    /// not fail on behalf of the others.
+    pub(super) fn guarded<T>(
+        &mut self,
+        skipped: &[Expr],
+        taken: Option<&Expr>,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (before, window_calls) = (self.level().attachments.len(), self.level().window_calls);
+        let result = bind(self)?;
+        // A window reads its arguments in the other rows too.
+        if self.level().window_calls > window_calls {
+            return Ok(result);
+        }
         let conditions = || skipped.iter().chain(taken);
         for attachment in &mut self.level().attachments[before..] {
-            if let Attachment::Subquery { kind: JoinKind::Single, plan, guard, .. } = attachment
-                && !has_at_most_one_row(plan)
+            if let Attachment::Subquery { kind, plan, guard, references } = attachment
                 && conditions().next().is_some()
+                && may_fail_by_row(kind, plan, references)
                 && !conditions().any(Expr::is_volatile)
             {
                 let inner = guard.take().unwrap_or(Expr::boolean(true));

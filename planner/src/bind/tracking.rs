@@ -4,11 +4,12 @@ use sqlparser::ast::{self, Ident, SelectItem, SetExpr};
 use tarn_expr::{Coercion, Column, CompareOp, Expr, ExprKind};
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
-use super::Binder;
+use super::attachment::attach;
 use super::cte::Cte;
 use super::names::positions;
 use super::parameters::without_modifiers;
 use super::scope::Clause;
+use super::{Binder, Rows, Table};
 use crate::logical::Plan;
 use crate::parse::marker;
 
@@ -90,20 +91,23 @@ impl<'a> Binder<'a> {
         Ok(Kind::Mark { marked: value(0)?, unmarked: value(1)? })
     }
 
-    /// The added columns of a `row`, given those of the row that led to it.
-    pub(super) fn tracked_values(
+    /// Adds the columns to the rows of a term, given those of the row that led to each.
+    pub(super) fn with_tracked(
         &mut self,
         tracking: &[Tracked],
-        row: &[(String, Column)],
+        term: Table,
         parent: Option<&[(String, Column)]>,
-    ) -> Result<Vec<(String, Expr)>> {
+    ) -> Result<Table> {
         self.in_level(Clause::Input("CYCLE"), |binder| {
-            let values = tracking.iter().enumerate().map(|(index, Tracked { name, by, kind })| {
-                let by = by.iter().map(|&position| Expr::column(&row[position].1)).collect();
+            let Rows { plan, mut outputs } = term.into();
+            for (index, Tracked { name, by, kind }) in tracking.iter().enumerate() {
+                let by = by.iter().map(|&position| outputs[position].1.clone()).collect();
                 let index = index + usize::from(matches!(kind, Kind::Mark { .. }));
-                Ok((name.clone(), binder.tracked_value(kind, by, parent.map(|parent| Expr::column(&parent[index].1)))?))
-            });
-            values.collect()
+                let before = parent.map(|parent| Expr::column(&parent[index].1));
+                outputs.push((name.clone(), binder.tracked_value(kind, by, before)?));
+            }
+            let plan = attach(plan, binder.take_attachments());
+            Ok(binder.compute(plan, outputs))
         })
     }
 

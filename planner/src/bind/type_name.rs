@@ -8,7 +8,7 @@ use tarn_types::{Error, Result, SqlState, TimePrecision, Type, Value};
 use super::literal::{integer_literal, quoted, signed_number};
 use super::names::identifier;
 use super::place::{Located, unnested};
-use super::{Binder, names};
+use super::{Binder, names, view_fields};
 use crate::parse::Place;
 use crate::{Content, Lookup};
 
@@ -189,7 +189,7 @@ impl<'a> Binder<'a> {
         )?;
         match found.map(|relation| relation.content) {
             Some(Content::Table(table)) => Ok(Some(Type::Record(table.fields.iter().cloned().collect()))),
-            Some(Content::View(_)) => Err(Error::unsupported("the row type of a view")),
+            Some(Content::View(view)) => Ok(Some(Type::Record(view_fields(&view, &self.environment)?.into()))),
             None => Ok(None),
         }
     }

@@ -88,6 +88,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn window_call(&mut self, call: &Call<'a>, window: &'a WindowType) -> Result<Expr> {
         self.check_window_allowed(call)?;
+        self.level().window_calls += 1;
         let mut resolved = self.resolve_window_call(call)?;
         let definition = match window {
             WindowType::NamedWindow(name) => self.named_window(name)?,

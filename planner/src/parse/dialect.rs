@@ -10,7 +10,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::cursor::word;
-use super::{Place, is_reserved, marker, primary, type_name};
+use super::{Place, is_reserved, keywords, marker, primary, type_name};
 
 /// How tightly each kind of operator binds.
 pub(super) mod binds {
@@ -56,7 +56,10 @@ fn infix_precedence(parser: &Parser) -> u8 {
         Token::Mul | Token::Div | Token::Mod => binds::PRODUCT,
         Token::Caret => binds::POWER,
         Token::DoubleColon => binds::CAST,
+        // An operator's word with no operand after it is a column's alias.
+        _ if matches!(parser.peek_nth_token_ref(1).token, Token::Comma | Token::RParen | Token::EOF) => 0,
         _ => match (ahead(0), ahead(1)) {
+            (_, Some("from")) => 0,
             (Some("or"), _) => binds::OR,
             (Some("and"), _) => binds::AND,
             (Some("is"), _) => binds::IS,
@@ -104,7 +107,7 @@ impl Dialect for TarnDialect {
     }
 
     fn is_column_alias(&self, _: &Keyword, parser: &mut Parser) -> bool {
-        is_bare_alias(parser)
+        is_bare_alias(parser) || word(&parser.get_current_token().token).is_some_and(keywords::is_reserved_label)
     }
 
     fn is_table_alias(&self, _: &Keyword, parser: &mut Parser) -> bool {

@@ -21,10 +21,17 @@ const FUNCTION_NAMES: &[&str] = &[
     "tablesample", "verbose",
 ];
 
+/// Reserved words that could continue an expression or end a select list.
+#[rustfmt::skip]
+const NOT_LABELS: &[&str] = &[
+    "array", "as", "create", "except", "fetch", "for", "from", "grant", "group", "having", "intersect", "into", "isnull",
+    "limit", "notnull", "offset", "on", "order", "overlaps", "returning", "to", "union", "where", "window", "with",
+];
+
 /// The other words that sqlparser must recognize in a query.
 #[rustfmt::skip]
 const UNRESERVED: &[&str] = &[
-    "at", "between", "by", "current", "escape", "filter", "first", "following", "groups", "json", "keys", "last",
+    "between", "by", "current", "escape", "filter", "first", "following", "groups", "json", "keys", "last",
     "locked", "materialized", "nfc", "nfd", "nfkc", "nfkd", "normalized", "nowait", "nulls", "object", "of", "operator",
     "ordinality", "over", "partition", "preceding", "qualify", "range", "recursive", "row", "rows", "scalar", "share",
     "skip", "time", "unbounded", "unknown", "update", "values", "within", "without", "zone",
@@ -33,6 +40,11 @@ const UNRESERVED: &[&str] = &[
 /// Whether a lowercase word must be quoted to name a table or a column.
 pub(crate) fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok() || FUNCTION_NAMES.binary_search(&word).is_ok()
+}
+
+/// Whether a word is reserved, and yet may name an output column without AS.
+pub(super) fn is_reserved_label(word: &str) -> bool {
+    is_reserved(word) && NOT_LABELS.binary_search(&word).is_err()
 }
 
 pub(super) fn can_name_function(word: &str) -> bool {

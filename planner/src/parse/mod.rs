@@ -11,6 +11,7 @@ mod dml;
 mod keywords;
 pub(crate) mod marker;
 mod primary;
+mod refused;
 mod session;
 mod source;
 mod sql_json;
@@ -44,7 +45,13 @@ const OTHER_STATEMENTS: &str = "alter analyse analyze cache call checkpoint clos
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
     let (source, tokens) = tokens::tokenize(sql)?;
     let source = Arc::new(source);
-    let statements = tokens.split(|token| token.token == Token::SemiColon).filter(|tokens| !tokens.is_empty());
+    // The actions of a rule have semicolons between them, in parentheses.
+    let mut open = 0;
+    let ends_statement = |token: &TokenWithSpan| {
+        open += i64::from(token.token == Token::LParen) - i64::from(token.token == Token::RParen);
+        token.token == Token::SemiColon && open <= 0
+    };
+    let statements = tokens.split(ends_statement).filter(|tokens| !tokens.is_empty());
     statements.map(|tokens| statement(Cursor::new(tokens, &source))).collect()
 }
 
@@ -103,6 +110,7 @@ fn deferring(statement: Result<Statement>) -> Result<Statement> {
 /// Has sqlparser read all the rest of a statement by some rule of the grammar.
 fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     depth::check(cursor.rest())?;
+    refused::check(cursor.rest(), cursor.source)?;
     let dialect = TarnDialect::default();
     let mut parser = Parser::new(&dialect)
         .with_recursion_limit(depth::PARSER_RECURSION)

@@ -28,6 +28,9 @@ pub(super) fn tokenize(sql: &str) -> Result<(Source, Vec<TokenWithSpan>)> {
                 range.end = next.end;
             }
             split_operators(sql, range, &mut lexemes);
+        } else if let Token::NationalStringLiteral(text) = token {
+            lexemes.push((Token::make_word("nchar", None), range.start..range.start + 1));
+            lexemes.push((Token::SingleQuotedString(text), range.start + 1..range.end));
         } else if !matches!(token, Token::Whitespace(_)) {
             let token = normalize(token, &sql[range.clone()]).map_err(|error| error.at(range.start))?;
             push(sql, (token, range), &mut lexemes)?;

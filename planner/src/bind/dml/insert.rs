@@ -26,7 +26,7 @@ impl<'a> Binder<'a> {
         match rows {
             NewRows::Values(rows) => self.insert_values(target, &slots, rows),
             NewRows::Query(query) => {
-                let rows = self.query(query, &[])?;
+                let rows = self.query(query)?;
                 self.insert_query(target, &slots, rows, Some(query))
             }
         }

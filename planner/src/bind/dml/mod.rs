@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use tarn_expr::{Column, Expr, ExprKind};
 use tarn_types::{Field, Privileges, Result, Type, Value};
 
-pub(super) use self::steps::Returned;
+pub(super) use self::steps::Nesting;
 use self::target::Target;
 use super::parameters::Parameters;
 use super::scope::{Clause, Namespace};

@@ -17,8 +17,20 @@ use crate::dml::syntax::{Last, Nested, Script};
 use crate::dml::{Change, Steps};
 use crate::logical::{Plan, Query, SharedId};
 
+/// The statements in a WITH clause.
+#[derive(Default)]
+pub(in crate::bind) struct Nesting<'a> {
+    /// Those that have been bound, in the order in which they are to run.
+    changes: Vec<Change>,
+    returned: Vec<Returned<'a>>,
+    /// Under WITH RECURSIVE, all of them, since any may be read before its turn.
+    in_reach: &'a [Nested],
+    /// Those that are being bound.
+    open: Vec<&'a Nested>,
+}
+
 /// The rows of a statement in WITH, as those after it see them.
-pub(in crate::bind) struct Returned<'a> {
+struct Returned<'a> {
     nested: &'a Nested,
     id: SharedId,
     columns: Vec<(String, Column)>,
@@ -27,24 +39,25 @@ pub(in crate::bind) struct Returned<'a> {
 impl<'a> Binder<'a> {
     pub(super) fn script(&mut self, script: &'a Script) -> Result<Steps> {
         check_unique_names(script).map_err(|(error, name)| self.point(error, name))?;
-        let mut changes = Vec::new();
-        let query = self.steps(&script.nested, &script.last, &mut changes)?;
-        Ok(Steps { changes, query })
+        self.nesting.in_reach = if script.is_recursive { &script.nested } else { &[] };
+        let query = self.steps(&script.nested, &script.last)?;
+        Ok(Steps { changes: std::mem::take(&mut self.nesting.changes), query })
     }
 
-    fn steps(&mut self, nested: &'a [Nested], last: &'a Last, changes: &mut Vec<Change>) -> Result<Option<Query>> {
-        let [first, rest @ ..] = nested else { return self.last_step(last, changes) };
+    fn steps(&mut self, nested: &'a [Nested], last: &'a Last) -> Result<Option<Query>> {
+        let [first, rest @ ..] = nested else { return self.last_step(last) };
         self.with_ctes(first.before.as_ref(), |binder| {
-            changes.push(binder.nested_change(first)?);
-            binder.descend(|binder| binder.steps(rest, last, changes))
+            binder.nested_change(first)?;
+            binder.descend(|binder| binder.steps(rest, last))
         })
     }
 
-    fn last_step(&mut self, last: &'a Last, changes: &mut Vec<Change>) -> Result<Option<Query>> {
-        match last {
-            Last::Change(statement) => changes.push(self.change(statement)?),
+    fn last_step(&mut self, last: &'a Last) -> Result<Option<Query>> {
+        let change = match last {
+            Last::Change(statement) => self.change(statement)?,
             Last::Query(query) => return self.table_of(query).map(|table| Some(self.whole_query(table))),
-        }
+        };
+        self.nesting.changes.push(change);
         Ok(None)
     }
 
@@ -52,25 +65,44 @@ impl<'a> Binder<'a> {
         Query { plan: self.ctes.define(plan), output: columns, columns: self.columns.clone() }
     }
 
-    fn nested_change(&mut self, nested: &'a Nested) -> Result<Change> {
-        let mut change = self.change(&nested.statement)?;
+    /// Binds a statement unless it has been, and gives its place among those that are.
+    fn nested_change(&mut self, nested: &'a Nested) -> Result<usize> {
+        if let Some(index) = self.nesting.returned.iter().position(|it| std::ptr::eq(it.nested, nested)) {
+            return Ok(index);
+        }
+        if self.nesting.open.iter().any(|open| std::ptr::eq(*open, nested)) {
+            let name = &nested.alias.name;
+            let message = format!("recursive query \"{}\" must not contain data-modifying statements", name.value);
+            return Err(self.error(SqlState::INVALID_RECURSION, message, name));
+        }
+        self.nesting.open.push(nested);
+        let reader = (std::mem::take(&mut self.levels), self.merge_action.take());
+        let change = self.descend(|binder| binder.change(&nested.statement));
+        (self.levels, self.merge_action) = reader;
+        self.nesting.open.pop();
+
+        let mut change = change?;
         let fields = change.returned().unwrap_or_default().into_iter();
         let mut columns: Vec<_> =
             fields.map(|field| (field.name.clone(), self.columns.add(field.name, field.ty))).collect();
         self.rename_columns("WITH query", &nested.alias, &mut columns)?;
-        let id = SharedId::given(self.returned.len());
+        let index = self.nesting.returned.len();
+        let id = SharedId::given(index);
         change.shared_as = Some((id, columns.iter().map(|(_, column)| column.clone()).collect()));
-        self.returned.push(Returned { nested, id, columns });
-        Ok(change)
+        self.nesting.returned.push(Returned { nested, id, columns });
+        self.nesting.changes.push(change);
+        Ok(index)
     }
 
-    /// Reads the rows of the statement in WITH that has this name, if one ends before the name stands.
+    /// Reads the rows of the statement in WITH that has this name, if one is in sight of where the name stands.
     pub(in crate::bind) fn returned_rows(&mut self, name: &Ident) -> Result<Option<Table>> {
-        let earlier = self.returned.iter().take_while(|returned| returned.nested.end < name.place());
-        let Some(index) = positions(name, earlier.map(|it| it.nested.alias.name.value.as_str())).pop() else {
+        let earlier = self.nesting.returned.iter().map(|it| it.nested).filter(|nested| nested.end < name.place());
+        let in_sight: Vec<&'a Nested> = earlier.chain(self.nesting.in_reach).collect();
+        let Some(found) = positions(name, in_sight.iter().map(|nested| nested.alias.name.value.as_str())).pop() else {
             return Ok(None);
         };
-        let Returned { id, columns: given, .. } = &self.returned[index];
+        let index = self.nested_change(in_sight[found])?;
+        let Returned { id, columns: given, .. } = &self.nesting.returned[index];
         if given.is_empty() {
             let message = format!("WITH query \"{}\" does not have a RETURNING clause", name.value);
             return Err(self.error(SqlState::FEATURE_NOT_SUPPORTED, message, name));

@@ -6,18 +6,20 @@
 use std::sync::Arc;
 
 use tarn_expr::{Column, CompareOp, Expr, ExprKind, SortKey};
-use tarn_types::{Type, Value};
+use tarn_types::{Type, Value, key};
 
 use super::copy::{rename, union_of_sets};
 use super::{Subquery, is_correlated, with_defaults};
+use crate::Environment;
 use crate::logical::{JoinKind, Plan, SharedId};
-use crate::optimize::scalar::{ColumnSet, Substitution, substitute};
+use crate::optimize::scalar::{ColumnSet, Substitution, reads_only, substitute};
 use crate::optimize::{Optimizer, bottom_up};
 
 /// Computes the left side once, and reads it both for the join and for the domain.
 pub(super) fn unnest(optimizer: &mut Optimizer, subquery: Subquery, outer: &ColumnSet) -> Arc<Plan> {
     let Subquery { kind, left, right, conjuncts } = subquery;
-    let read: ColumnSet = right.walk().flat_map(Plan::referenced).collect();
+    let mut read: ColumnSet = right.walk().flat_map(Plan::referenced).collect();
+    let left = with_distinctions(optimizer, left, &right, &mut read);
 
     // The rest of the plan knows the left side's columns by their ids, so those go to the reader.
     let originals: Vec<Column> = left.columns().into_iter().cloned().collect();
@@ -29,10 +31,32 @@ pub(super) fn unnest(optimizer: &mut Optimizer, subquery: Subquery, outer: &Colu
         Arc::new(Plan::Shared { id, columns: pairs().map(|(original, source)| (original, source.id)).collect() });
 
     let (correlated, sources) = pairs().filter(|(original, _)| read.contains(&original.id)).unzip();
-    let mut domain = Domain { optimizer, id, outer, correlated, sources };
+    // A row that the join's own condition rules out must not make the subquery fail.
+    let as_sources: Substitution = pairs().map(|(original, source)| (original.id, Expr::column(&source))).collect();
+    let guards = conjuncts.iter().take_while(|conjunct| reads_only(conjunct, outer) && !conjunct.is_volatile());
+    let guards: Vec<Expr> = guards.map(|guard| substitute(guard, &as_sources)).collect();
+    let mut domain = Domain { optimizer, id, outer, correlated, sources, guards };
     let tagged = domain.tag(&right);
     let conjuncts = [same_tags(&domain.correlated, &tagged.tags), conjuncts].concat();
     Arc::new(Plan::With { id, definition, body: Plan::join(kind, reader, tagged.plan, conjuncts) })
+}
+
+/// Adds to `left`, and to what the subquery is taken to `read`, the columns that keep apart rows which must not share
+/// an evaluation: the text of values that can be equal and yet differ, or for a volatile subquery, the row's number.
+fn with_distinctions(optimizer: &mut Optimizer, left: Arc<Plan>, right: &Plan, read: &mut ColumnSet) -> Arc<Plan> {
+    if right.walk().flat_map(Plan::exprs).any(Expr::is_volatile) {
+        let number = optimizer.columns.add("row_number", Type::Int8);
+        read.insert(number.id);
+        return Plan::row_number(left, Vec::new(), Vec::new(), number);
+    }
+    let Environment { functions, context, .. } = *optimizer.environment;
+    let ambiguous = left.columns().into_iter().filter(|column| {
+        read.contains(&column.id) && !key::is_own_key(&column.ty) && !matches!(column.ty, Type::Char(Some(_)))
+    });
+    let texts = ambiguous.filter_map(|column| functions.scalar("concat", vec![Expr::column(column)], context).ok());
+    let texts: Vec<_> = texts.map(|text| (optimizer.column_for(&text, "text"), text)).collect();
+    read.extend(texts.iter().map(|(column, _)| column.id));
+    Plan::compute(left, texts)
 }
 
 struct Domain<'a, 'b> {
@@ -44,6 +68,8 @@ struct Domain<'a, 'b> {
     correlated: Vec<Column>,
     /// The same columns, as the left side's definition knows them.
     sources: Vec<Column>,
+    /// What a row of the definition must meet for its values to be in the domain.
+    guards: Vec<Expr>,
 }
 
 /// A plan's rows for every value of the domain.
@@ -92,8 +118,15 @@ impl Domain<'_, '_> {
     fn read(&mut self) -> Tagged {
         let (read, tags) = (self.new_tags(), self.new_tags());
         let keys = tags.iter().cloned().zip(read.iter().map(Expr::column)).collect();
-        let columns = read.into_iter().zip(self.sources.iter().map(|source| source.id)).collect();
-        let input = Arc::new(Plan::Shared { id: self.id, columns });
+        let mut columns: Vec<_> = read.into_iter().zip(self.sources.iter().map(|source| source.id)).collect();
+        for part in self.guards.iter().flat_map(Expr::walk) {
+            if let Some(source) = part.as_column().filter(|id| columns.iter().all(|(_, read)| read != id)) {
+                columns.push((self.optimizer.column_for(part, "guard"), source));
+            }
+        }
+        let as_read: Substitution = columns.iter().map(|(column, source)| (*source, Expr::column(column))).collect();
+        let guards = self.guards.iter().map(|guard| substitute(guard, &as_read)).collect();
+        let input = Plan::filter(Arc::new(Plan::Shared { id: self.id, columns }), guards);
         Tagged { plan: Arc::new(Plan::Aggregate { input, keys, aggregates: Vec::new() }), tags }
     }
 

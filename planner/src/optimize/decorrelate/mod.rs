@@ -13,7 +13,7 @@ use std::sync::Arc;
 use tarn_expr::{AggregateCall, Column, Expr, ExprKind};
 
 use super::properties::{has_one_row, value_when_empty};
-use super::scalar::{ColumnSet, substitute, substitution};
+use super::scalar::{ColumnSet, reads_only, substitute, substitution};
 use super::{Optimizer, Pass, Rewrite};
 use crate::logical::{JoinKind, Plan};
 
@@ -54,7 +54,10 @@ fn unnest(optimizer: &mut Optimizer, mut subquery: Subquery) -> Arc<Plan> {
     }
     match hoist::hoist(optimizer, &subquery.right, &outer) {
         Some((right, hoisted)) => {
-            Plan::join(subquery.kind, subquery.left, right, [hoisted, subquery.conjuncts].concat())
+            // What reads only the left side may be there to keep the subquery from failing.
+            let guards = subquery.conjuncts.iter().take_while(|conjunct| reads_only(conjunct, &outer)).count();
+            let (guards, others) = subquery.conjuncts.split_at(guards);
+            Plan::join(subquery.kind, subquery.left, right, [guards, &hoisted, others].concat())
         }
         None => domain::unnest(optimizer, subquery, &outer),
     }

@@ -3,6 +3,8 @@
 //! A rule changes nothing unless it finds all of its construct, so a malformed one is left for the parser to report.
 //! New tokens take the place of the one that they replace.
 
+mod from;
+
 use rustc_hash::FxHashMap;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -10,7 +12,12 @@ use crate::parse::cursor::word;
 use crate::parse::{is_reserved, marker};
 
 pub(in crate::parse) fn rewrite(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
-    let mut rewriter = Rewriter { tokens, partners: partners(tokens), edits: FxHashMap::default() };
+    let mut rewriter = Rewriter {
+        tokens,
+        partners: partners(tokens),
+        from_items: from::item_starts(tokens),
+        edits: FxHashMap::default(),
+    };
     for index in 0..tokens.len() {
         rewriter.apply_rules(index);
     }
@@ -55,6 +62,8 @@ fn spell(phrase: &[&str]) -> Vec<Token> {
 struct Rewriter<'a> {
     tokens: &'a [TokenWithSpan],
     partners: Vec<Option<usize>>,
+    /// The indexes, in order, at which an item of a FROM clause may begin.
+    from_items: Vec<usize>,
     /// What stands for the token at each index, where it is not the token itself.
     edits: FxHashMap<usize, Vec<Token>>,
 }
@@ -108,6 +117,7 @@ impl<'a> Rewriter<'a> {
             Token::Word(_) if *previous != Token::Period && before != "as" => {
                 self.expression(index, previous);
                 _ = self.clause(index, previous);
+                _ = self.special_function(index);
             }
             _ => {}
         }
@@ -119,8 +129,9 @@ impl<'a> Rewriter<'a> {
             "isnull" => self.replace(index, 1, &["is", "null"]),
             "notnull" => self.replace(index, 1, &["is", "not", "null"]),
             "asymmetric" if before == "between" => self.replace(index, 1, &[]),
-            "at" if self.word(index + 1) == "local" => self.replace(index + 1, 1, &["time", "zone", marker::LOCAL]),
+            "at" if self.word(index + 1) == "local" => self.replace(index, 2, &["at", "time", "zone", marker::LOCAL]),
             // These are keywords only here.
+            "at" if self.has(index + 1, "time zone") => self.replace(index, 1, &["at"]),
             kind @ ("version" | "timestamp") if self.has(index + 1, "as of") => self.replace(index, 1, &[kind]),
             "value" if before == "json" => self.replace(index, 1, &["value"]),
             quantifier @ ("any" | "some" | "all") if self.close(index + 1).is_some() && self.ends_operator(index) => {
@@ -147,7 +158,12 @@ impl<'a> Rewriter<'a> {
     fn clause(&mut self, index: usize, previous: &Token) -> Option<()> {
         let (before, after_parenthesis) = (word(previous).unwrap_or_default(), *previous == Token::RParen);
         match (self.word(index), self.word(index + 1)) {
-            ("table", _) => self.replace(index, 1, &["select", "*", "from"]),
+            ("table", next) if matches!(self.token(index + 1), Token::Word(_)) && next != "from" => {
+                self.replace(index, 1, &["select", "*", "from"]);
+            }
+            // Nothing is ever locked.
+            ("for", "read") if self.word(index + 2) == "only" => self.replace(index, 3, &[]),
+            ("join", _) if self.takes_condition(index) => self.nested_join(index)?,
             ("group", "by") => self.group_by(index + 2),
             ("grouping", "sets") if self.close(index + 2).is_some() => self.replace(index, 2, &[marker::GROUPING_SETS]),
             ("exclude", _) if matches!(before, "preceding" | "following" | "row") => self.exclusion(index)?,
@@ -213,17 +229,6 @@ impl<'a> Rewriter<'a> {
         Some(())
     }
 
-    /// Tells `FROM a, ROWS FROM (f(x))` from `SELECT a, rows FROM (SELECT …)`.
-    fn starts_from_item(&self, index: usize) -> bool {
-        let previous = self.token(index.wrapping_sub(1));
-        let is_call = matches!(self.token(index + 4), Token::LParen | Token::Period)
-            && matches!(self.token(index + 3), Token::Word(_))
-            && !self.starts_statement(index + 3);
-        is_call
-            && (matches!(previous, Token::Comma | Token::LParen)
-                || matches!(word(previous), Some("from" | "join" | "lateral" | "using")))
-    }
-
     fn starts_statement(&self, index: usize) -> bool {
         matches!(self.word(index), "select" | "values" | "with" | "table" | "insert" | "update" | "delete" | "merge")
     }
@@ -231,27 +236,6 @@ impl<'a> Rewriter<'a> {
     fn defines_columns(&self, open: usize) -> bool {
         let is_word = |index| matches!(self.token(index), Token::Word(_));
         self.close(open).is_some() && is_word(open + 1) && is_word(open + 2) && !self.starts_statement(open + 1)
-    }
-
-    fn sample(&mut self, index: usize) -> Option<()> {
-        let has_method = matches!(self.token(index + 1), Token::Word(_));
-        let mut close = self.close(index + 1 + usize::from(has_method))?;
-        self.replace(index, 1, &["with", "(", marker::SAMPLE, ","]);
-        if !has_method {
-            let unit = self.word(close - 1);
-            self.append(index, &[if unit == "rows" { marker::SAMPLE_ROWS } else { "bernoulli" }]);
-            if matches!(unit, "rows" | "percent") {
-                self.replace(close - 1, 1, &[]);
-            }
-        }
-        if self.word(close + 1) == "repeatable"
-            && let Some(end) = self.close(close + 2)
-        {
-            self.replace(close + 1, 1, &[","]);
-            close = end;
-        }
-        self.append(close, &[")"]);
-        Some(())
     }
 
     /// The SET after the list of names that begins at `start`, if one more name follows it.
