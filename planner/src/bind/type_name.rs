@@ -187,9 +187,11 @@ impl<'a> Binder<'a> {
             None,
             crate::Usage::default(),
         )?;
-        match found.map(|relation| relation.content) {
-            Some(Content::Table(table)) => Ok(Some(Type::Record(table.fields.iter().cloned().collect()))),
-            Some(Content::View(view)) => Ok(Some(Type::Record(view_fields(&view, &self.environment)?.into()))),
+        match found.map(|relation| (relation.oid, relation.content)) {
+            Some((_, Content::Table(table))) => Ok(Some(Type::Record(table.fields.iter().cloned().collect()))),
+            Some((oid, Content::View(view))) => {
+                Ok(Some(Type::Record(view_fields(oid, &view, &self.environment)?.into())))
+            }
             None => Ok(None),
         }
     }
