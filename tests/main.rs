@@ -17,5 +17,6 @@ mod queries;
 mod slt;
 mod startup;
 mod support;
+mod system_catalogs;
 mod tables;
 mod transactions;

@@ -1,17 +1,28 @@
 //! What a stable function may know about the statement that calls it.
 
-use tarn_types::Zone;
+use std::sync::Arc;
 
-/// Plain data, fixed for the length of a statement.
+use tarn_types::{Error, Result, Zone};
+
+use crate::SystemCatalog;
+
+/// Fixed for the length of a statement.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     pub user: String,
     /// The same, but for SET ROLE.
     pub session_user: String,
     pub database: String,
+    pub catalog: Option<Arc<dyn SystemCatalog>>,
     pub time_zone: Zone,
     /// When the transaction began, as a `timestamptz`.
     pub transaction_start: i64,
     /// When the statement began, as a `timestamptz`.
     pub statement_start: i64,
+}
+
+impl Context {
+    pub fn catalog(&self) -> Result<&dyn SystemCatalog> {
+        self.catalog.as_deref().ok_or_else(|| Error::unsupported("reading the catalog here"))
+    }
 }

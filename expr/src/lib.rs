@@ -6,6 +6,7 @@
 //! - A protected row never raises: not an inactive row, a NULL's slot, or an untaken branch.
 
 mod aggregate;
+mod catalog;
 mod context;
 mod eval;
 mod expr;
@@ -14,6 +15,7 @@ mod table;
 mod window;
 
 pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, InputOrder, SortKey};
+pub use catalog::{Definition, SystemCatalog};
 pub use context::Context;
 pub use eval::{Evaluator, Predicate, evaluate_constant, not_distinct, true_rows};
 pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};

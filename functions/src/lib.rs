@@ -14,6 +14,7 @@ mod array;
 mod attempt;
 mod bytea;
 mod cast;
+mod catalog;
 mod conditional;
 mod datetime;
 mod declare;
@@ -31,7 +32,10 @@ mod text;
 mod uuid;
 mod window;
 
+pub use catalog::{Routine, RoutineKind, operators, routines};
 pub use reference::{examples, reference};
+pub use resolve::{casts, is_comparable};
+pub use text::quote_ident;
 
 /// All the functions.
 pub fn registry() -> &'static dyn tarn_expr::Functions {

@@ -24,6 +24,7 @@ const FAMILIES: &[(&str, &str)] = &[
     ("window", "Window functions"),
     ("series", "Series"),
     ("system", "Session"),
+    ("catalog", "System catalogs"),
 ];
 
 const INTRODUCTION: &str = "# Functions and operators

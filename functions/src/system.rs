@@ -1,10 +1,7 @@
 //! Information about the session and the server.
 
-use tarn_expr::{Context, Expr, Kernel};
-use tarn_macros::{kernel, scalar};
-use tarn_types::{Flat, Physical, Result, Value};
-
-use crate::declare::boxed;
+use tarn_expr::Context;
+use tarn_macros::scalar;
 
 /// Describes the server, beginning with the version of PostgreSQL that it stands in for.
 #[scalar("version() -> text", stable, example("left(version(), 15)", "PostgreSQL 18.0"))]
@@ -13,26 +10,19 @@ fn version() -> &'static str {
 }
 
 /// Gives the name of the role whose privileges count.
-#[scalar("current_user() -> text", stable, example("current_user = session_user", "t"))]
+#[scalar("current_user() -> name", stable, example("current_user = session_user", "t"))]
 fn current_user(context: &Context, out: &mut String) {
     out.push_str(&context.user);
 }
 
 /// Gives the name of the session's user, which SET ROLE does not change.
-#[scalar("session_user() -> text", stable, example("session_user = current_user", "t"))]
+#[scalar("session_user() -> name", stable, example("session_user = current_user", "t"))]
 fn session_user(context: &Context, out: &mut String) {
     out.push_str(&context.session_user);
 }
 
 /// Gives the name of the database that the client asked for.
-#[scalar("current_database() -> text", stable, example("current_database() IS NULL", "f"))]
+#[scalar("current_database() -> name", stable, example("current_database() IS NULL", "f"))]
 fn current_database(context: &Context, out: &mut String) {
     out.push_str(&context.database);
-}
-
-/// Gives the name of the argument's type, as text.
-#[kernel("pg_typeof(any) -> text", takes_nulls, example("pg_typeof(1 + 0.5)", "numeric"))]
-fn pg_typeof(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
-    let name = Flat::from_value(&Value::text(&call.args[0].ty.to_string()), Physical::Bytes);
-    boxed(move |_, len| Ok(name.repeat(len)))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tarn_expr::{Context, Functions};
 use tarn_types::{AsOf, Error, Field, Privileges, Result, Statistics, TableDefinition, ViewDefinition};
 
+use crate::Source;
 use crate::ddl::Format;
 
 /// A table's place in the list of snapshots that a statement has pinned.
@@ -29,6 +30,7 @@ impl Identifier {
 }
 
 /// One version of a table.
+#[derive(Clone)]
 pub struct Table {
     pub id: TableId,
     pub schema: String,
@@ -36,6 +38,7 @@ pub struct Table {
     pub fields: Vec<Field>,
     pub definition: Arc<TableDefinition>,
     pub statistics: Arc<dyn Statistics>,
+    pub source: Source,
 }
 
 impl std::fmt::Debug for Table {
@@ -94,7 +97,10 @@ pub trait Catalog {
         match self.find(Lookup::Name(schema, name), None, Usage { needs, view: None })?.map(|relation| relation.content)
         {
             None => Ok(None),
-            Some(Content::Table(table)) => Ok(Some(table)),
+            Some(Content::Table(table)) if matches!(table.source, Source::Snapshot) => Ok(Some(table)),
+            Some(Content::Table(_)) => {
+                Err(Error::unsupported(format!("writing to the system relation \"{}\"", name.name)))
+            }
             Some(Content::View(_)) => Err(Error::unsupported(format!("writing to the view \"{}\"", name.name))),
         }
     }

@@ -8,6 +8,7 @@
 pub mod access;
 mod bind;
 mod catalog;
+mod computed;
 pub mod ddl;
 pub mod dml;
 mod explain;
@@ -17,8 +18,9 @@ mod parse;
 pub mod physical;
 mod statement;
 
-pub use bind::{Description, bind, describe};
+pub use bind::{Description, bind, describe, type_identity};
 pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId, Usage};
+pub use computed::{Computed, Demand, RowCount, Source};
 pub use optimize::{Optimized, optimize, pass_names};
 pub use parse::{STACK_SIZE, parse};
 pub use statement::{Isolation, QueryText, Statement, TransactionModes};

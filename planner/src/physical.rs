@@ -3,6 +3,7 @@
 //! Nodes refer to columns by id. The engine lays out batches, and carries only the columns that are still needed.
 
 use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
+use tarn_types::Batch;
 
 use crate::TableId;
 pub use crate::logical::SharedId;
@@ -185,6 +186,8 @@ pub struct FilterId(pub u32);
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub table: TableId,
+    /// The values of `columns`, for a table that was computed and has no snapshot.
+    pub rows: Option<Batch>,
     /// Each column comes with its position in the table. Those that only filters use are included.
     pub columns: Vec<(Column, usize)>,
     /// Conjuncts, as in [`Operator::Filter`].

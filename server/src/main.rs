@@ -16,6 +16,7 @@ mod metrics;
 mod serve;
 mod session;
 mod statement;
+mod system;
 mod verifier;
 mod wire;
 

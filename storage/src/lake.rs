@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use tarn_types::Result;
 use tokio::runtime::Handle;
+use url::Url;
 
 use crate::cache::Cache;
 use crate::catalog::CatalogLog;
@@ -34,6 +37,8 @@ pub struct Lake {
     filler: Option<Arc<Filler>>,
     pub(crate) tables: Arc<Tables>,
     pub(crate) catalog: CatalogLog,
+    /// The folders in an object store that a listing has found to be tables.
+    pub(crate) listed_tables: Mutex<FxHashSet<Url>>,
 }
 
 impl Lake {
@@ -49,7 +54,7 @@ impl Lake {
         let stores = Stores::open(&config.location, variables, config.instance_credentials, runtime)?;
         let filler = config.cache.map(|cache| Filler::start(Cache::open(&cache.dir, cache.size)?)).transpose()?;
         let (store, tables) = (Arc::clone(&stores.lake), Arc::new(Tables::new(stores, filler.clone())));
-        Ok(Self { store, filler, tables, catalog: CatalogLog::default() })
+        Ok(Self { store, filler, tables, catalog: CatalogLog::default(), listed_tables: Mutex::default() })
     }
 
     /// Waits until all that has been fetched is in the cache's files, and checkpoints are written.

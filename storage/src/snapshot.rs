@@ -85,6 +85,11 @@ impl Snapshot {
         &self.header.definition
     }
 
+    /// The size of its data files.
+    pub fn bytes(&self) -> u64 {
+        self.reader.files.iter().map(|file| file.add.size).sum()
+    }
+
     pub fn statistics(&self) -> Arc<dyn Statistics> {
         self.statistics.clone()
     }

@@ -28,6 +28,8 @@ pub fn is_own_key(ty: &Type) -> bool {
             | Type::Char(_)
             | Type::Interval
             | Type::Jsonb
+            | Type::Int2Vector
+            | Type::OidVector
             | Type::Array(_)
             | Type::Record(_)
     )
@@ -109,7 +111,9 @@ pub fn write_key(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
         (ValueRef::Bytes(bytes), Type::Numeric | Type::WideNumeric { .. }) => Numeric::decode(bytes).write_key(out),
         (ValueRef::Bytes(bytes), Type::Char(_)) => write_terminated(unpadded(bytes), out),
         (ValueRef::Bytes(bytes), Type::Jsonb) => Jsonb::new(bytes).write_key(out),
-        (ValueRef::Bytes(bytes), Type::Array(element)) => write_array_key(element, Array::new(bytes), out),
+        (ValueRef::Bytes(bytes), _) if let Some(element) = ty.element() => {
+            write_array_key(element, Array::new(bytes), out)
+        }
         (ValueRef::Bytes(bytes), Type::Record(fields)) => {
             fields.iter().zip(record::fields(bytes)).for_each(|(field, value)| write_member(&field.ty, value, out));
         }

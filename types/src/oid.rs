@@ -2,67 +2,84 @@
 
 use std::sync::Arc;
 
-use crate::Type;
+use crate::built_in::{BuiltIn, HEADER, INTERVAL_FIELDS};
+use crate::{Reg, TimePrecision, Type};
 
 const RECORD: u32 = 2249;
-const RECORD_ARRAY: u32 = 2287;
 
-/// A type modifier counts the four bytes of PostgreSQL's length header.
-const HEADER: i32 = 4;
-
-/// Each scalar type without modifiers, its OID, and the OID of its arrays.
-static SCALARS: [(Type, u32, u32); 21] = [
-    (Type::Bool, 16, 1000),
-    (Type::Int2, 21, 1005),
-    (Type::Int4, 23, 1007),
-    (Type::Int8, 20, 1016),
-    (Type::Float4, 700, 1021),
-    (Type::Float8, 701, 1022),
-    (Type::Numeric, 1700, 1231),
-    (Type::Text, 25, 1009),
-    (Type::Varchar(None), 1043, 1015),
-    (Type::Char(None), 1042, 1014),
-    (Type::Bytea, 17, 1001),
-    (Type::Date, 1082, 1182),
-    (Type::Time, 1083, 1183),
-    (Type::TimeTz, 1266, 1270),
-    (Type::Timestamp, 1114, 1115),
-    (Type::TimestampTz, 1184, 1185),
-    (Type::Interval, 1186, 1187),
-    (Type::Uuid, 2950, 2951),
-    (Type::Json, 114, 199),
-    (Type::Jsonb, 3802, 3807),
-    (Type::Unknown, 705, 1009),
+/// Each scalar type that SQL can name, without modifiers, and its OID.
+static SCALARS: &[(Type, u32)] = &[
+    (Type::Bool, 16),
+    (Type::Int2, 21),
+    (Type::Int4, 23),
+    (Type::Int8, 20),
+    (Type::Float4, 700),
+    (Type::Float8, 701),
+    (Type::Numeric, 1700),
+    (Type::Text, 25),
+    (Type::Varchar(None), 1043),
+    (Type::Char(None), 1042),
+    (Type::Bytea, 17),
+    (Type::Date, 1082),
+    (Type::Time, 1083),
+    (Type::TimeTz, 1266),
+    (Type::Timestamp, 1114),
+    (Type::TimestampTz, 1184),
+    (Type::Interval, 1186),
+    (Type::Uuid, 2950),
+    (Type::Json, 114),
+    (Type::Jsonb, 3802),
+    (Type::Unknown, 705),
+    (Type::Name, 19),
+    (Type::Byte, 18),
+    (Type::Oid, 26),
+    (Type::Xid, 28),
+    (Type::Int2Vector, 22),
+    (Type::OidVector, 30),
+    (Type::Void, 2278),
+    (Type::ACL_ITEM, 1033),
+    (Type::NODE_TREE, 194),
 ];
 
 impl Type {
     /// The type's `pg_type.oid`.
     pub fn oid(&self) -> u32 {
-        match self {
-            Self::Array(element) => element.oids().1,
-            _ => self.oids().0,
-        }
-    }
-
-    /// The OIDs of the innermost element type and of its arrays.
-    fn oids(&self) -> (u32, u32) {
         let plain = match self {
-            Self::Array(element) => return element.oids(),
-            Self::Record(_) => return (RECORD, RECORD_ARRAY),
+            Self::Array(element) if matches!(**element, Self::Array(_)) => return element.oid(),
+            // An array of a type that has none in PostgreSQL passes for one of text.
+            Self::Array(element) => {
+                let array = BuiltIn::of(element.oid()).map(|ty| ty.array).filter(|&array| array != 0);
+                return array.unwrap_or_else(|| Self::Array(Arc::new(Self::Text)).oid());
+            }
+            Self::Record(_) => return RECORD,
+            Self::Reg(kind) => return *kind as u32,
+            Self::Opaque(oid) => return *oid,
             Self::Decimal { .. } | Self::WideNumeric { .. } => &Self::Numeric,
             Self::Varchar(_) => &Self::Varchar(None),
             Self::Char(_) => &Self::Char(None),
             other => other,
         };
-        let (_, oid, array) = SCALARS.iter().find(|(ty, ..)| ty == plain).expect("every scalar type is listed");
-        (*oid, *array)
+        SCALARS.iter().find(|(ty, _)| ty == plain).expect("every scalar type is listed").1
     }
 
     /// The type with this OID, without modifiers. `record` has none, since its OID does not tell its fields.
     pub fn from_oid(oid: u32) -> Option<Self> {
-        SCALARS.iter().find_map(|(ty, scalar, array)| {
-            (oid == *scalar).then(|| ty.clone()).or_else(|| (oid == *array).then(|| Self::Array(Arc::new(ty.clone()))))
-        })
+        let scalar = SCALARS.iter().find(|(_, own)| *own == oid).map(|(ty, _)| ty.clone());
+        scalar
+            .or_else(|| Reg::ALL.into_iter().find(|&kind| kind as u32 == oid).map(Self::Reg))
+            .or_else(|| Some(Self::Array(Arc::new(Self::from_oid(BuiltIn::element_of(oid)?.oid)?))))
+    }
+
+    /// As [`Self::typmod`], for a type that may hold a time of which only so much is kept.
+    pub fn typmod_with(&self, precision: Option<&TimePrecision>) -> i32 {
+        match precision {
+            None => self.typmod(),
+            Some(&TimePrecision::Digits(digits)) if *self == Self::Interval => 0x7fff << 16 | i32::from(digits),
+            Some(&TimePrecision::Digits(digits)) => digits.into(),
+            Some(TimePrecision::Field(last)) => {
+                INTERVAL_FIELDS.iter().find(|(field, _)| field == last).map_or(-1, |(_, bit)| bit << 16 | 0xffff)
+            }
+        }
     }
 
     /// The type's modifiers as in `pg_attribute.atttypmod`, or -1 if it has none.
@@ -80,15 +97,6 @@ impl Type {
 
     /// The type's `pg_type.typlen`: its size in PostgreSQL, or a negative number if that varies.
     pub fn typlen(&self) -> i16 {
-        match self {
-            Self::Bool => 1,
-            Self::Int2 => 2,
-            Self::Int4 | Self::Float4 | Self::Date => 4,
-            Self::Int8 | Self::Float8 | Self::Time | Self::Timestamp | Self::TimestampTz => 8,
-            Self::TimeTz => 12,
-            Self::Interval | Self::Uuid => 16,
-            Self::Unknown => -2,
-            _ => -1,
-        }
+        BuiltIn::of(self.oid()).map_or(-1, |ty| ty.len)
     }
 }

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::Reg;
+use crate::built_in::BuiltIn;
+
 /// How values are laid out in a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Physical {
@@ -70,6 +73,23 @@ pub enum Type {
     Array(Arc<Type>),
     /// A row value, stored as bytes.
     Record(Arc<[Field]>),
+    /// An identifier. It is stored as text, and has no limit on its length.
+    Name,
+    /// `"char"`, stored as its text.
+    Byte,
+    /// Unsigned, so stored as `I64`.
+    Oid,
+    /// Stored as [`Type::Oid`] is.
+    Xid,
+    /// An OID alias, stored as [`crate::reg`] says.
+    Reg(Reg),
+    /// Stored as an array whose subscripts begin at 0.
+    Int2Vector,
+    OidVector,
+    /// The result of a function that has none, stored as an empty string.
+    Void,
+    /// The type with this OID, which only system relations have values of. It is stored as its text.
+    Opaque(u32),
 }
 
 /// A named column of a table, a result or a record.
@@ -91,12 +111,29 @@ impl Type {
     /// The most digits that always fit an `i64`.
     pub const MAX_NARROW_PRECISION: u8 = 18;
 
+    pub const ACL_ITEM: Self = Self::Opaque(1033);
+    pub const INET: Self = Self::Opaque(869);
+    /// `pg_node_tree`, which here holds an expression's SQL.
+    pub const NODE_TREE: Self = Self::Opaque(194);
+
+    /// The type of the elements of an array, an `int2vector` or an `oidvector`.
+    pub fn element(&self) -> Option<&Self> {
+        match self {
+            Self::Array(element) => Some(element),
+            Self::Int2Vector => Some(&Self::Int2),
+            Self::OidVector => Some(&Self::Oid),
+            _ => None,
+        }
+    }
+
     /// How the type is stored. A wide [`Type::Decimal`] reports `I128`, though its vectors may be narrower.
     pub fn physical(&self) -> Physical {
         match self {
             Self::Bool => Physical::Bool,
             Self::Int2 | Self::Int4 | Self::Date => Physical::I32,
-            Self::Int8 | Self::Time | Self::TimeTz | Self::Timestamp | Self::TimestampTz => Physical::I64,
+            Self::Int8 | Self::Time | Self::TimeTz | Self::Timestamp | Self::TimestampTz | Self::Oid | Self::Xid => {
+                Physical::I64
+            }
             Self::Decimal { precision, .. } if *precision <= Self::MAX_NARROW_PRECISION => Physical::I64,
             Self::Decimal { .. } | Self::Interval => Physical::I128,
             Self::Float4 | Self::Float8 => Physical::F64,
@@ -110,6 +147,13 @@ impl Type {
             | Self::Uuid
             | Self::Json
             | Self::Jsonb
+            | Self::Name
+            | Self::Byte
+            | Self::Reg(_)
+            | Self::Int2Vector
+            | Self::OidVector
+            | Self::Void
+            | Self::Opaque(_)
             | Self::Array(_)
             | Self::Record(_) => Physical::Bytes,
         }
@@ -148,6 +192,15 @@ impl fmt::Display for Type {
             Self::Jsonb => "jsonb",
             Self::Array(element) => return write!(f, "{element}[]"),
             Self::Record(_) => "record",
+            Self::Byte => "\"char\"",
+            Self::Name
+            | Self::Oid
+            | Self::Xid
+            | Self::Reg(_)
+            | Self::Int2Vector
+            | Self::OidVector
+            | Self::Void
+            | Self::Opaque(_) => BuiltIn::of(self.oid()).map_or("unknown", |ty| ty.name),
         })
     }
 }

@@ -9,16 +9,21 @@ use std::sync::Arc;
 
 use tarn_expr::Column;
 use tarn_planner::physical::Scan;
-use tarn_types::Result;
+use tarn_types::{Batch, Result};
 
 use crate::compact::Compactor;
 use crate::pipeline::{Downstream, Reader};
+use crate::project::filter;
 use crate::query::Query;
+use crate::run::position;
 use feed::Feed;
 use filters::Filters;
 use reader::BlockReader;
 
 pub async fn run(query: &Arc<Query>, scan: &Scan, wanted: &[Column], downstream: &Downstream) -> Result<()> {
+    if let Some(rows) = &scan.rows {
+        return computed(query, scan, rows, wanted, downstream).await;
+    }
     let (filters, output) = Filters::new(query, scan, wanted)?;
     let filters = Arc::new(filters);
     let mut feed = Feed::new(Arc::clone(query), query.tables[scan.table.0].clone(), Arc::clone(&filters));
@@ -28,4 +33,17 @@ pub async fn run(query: &Arc<Query>, scan: &Scan, wanted: &[Column], downstream:
         Box::new(BlockReader::new(query, Arc::clone(&feed), Arc::clone(&filters), output.clone())) as Box<dyn Reader>
     };
     downstream.behind(Compactor::boxed).drain(query, (0..tasks).map(reader).collect()).await
+}
+
+async fn computed(
+    query: &Arc<Query>,
+    scan: &Scan,
+    rows: &Batch,
+    wanted: &[Column],
+    downstream: &Downstream,
+) -> Result<()> {
+    let (layout, downstream) = filter(query, &scan.filters, wanted, downstream);
+    let values = |column| Ok(rows.columns[position(scan.columns.iter().map(|(own, _)| own), column)?].clone());
+    let batch = Batch::new(layout.iter().map(values).collect::<Result<_>>()?, rows.len);
+    downstream.drain_parts(query, 1, move |_| Ok(Box::new(batch.clone().into_slices()))).await
 }

@@ -73,6 +73,6 @@ async fn copy(query: &Query, rows: TableReader, types: Vec<Type>, files: &Arc<Fi
     let query = Query::new(scheduler, pool, vec![rows], Arc::clone(&query.context), &[]);
     let wanted: Vec<_> = types.into_iter().zip(0..).map(|(ty, id)| Column { id: ColumnId(id), ty }).collect();
     let columns = wanted.iter().cloned().zip(0..).collect();
-    let all = Scan { table: TableId(0), columns, filters: Vec::new(), join_filters: Vec::new() };
+    let all = Scan { table: TableId(0), rows: None, columns, filters: Vec::new(), join_filters: Vec::new() };
     scan::run(&query, &all, &wanted, &Downstream::new(files.clone())).await
 }

@@ -38,7 +38,7 @@ impl Signature {
     fn syntax(&self) -> TokenStream {
         match self.name.as_str() {
             "cast" => quote!(Cast),
-            name if name.starts_with(char::is_alphabetic) => quote!(Function),
+            name if name.starts_with(|first: char| first.is_alphabetic() || first == '_') => quote!(Function),
             _ => quote!(Operator),
         }
     }
@@ -49,7 +49,7 @@ pub struct Marker(Ident);
 
 impl Marker {
     fn new(name: &str, span: Span) -> Self {
-        let name = name.replace("[]", "Array");
+        let name = name.replace("[]", "Array").replace('_', "");
         let capitalized: String =
             name.chars().take(1).flat_map(char::to_uppercase).chain(name.chars().skip(1)).collect();
         Self(format_ident!("{capitalized}", span = span))

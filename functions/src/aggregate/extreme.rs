@@ -15,6 +15,7 @@ use crate::math::narrowed;
     "min(numeric) -> numeric", "min(text) -> text", "min(bpchar) -> bpchar", "min(bytea) -> bytea",
     "min(date) -> date", "min(time) -> time", "min(timestamp) -> timestamp", "min(timestamptz) -> timestamptz",
     "min(timetz) -> timetz", "min(interval) -> interval", "min(anyarray) -> anyarray", "min(record) -> record",
+    "min(oid) -> oid",
     specialize = Type::clone, example("min(x) FROM (VALUES ('pear'), ('fig')) t(x)", "fig")
 )]
 fn min(call: &AggregateCall) -> Box<dyn Accumulator> {
@@ -27,6 +28,7 @@ fn min(call: &AggregateCall) -> Box<dyn Accumulator> {
     "max(numeric) -> numeric", "max(text) -> text", "max(bpchar) -> bpchar", "max(bytea) -> bytea",
     "max(date) -> date", "max(time) -> time", "max(timestamp) -> timestamp", "max(timestamptz) -> timestamptz",
     "max(timetz) -> timetz", "max(interval) -> interval", "max(anyarray) -> anyarray", "max(record) -> record",
+    "max(oid) -> oid",
     specialize = Type::clone, example("max(x) FROM (VALUES (1.5), (2.25)) t(x)", "2.25")
 )]
 fn max(call: &AggregateCall) -> Box<dyn Accumulator> {

@@ -7,6 +7,7 @@ mod json;
 mod nested;
 mod number;
 mod string;
+mod system;
 
 use tarn_expr::{Context, Expr, Kernel, ScalarFunction, Syntax};
 use tarn_macros::kernel;
@@ -19,6 +20,7 @@ pub use decimal::{
 };
 pub use nested::nested;
 pub use string::{fit_length, from_text, parse, to_text};
+pub use system::{TO_ALIAS, by_family};
 
 const fn cast_function(can_fail: bool, kernel: MakeKernel) -> ScalarFunction {
     specialized("cast", Syntax::Cast, can_fail, kernel)

@@ -2,15 +2,30 @@
 
 use tarn_expr::{Coercion, Context, Expr, Kernel, ScalarFunction, Volatility};
 use tarn_macros::{kernel, scalar};
+use tarn_types::array::{Array, ArrayBuilder};
 use tarn_types::{Error, FlatBuilder, Result, SqlState, StringsBuilder, Type, Value, text};
 
 use super::cast_function;
+use crate::catalog::names;
 use crate::declare::{MakeKernel, boxed, sql};
 use crate::text::offset_of;
 
 /// Reads the text form of a value.
 pub fn parse(ty: &Type, text: &str, context: &Context) -> Result<Value> {
-    text::parse_at(ty, text, &context.time_zone, context.transaction_start)
+    let read = |ty: &Type| text::parse_at(ty, text, &context.time_zone, context.transaction_start);
+    match ty {
+        Type::Reg(kind) => names::parse(*kind, text, context),
+        Type::Array(element) if let Type::Reg(kind) = **element => {
+            let (names, mut values) = (read(&Type::Array(Type::Text.into()))?, ArrayBuilder::new());
+            let names = Array::new(names.as_bytes().unwrap_or_default());
+            for name in names.elements() {
+                values.push(&name.as_str().map_or(Ok(Value::Null), |name| names::parse(kind, name, context))?);
+            }
+            values.shape(names.dimensions())?;
+            Ok(Value::Bytes(values.finish().into()))
+        }
+        _ => read(ty),
+    }
 }
 
 /// A cast that is immutable, and the same for the types whose text form depends on the session.
@@ -24,7 +39,14 @@ const fn by_volatility(can_fail: bool, kernel: MakeKernel) -> [ScalarFunction; 2
 fn depends_on_session(ty: &Type) -> bool {
     matches!(
         ty,
-        Type::Date | Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz | Type::Array(_) | Type::Record(_)
+        Type::Date
+            | Type::Time
+            | Type::TimeTz
+            | Type::Timestamp
+            | Type::TimestampTz
+            | Type::Reg(_)
+            | Type::Array(_)
+            | Type::Record(_)
     )
 }
 

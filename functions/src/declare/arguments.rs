@@ -61,7 +61,7 @@ impl<'a> List<'a> {
 
 impl<'a> From<Datum<'a>> for List<'a> {
     fn from(datum: Datum<'a>) -> Self {
-        Self { element: if let Type::Array(element) = datum.ty { element } else { datum.ty }, array: datum.into() }
+        Self { element: datum.ty.element().unwrap_or(datum.ty), array: datum.into() }
     }
 }
 

@@ -10,7 +10,7 @@ use tarn_types::buffer::{NullBuffer, NullBufferBuilder};
 use tarn_types::jsonb::{self, JsonText, JsonbBuilder};
 use tarn_types::{Charset, datetime, numeric};
 use tarn_types::{
-    Error, Flat, FlatBuilder, Native, Physical, Result, Strings, StringsBuilder, Texts, Type, ValueRef, View,
+    Error, Flat, FlatBuilder, Native, Physical, Reg, Result, Strings, StringsBuilder, Texts, Type, ValueRef, View,
 };
 
 use super::{Formal, Shape};
@@ -105,6 +105,20 @@ markers! {
     Interval = Formal::Exact(Type::Interval);
     Json = Formal::Exact(Type::Json);
     Jsonb = Formal::Exact(Type::Jsonb);
+    Name = Formal::Exact(Type::Name);
+    Char = Formal::Exact(Type::Byte);
+    Oid = Formal::Exact(Type::Oid);
+    Regclass = Formal::Exact(Type::Reg(Reg::Class));
+    Regtype = Formal::Exact(Type::Reg(Reg::Type));
+    Regnamespace = Formal::Exact(Type::Reg(Reg::Namespace));
+    Regrole = Formal::Exact(Type::Reg(Reg::Role));
+    Regcollation = Formal::Exact(Type::Reg(Reg::Collation));
+    Regproc = Formal::Exact(Type::Reg(Reg::Proc));
+    Regprocedure = Formal::Exact(Type::Reg(Reg::Procedure));
+    Regoper = Formal::Exact(Type::Reg(Reg::Oper));
+    Regoperator = Formal::Exact(Type::Reg(Reg::Operator));
+    Pgnodetree = Formal::Exact(Type::NODE_TREE);
+    NameArray = Formal::ArrayOf(Type::Name);
     Any = Formal::Any;
     Anyelement = Formal::Same(Shape::Element);
     Anynonarray = Formal::Same(Shape::NonArray);
@@ -145,6 +159,7 @@ fixed_width! {
     Int4 Date: i32 as i32, i32::from, i32::from;
     Int8 Time Timestamp Timestamptz: i64 as i64, i64::from, i64::from;
     Timetz: datetime::ZonedTime as i64, datetime::ZonedTime::unpack, datetime::ZonedTime::pack;
+    Oid: u32 as i64, |slot| slot as u32, i64::from;
     Float4: f32 as f64, |slot| slot as f32, f64::from;
     Float8: f64 as f64, f64::from, f64::from;
     Interval: datetime::Interval as i128, datetime::Interval::unpack, datetime::Interval::pack;
@@ -165,7 +180,7 @@ macro_rules! text_arguments {
     )*};
 }
 
-text_arguments!(Text Varchar Bpchar);
+text_arguments!(Text Varchar Bpchar Char);
 
 macro_rules! text_results {
     ($($marker:ident)*) => {$(
@@ -248,6 +263,28 @@ macro_rules! byte_strings {
             }
         }
     )*};
+}
+
+macro_rules! written_as_text {
+    ($($marker:ident)*) => {$(
+        impl $marker {
+            pub fn write(len: usize, write: impl FnMut(usize, &mut String) -> Result<Option<()>>) -> Result<Flat> {
+                Text::write(len, write)
+            }
+        }
+    )*};
+}
+
+written_as_text!(Name Char);
+
+impl Regclass {
+    pub fn column(values: &Flat, _: usize) -> Result<&Strings> {
+        Ok(values.strings())
+    }
+
+    pub fn get(column: &Strings, row: usize) -> u32 {
+        tarn_types::reg::split(column.get(row)).0
+    }
 }
 
 impl Record {

@@ -72,7 +72,7 @@ impl Writer<'_> {
             (ValueRef::Null, _) => self.push("null"),
             (ValueRef::Bool(value), _) => self.push(if value { "true" } else { "false" }),
             (ValueRef::Bytes(bytes), Type::Record(fields)) => self.record(fields, bytes, separator),
-            (_, Type::Array(_)) => {
+            (_, Type::Array(_) | Type::Int2Vector | Type::OidVector) => {
                 let List { element, array } = datum.into();
                 self.array(element, &array.dimensions().collect::<Vec<_>>(), &mut array.elements(), separator);
             }

@@ -7,6 +7,7 @@ pub enum Category {
     Array,
     Boolean,
     DateTime,
+    Internal,
     Number,
     Pseudo,
     String,
@@ -26,15 +27,19 @@ impl Category {
             Type::Date | Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz => Self::DateTime,
             Type::Interval => Self::Timespan,
             Type::Bytea | Type::Uuid | Type::Json | Type::Jsonb => Self::Other,
-            Type::Array(_) => Self::Array,
-            Type::Record(_) => Self::Pseudo,
+            Type::Oid | Type::Reg(_) => Self::Number,
+            Type::Name => Self::String,
+            Type::Byte | &Type::NODE_TREE => Self::Internal,
+            Type::Xid | Type::Opaque(_) => Self::Other,
+            Type::Array(_) | Type::Int2Vector | Type::OidVector => Self::Array,
+            Type::Record(_) | Type::Void => Self::Pseudo,
         }
     }
 }
 
 /// Whether the type wins ties within its category.
 pub fn is_preferred(ty: &Type) -> bool {
-    matches!(ty, Type::Bool | Type::Float8 | Type::Text | Type::TimestampTz | Type::Interval)
+    matches!(ty, Type::Bool | Type::Float8 | Type::Oid | Type::Text | Type::TimestampTz | Type::Interval)
 }
 
 /// The type without its modifiers.
@@ -54,7 +59,7 @@ pub fn is_comparable(ty: &Type) -> bool {
     match ty {
         Type::Array(element) => is_comparable(element),
         Type::Record(fields) => fields.iter().all(|field| is_comparable(&field.ty)),
-        _ => *ty != Type::Json,
+        _ => !matches!(ty, Type::Json | Type::Void),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Decides whether a cast is allowed, and strings together the steps that make it.
 
 use tarn_expr::{Coercion, Context, Expr, ExprKind, ScalarFunction};
+use tarn_types::built_in::BUILT_IN;
 use tarn_types::{Error, Flat, Result, SqlState, Type, Value};
 
 use super::Registry;
@@ -11,6 +12,15 @@ use crate::math::{Digits, decimal_literal};
 
 /// The cast between two different base types, and the strictest place that allows it.
 fn find(from: &Type, to: &Type) -> Option<(&'static ScalarFunction, Coercion)> {
+    listed(from, to).or_else(|| match (Category::of(from), Category::of(to)) {
+        (_, Category::String) => Some((cast::to_text(from), Coercion::Assignment)),
+        (Category::String, _) => Some((cast::from_text(to), Coercion::Explicit)),
+        _ => None,
+    })
+}
+
+/// A cast other than those that any type has through its text.
+fn listed(from: &Type, to: &Type) -> Option<(&'static ScalarFunction, Coercion)> {
     let declared = Registry::get().overloads("cast").iter().find_map(|overload| match overload {
         Overload {
             params: [Formal::Exact(source)],
@@ -20,11 +30,14 @@ fn find(from: &Type, to: &Type) -> Option<(&'static ScalarFunction, Coercion)> {
         } if source == from && target == to => Some((function, *coercion)),
         _ => None,
     });
-    declared.or_else(|| match (Category::of(from), Category::of(to)) {
-        (_, Category::String) => Some((cast::to_text(from), Coercion::Assignment)),
-        (Category::String, _) => Some((cast::from_text(to), Coercion::Explicit)),
-        _ => None,
-    })
+    declared.or_else(|| cast::by_family(from, to))
+}
+
+/// The casts as `pg_cast` lists them: from which type to which, and the strictest place that allows each.
+pub fn casts() -> Vec<(u32, u32, Coercion)> {
+    let types: Vec<Type> = BUILT_IN.iter().filter_map(|ty| Type::from_oid(ty.oid)).collect();
+    let pairs = types.iter().flat_map(|from| types.iter().filter(move |to| *to != from).map(move |to| (from, to)));
+    pairs.filter_map(|(from, to)| Some((from.oid(), to.oid(), listed(from, to)?.1))).collect()
 }
 
 /// Whether one base type turns into another without being asked.
@@ -49,6 +62,14 @@ pub fn cast(expr: Expr, to: &Type, coercion: Coercion, context: &Context) -> Res
         (Type::Unknown, _) => give_type(expr, target, context)?,
         (Type::Array(_), Type::Array(_)) | (Type::Record(_), Type::Record(_)) => {
             return cast_nested(expr, to, coercion, context);
+        }
+        (Type::Int2Vector | Type::OidVector, Type::Array(_)) if let Some(element) = source.element() => {
+            let array = apply(&RELABEL, expr, &Type::Array(element.clone().into()), context);
+            return cast(array, to, coercion, context);
+        }
+        // An OID that is given a name only to lose it stays a column that a scan can be pruned by.
+        (Type::Reg(_), Type::Oid) if expr.kind == ExprKind::Call(&cast::TO_ALIAS) && expr.args[0].ty == Type::Oid => {
+            return Ok(expr.args[0].clone());
         }
         _ if source == target => expr,
         _ => {

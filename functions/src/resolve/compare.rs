@@ -68,7 +68,9 @@ fn check_fields(left: &Type, right: &Type) -> Result<()> {
 fn comparison_type(left: &Type, right: &Type) -> Option<Type> {
     let ty = match (left, right) {
         (Type::Unknown, Type::Unknown) => Type::Text,
+        (Type::Reg(_), other) | (other, Type::Reg(_)) if is_implicit(other, &Type::Oid) => Type::Oid,
         (Type::Unknown, known) | (known, Type::Unknown) => known.clone(),
+        (Type::Byte, other) | (other, Type::Byte) if Category::of(other) == Category::String => Type::Text,
         _ if left == right => left.clone(),
         (Type::Char(_), Type::Varchar(_)) | (Type::Varchar(_), Type::Char(_)) => Type::Char(None),
         (Type::Float4, other) | (other, Type::Float4) if Category::of(other) == Category::Number => Type::Float8,

@@ -12,7 +12,7 @@ const NAMES: &str = "\
     *tsvector* *tsquery* ts_* get_current_ts_config numnode querytree setweight strip \
     xml* *_to_xml* xpath xpath_exists \
     jsonb_path_* arraycontain* arrayoverlap json_exists json_query json_value json_table \
-    cash_* money name oid bit varbit to_ascii icu_unicode_version similar_escape like notlike \
+    cash_* money bit varbit to_ascii icu_unicode_version similar_escape like notlike \
     hash* bt*cmp *send *typmodin *_accum *_accum_inv *_statefunc dcbrt dexp dlog1 dlog10 dpow dround dsqrt dtrunc";
 
 /// A type and an operation make the name of the function behind an operator, such as `int4pl` or `date_eq_timestamp`.

@@ -20,7 +20,7 @@ use tarn_types::{Error, Field, Result, SqlState, Type};
 use crate::declare::{Body, Declaration, Formal, Overload, call};
 use crate::math::Digits;
 pub use category::{is_comparable, require_order};
-pub use coerce::{as_decimal, cast};
+pub use coerce::{as_decimal, cast, casts};
 use overload::{Match, Notation};
 
 pub struct Registry {
@@ -171,7 +171,7 @@ fn coerce_all(args: Vec<Expr>, params: &[Type], context: &Context) -> Result<Vec
 fn coerce_argument(arg: Expr, param: &Type, context: &Context) -> Result<Expr> {
     match (&arg.ty, param) {
         // No kernel can tell these apart, and an uncast column is one that a scan can filter on.
-        (Type::Varchar(_), Type::Text) | (Type::Char(_), Type::Char(None)) => Ok(arg),
+        (Type::Varchar(_) | Type::Name | Type::Byte, Type::Text) | (Type::Char(_), Type::Char(None)) => Ok(arg),
         _ => cast(arg, param, Coercion::Implicit, context),
     }
 }

@@ -10,7 +10,7 @@ use crate::declare::{Formal, Overload, Shape};
 /// The element type that an argument implies, or `None` if it has the wrong shape.
 fn element(shape: Shape, ty: &Type) -> Option<&Type> {
     match (shape, ty) {
-        (Shape::Array, Type::Array(element)) => Some(element),
+        (Shape::Array, _) if let Some(element) = ty.element() => Some(element),
         (_, Type::Unknown) | (Shape::Record, Type::Record(_)) => Some(ty),
         (Shape::Array | Shape::Record, _) | (Shape::NonArray, Type::Array(_)) => None,
         _ => Some(ty),

@@ -5,30 +5,15 @@ use tarn_macros::{kernel, scalar};
 use tarn_types::array::ArrayBuilder;
 use tarn_types::{Error, Result, SqlState, Type, ValueRef};
 
+use crate::catalog::keywords::needs_quotes;
 use crate::resolve::cast;
-
-/// The keywords that cannot stand as a name everywhere.
-const KEYWORDS: &str = "\
-    all analyse analyze and any array as asc asymmetric authorization between bigint binary bit boolean both case \
-    cast char character check coalesce collate collation column concurrently constraint create cross \
-    current_catalog current_date current_role current_schema current_time current_timestamp current_user dec \
-    decimal default deferrable desc distinct do else end except exists extract false fetch float for foreign freeze \
-    from full grant greatest group grouping having ilike in initially inner inout int integer intersect interval \
-    into is isnull join json json_array json_arrayagg json_exists json_object json_objectagg json_query json_scalar \
-    json_serialize json_table json_value lateral leading least left like limit localtime localtimestamp \
-    merge_action national natural nchar none normalize not notnull null nullif numeric offset on only or order out \
-    outer overlaps overlay placing position precision primary real references returning right row select \
-    session_user setof similar smallint some substring symmetric system_user table tablesample then time timestamp \
-    to trailing treat trim true union unique user using values varchar variadic verbose when where window with \
-    xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize \
-    xmltable";
 
 /// Puts a name in double quotes if it needs them.
 #[scalar("quote_ident(text) -> text", example("quote_ident('order')", "\"order\""))]
 pub fn quote_ident(name: &str, out: &mut String) {
     let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && !KEYWORDS.split(' ').any(|keyword| keyword == name);
+        && !needs_quotes(name);
     if is_plain { out.push_str(name) } else { enclose(name, '"', &['"'], out) }
 }
 

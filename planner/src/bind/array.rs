@@ -92,7 +92,7 @@ impl<'a> Binder<'a> {
     /// Applies a run of subscripts. If one is a slice, all are.
     pub(super) fn subscripts(&mut self, value: Expr, subscripts: &[&'a Subscript]) -> Result<Expr> {
         match &value.ty {
-            Type::Array(_) => {
+            Type::Array(_) | Type::Int2Vector | Type::OidVector => {
                 let args = [vec![value], self.array_bounds(subscripts)?].concat();
                 self.scalar(if is_slice(subscripts) { "array_slice" } else { "array_subscript" }, args)
             }

@@ -159,7 +159,7 @@ impl<'a> Binder<'a> {
         if marker::of_name(name).is_some() {
             return Err(self.source.syntax_error(place));
         }
-        let Some(name) = names::built_in(name) else {
+        let Some(name) = names::built_in(name).or_else(|| names::standard_helper(name)) else {
             let message = format!("function {} does not exist", names::dotted(&names::parts(name)));
             return Err(self.error(SqlState::UNDEFINED_FUNCTION, message, &place));
         };

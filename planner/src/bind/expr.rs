@@ -224,7 +224,7 @@ impl<'a> Binder<'a> {
             return Err(self.unsupported(format!("collation {collation}"), collation));
         }
         let element = if let Type::Array(element) = &expr.ty { element } else { &expr.ty };
-        if !matches!(element, Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_)) {
+        if !matches!(element, Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name) {
             let message = format!("collations are not supported by type {}", expr.ty);
             return Err(self.error(SqlState::DATATYPE_MISMATCH, message, &collation.place().back(1)));
         }

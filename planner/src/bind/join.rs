@@ -101,7 +101,8 @@ impl<'a> Binder<'a> {
                 self.join_using(sides, left, right, &pairs, Some(alias))
             }
             JoinConstraint::Natural => {
-                let common = left.columns.iter().filter(|l| right.columns.iter().any(|r| r.name == l.name));
+                let listed = self.listed(&left.columns);
+                let common = listed.iter().filter(|l| right.columns.iter().any(|r| r.name == l.name));
                 let names: Vec<ObjectName> = common.map(|column| Ident::with_quote('"', &column.name).into()).collect();
                 let pairs = self.using_pairs(&names, &left, &right)?;
                 self.join_using(sides, left, right, &pairs, None)

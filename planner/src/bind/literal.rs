@@ -89,7 +89,7 @@ impl Binder<'_> {
                 if let Some(number) = name.strip_prefix('$')
                     && number.starts_with(|first: char| first.is_ascii_digit()) =>
             {
-                self.parameters.reference(number)
+                self.parameters.reference(number).and_then(|value| self.looked_up(value))
             }
             ast::Value::HexStringLiteral(_) | ast::Value::SingleQuotedByteStringLiteral(_) => {
                 Err(self.unsupported("type bit", &place))
@@ -97,5 +97,15 @@ impl Binder<'_> {
             _ => Err(self.source.syntax_error(place)),
         };
         result.map_err(|error| self.point(error, &place))
+    }
+
+    /// The value of a parameter of an OID alias type is only a name or only a number, until the catalog completes it.
+    fn looked_up(&mut self, parameter: Expr) -> Result<Expr> {
+        let ty = parameter.ty.clone();
+        if parameter.as_literal().is_none() || !matches!(ty.element().unwrap_or(&ty), Type::Reg(_)) {
+            return Ok(parameter);
+        }
+        let text = self.cast(parameter, &Type::Text, Coercion::Explicit)?;
+        self.cast(text, &ty, Coercion::Explicit)
     }
 }

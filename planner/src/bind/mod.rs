@@ -56,6 +56,7 @@ use self::row::Witness;
 use self::scope::{Level, NamedColumn};
 pub use self::standalone::{Role, bind_moment, bind_row_expression};
 pub(crate) use self::type_name::resolve as column_type;
+pub use self::type_name::type_identity;
 use self::view::Views;
 pub use self::view::{define_view, view_fields};
 use crate::logical::{Columns, Plan, Query};

@@ -60,6 +60,14 @@ pub(super) fn built_in(name: &ObjectName) -> Option<&str> {
     }
 }
 
+/// The name of one of the functions in `information_schema`.
+pub(super) fn standard_helper(name: &ObjectName) -> Option<&str> {
+    match parts(name)[..] {
+        [schema, name] if schema.value == "information_schema" && name.value.starts_with("_pg_") => Some(&name.value),
+        _ => None,
+    }
+}
+
 impl Binder<'_> {
     /// sqlparser takes any word or string as the name of a table or alias.
     pub(super) fn check_name(&self, ident: &Ident) -> Result<()> {

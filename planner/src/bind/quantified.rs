@@ -80,6 +80,10 @@ impl<'a> Binder<'a> {
 
     /// Whether the operator holds for any element, or with `opposite`, fails for any.
     pub(super) fn any_element(&mut self, value: Expr, symbol: &str, array: Expr, opposite: bool) -> Result<Expr> {
+        let array = match array.ty.element().map(array_of) {
+            Some(ty) => self.cast(array, &ty, Coercion::Implicit)?,
+            None => array,
+        };
         let element = match &array.ty {
             Type::Array(element) => Type::clone(element),
             Type::Unknown => Type::Unknown,

@@ -11,7 +11,7 @@ use super::scope::Clause;
 use super::{Binder, Table};
 use crate::ddl::Format;
 use crate::logical::Plan;
-use crate::{Content, Lookup, Relation};
+use crate::{Content, Lookup, Relation, Source};
 
 /// The rows of a table or view, and the names that may qualify their columns.
 pub(super) struct Stored {
@@ -59,6 +59,9 @@ impl<'a> Binder<'a> {
         let named =
             table.fields.iter().map(|field| (field.name.clone(), self.columns.add(&field.name, field.ty.clone())));
         let columns: Vec<_> = named.collect();
+        if let Source::Computed(computed) = &table.source {
+            self.unlisted.extend(columns[computed.listed_columns()..].iter().map(|(_, column)| column.id));
+        }
         let scanned = columns.iter().enumerate().map(|(position, (_, column))| (column.clone(), position)).collect();
         let plan = Arc::new(Plan::Scan { table: Arc::clone(table), columns: scanned, filters: Vec::new() });
         Ok(Table { plan, columns })

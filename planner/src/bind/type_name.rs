@@ -2,6 +2,7 @@
 
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
 use tarn_expr::{Coercion, Expr};
+use tarn_types::built_in::BuiltIn;
 use tarn_types::text::{IntervalUnit, parse_interval};
 use tarn_types::{Error, Result, SqlState, TimePrecision, Type, Value};
 
@@ -12,12 +13,9 @@ use super::{Binder, names, view_fields};
 use crate::parse::Place;
 use crate::{Content, Lookup};
 
-/// PostgreSQL's built-in types that Tarn lacks.
-const OTHER_TYPES: &str = "bit box char cid cidr circle datemultirange daterange inet int2vector int4multirange \
-    int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money nummultirange numrange oid \
-    oidvector path pg_lsn point polygon regclass regcollation regconfig regdictionary regnamespace regoper \
-    regoperator regproc regprocedure regrole regtype tid tsmultirange tsquery tsrange tstzmultirange tstzrange \
-    tsvector varbit void xid xid8 xml";
+/// The built-in types that neither Tarn nor its `pg_type` has.
+const RANGE_TYPES: &str = "datemultirange daterange int4multirange int4range int8multirange int8range nummultirange \
+    numrange tsmultirange tsrange tstzmultirange tstzrange";
 
 const MAX_LENGTH: i64 = 10 << 20;
 const MAX_NUMERIC_PRECISION: i64 = 1000;
@@ -26,29 +24,41 @@ const FULL_PRECISION: i64 = 6;
 
 /// The type with this name in PostgreSQL's catalog.
 pub(super) fn named_type(name: &str) -> Option<Type> {
-    Some(match name {
-        "bool" => Type::Bool,
-        "int2" => Type::Int2,
-        "int4" => Type::Int4,
-        "int8" => Type::Int8,
-        "float4" => Type::Float4,
-        "float8" => Type::Float8,
-        "numeric" => Type::Numeric,
-        "text" | "name" => Type::Text,
-        "varchar" => Type::Varchar(None),
-        "bpchar" => Type::Char(None),
-        "bytea" => Type::Bytea,
-        "date" => Type::Date,
-        "time" => Type::Time,
-        "timetz" => Type::TimeTz,
-        "timestamp" => Type::Timestamp,
-        "timestamptz" => Type::TimestampTz,
-        "interval" => Type::Interval,
-        "uuid" => Type::Uuid,
-        "json" => Type::Json,
-        "jsonb" => Type::Jsonb,
-        _ => Type::Array(named_type(name.strip_prefix('_').filter(|element| !element.starts_with('_'))?)?.into()),
-    })
+    match name.strip_prefix('_') {
+        Some(element) => Type::from_oid(BuiltIn::named(element)?.array),
+        None => Type::from_oid(BuiltIn::named(name)?.oid).filter(|ty| *ty != Type::Unknown),
+    }
+}
+
+/// The base type of one of the domains in `information_schema`.
+fn standard_domain(name: &ast::ObjectName) -> Option<Type> {
+    match names::dotted(&names::parts(name)).strip_prefix("information_schema.")? {
+        "sql_identifier" => Some(Type::Name),
+        "character_data" => Some(Type::Varchar(None)),
+        "yes_or_no" => Some(Type::Varchar(Some(3))),
+        "cardinal_number" => Some(Type::Int4),
+        "time_stamp" => Some(Type::TimestampTz),
+        _ => None,
+    }
+}
+
+/// The OID and the modifier of a type as SQL writes it. Tarn need have no values of it.
+pub fn type_identity(sql: &str) -> Result<(u32, i32)> {
+    identity(&crate::parse::written_type(sql).map_err(Error::without_position)?)
+}
+
+fn identity(data_type: &DataType) -> Result<(u32, i32)> {
+    let listed = |name| names::built_in(name).and_then(BuiltIn::named);
+    match (resolve(data_type), data_type) {
+        (Ok((ty, precision)), _) => Ok((ty.oid(), ty.typmod_with(precision.as_ref()))),
+        (Err(_), DataType::Custom(name, modifiers)) if let (Some(ty), []) = (listed(name), &modifiers[..]) => {
+            Ok((ty.oid, -1))
+        }
+        (Err(_), DataType::Array(ArrayElemTypeDef::SquareBracket(element, _))) => {
+            identity(element).map(|(oid, modifier)| (BuiltIn::of(oid).map_or(oid, |ty| ty.array), modifier))
+        }
+        (Err(error), _) => Err(error),
+    }
 }
 
 /// The type, and for one that holds a time, how much of it is kept.
@@ -65,11 +75,12 @@ pub(crate) fn resolve(data_type: &DataType) -> Result<(Type, Option<TimePrecisio
         other => return Err(Error::unsupported(format!("type {other}"))),
     };
     let built_in = names::built_in(name).unwrap_or_default();
-    let Some(ty) = named_type(built_in) else {
+    let Some(ty) = named_type(built_in).or_else(|| standard_domain(name)) else {
         if built_in == "float" && !modifiers.is_empty() {
             return Err(invalid("precision for type float must be between 1 and 53 bits".to_owned()));
         }
-        if OTHER_TYPES.split(' ').any(|other| other == built_in) {
+        let is_listed = built_in != "record" && BuiltIn::named(built_in).is_some();
+        if is_listed || RANGE_TYPES.split(' ').any(|other| other == built_in) {
             return Err(Error::unsupported(format!("type {built_in}")));
         }
         let message = format!("type \"{}\" does not exist", names::dotted(&names::parts(name)));

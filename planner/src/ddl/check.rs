@@ -24,6 +24,11 @@ impl Condition {
         Ok(Self { expression: Expression::parse(&sql)?, is_own })
     }
 
+    /// Its text in PostgreSQL's dialect.
+    pub fn sql(&self) -> &str {
+        self.expression.text()
+    }
+
     /// The positions of the columns that it reads, each once.
     pub fn reads(&self, columns: &[&str]) -> Vec<usize> {
         let mut positions: Vec<_> =

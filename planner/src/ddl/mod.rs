@@ -4,6 +4,7 @@ mod check;
 mod columns;
 mod expression;
 mod table;
+mod view_text;
 
 use std::fmt;
 
@@ -13,6 +14,7 @@ pub use self::check::Condition;
 pub use self::columns::table_fields;
 pub use self::expression::Expression;
 pub use self::table::{Action, ColumnSpec, Constraint, CreateTable, Element, Format, Like, OnCommit, Rule};
+pub use self::view_text::view_text;
 use crate::access::RoleName;
 pub use crate::bind::{Role, bind_moment, bind_row_expression, define_view, view_fields};
 use crate::{Identifier, QueryText};

@@ -1,5 +1,6 @@
 //! From a logical plan to a physical one. `planner/README.md` argues why each rewrite is legal.
 
+mod compute_tables;
 mod decorrelate;
 mod estimate;
 mod lower;
@@ -65,7 +66,7 @@ impl Optimized {
 /// Every name that [`optimize`] can be told to leave out.
 pub fn pass_names() -> Vec<&'static str> {
     let logical = PASSES.iter().filter(|pass| !pass.required).map(|pass| pass.name);
-    let mut names: Vec<_> = logical.chain(lower::STEPS).collect();
+    let mut names: Vec<_> = logical.chain(lower::STEPS).chain([compute_tables::STEP]).collect();
     names.sort_unstable();
     names.dedup();
     names
@@ -96,6 +97,7 @@ pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[St
     for pass in PASSES {
         plan = optimizer.run(pass, plan)?;
     }
+    let plan = compute_tables::compute(&optimizer, plan)?;
     let root = lower::lower(&mut optimizer, &plan);
     Ok(Optimized {
         query: physical::Query { root, output },

@@ -30,6 +30,7 @@ impl Catalog for Tables {
             schema: "public".to_owned(),
             name: name.name.clone(),
             fields: fields.into_iter().map(|(name, ty)| Field::new(name, ty)).collect(),
+            source: tarn_planner::Source::Snapshot,
             definition: Arc::default(),
             statistics: Arc::new(Self),
         };

@@ -32,6 +32,7 @@ impl Tables {
             schema: "public".to_owned(),
             name,
             fields,
+            source: tarn_planner::Source::Snapshot,
             definition: Arc::default(),
             statistics,
         }));

@@ -93,6 +93,7 @@ impl Session {
             user: self.identity().current_user().name.clone(),
             session_user: self.identity().session_user.name.clone(),
             database: self.database_name.clone(),
+            catalog: None,
             transaction_start: self.transaction().start,
             statement_start: self.request_start,
             time_zone: self.options().time_zone.clone(),

@@ -4,25 +4,28 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use tarn_planner::ddl::Format;
-use tarn_planner::{Catalog, Content, Identifier, Lookup, Relation, Table, TableId, Usage};
+use tarn_planner::{Catalog, Content, Identifier, Lookup, Relation, Source, Table, TableId, Usage};
 use tarn_storage::{self as storage, Oid, TableFormat, TableHandle, TableName, TableReader};
 use tarn_types::{AsOf, Error, Result, SqlState};
 
 use crate::session::{Session, Work};
-
-/// Every PostgreSQL has these, so a client that finds a table missing from one should hear that the fault is Tarn's.
-const SYSTEM_SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
+use crate::system::{Declared, Objects, PG_CATALOG, STANDARD_SCHEMA};
 
 /// Each lookup locks the transaction, so nothing may plan while it holds that lock.
 pub struct LakeCatalog {
     work: Work,
+    pub objects: Arc<Objects>,
     /// The tables given to the planner, by [`TableId`].
     used: RefCell<Vec<(Arc<Table>, TableHandle)>>,
 }
 
 impl LakeCatalog {
     pub fn new(session: &mut Session) -> Self {
-        Self { work: session.work(), used: RefCell::default() }
+        Self::of(Objects::new(session.work()))
+    }
+
+    pub fn of(objects: Arc<Objects>) -> Self {
+        Self { work: Arc::clone(&objects.work), objects, used: RefCell::default() }
     }
 
     /// A reader for each table that the planner asked for, by [`TableId`].
@@ -45,6 +48,7 @@ impl LakeCatalog {
             schema: handle.schema.clone(),
             name: handle.name.clone(),
             fields: handle.snapshot.fields().to_vec(),
+            source: Source::Snapshot,
             definition: Arc::new(handle.snapshot.definition().clone()),
             statistics: handle.snapshot.statistics(),
         });
@@ -52,11 +56,22 @@ impl LakeCatalog {
         table
     }
 
+    /// `pg_catalog` comes first on every search path.
+    fn system_relation(&self, lookup: Lookup) -> Result<Option<&'static Declared>> {
+        let is_standard_on_path = self.work.lock().listed_path().iter().any(|it| it == STANDARD_SCHEMA.name);
+        Ok(match lookup {
+            Lookup::Name(Some(schema), name) => Declared::named(&schema.name, &name.name),
+            Lookup::Name(None, name) if is_standard_on_path => {
+                self.objects.resolve(None, &name.name)?.and_then(Declared::with_oid)
+            }
+            Lookup::Name(None, name) => Declared::named(PG_CATALOG.name, &name.name),
+            Lookup::Oid(oid) => Declared::with_oid(oid),
+            Lookup::Path(..) => None,
+        })
+    }
+
     fn look_up(work: &mut storage::Transaction, lookup: Lookup, role: Oid) -> Result<Option<storage::Relation>> {
         match lookup {
-            Lookup::Name(Some(schema), _) if SYSTEM_SCHEMAS.contains(&schema.name.as_str()) => {
-                Err(Error::unsupported(format_args!("the system schema \"{}\"", schema.name)))
-            }
             Lookup::Name(schema, name) => work.relation(schema.map(lake_name), lake_name(name)),
             Lookup::Oid(oid) => work.relation_by_oid(oid),
             Lookup::Path(format, path) => {
@@ -68,6 +83,13 @@ impl LakeCatalog {
 
 impl Catalog for LakeCatalog {
     fn find(&self, lookup: Lookup, as_of: Option<AsOf>, Usage { needs, view }: Usage) -> Result<Option<Relation>> {
+        if let Some(system) = self.system_relation(lookup)? {
+            if as_of.is_some() {
+                let message = format!("cannot read a past version of system relation \"{}\"", system.name);
+                return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
+            }
+            return Ok(Some(system.relation(&self.objects)));
+        }
         let mut work = self.work.lock();
         let role = view.map_or(work.role(), |view| work.rights(view).owner);
         let found = Self::look_up(&mut work, lookup, role)?;

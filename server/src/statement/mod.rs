@@ -17,6 +17,7 @@ use tarn_planner::ddl::Ddl;
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 pub use self::autocommit::{Call, run};
+pub use self::catalog::{LakeCatalog, lake_name};
 use self::query::Planner;
 pub use self::rows::Rows;
 use crate::session::{IDENTITY_SETTINGS, Session, Status};

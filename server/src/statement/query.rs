@@ -26,10 +26,12 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(session: &mut Session) -> Self {
+        let catalog = LakeCatalog::new(session);
+        let context = Context { catalog: Some(catalog.objects.clone()), ..session.context() };
         Self {
             database: Arc::clone(&session.database),
-            catalog: LakeCatalog::new(session),
-            context: Arc::new(session.context()),
+            catalog,
+            context: Arc::new(context),
             disabled: session.options().disabled.clone(),
             use_cache: session.options().use_cache,
         }

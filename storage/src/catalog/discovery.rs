@@ -69,7 +69,7 @@ impl Transaction {
         Ok(!matches!(LogState::probe(&self.lake.store, folder, None)?, LogState::Absent))
     }
 
-    fn folders_of(&self, schema: &str) -> Vec<Url> {
+    pub(super) fn folders_of(&self, schema: &str) -> Vec<Url> {
         let root = self.lake.store.root();
         let own = self.is_discoverable(schema).then(|| subfolder(root, schema));
         (schema == PUBLIC).then(|| root.clone()).into_iter().chain(own).collect()
@@ -82,7 +82,7 @@ impl Transaction {
     }
 
     /// Gives a discovered table its OID.
-    fn meet(&self, table: Discovered) -> Oid {
+    pub(super) fn meet(&self, table: Discovered) -> Oid {
         let mut met = self.temporaries.discovered.lock();
         let is_free = |oid| self.catalog.get(oid).is_none() && met.get(&oid).is_none_or(|other| *other == table);
         let oid = hashed_oid(self.lake.relative(&table.location), is_free);

@@ -152,7 +152,7 @@ impl Transaction {
     }
 
     /// Temporary relations come first, unless the path gives them a place. Schemas that the role may not use are left out.
-    pub(super) fn search_path(&self) -> Vec<String> {
+    pub fn search_path(&self) -> Vec<String> {
         let path = &self.options.search_path;
         let implied = Some(TEMPORARY_SCHEMA.to_owned()).filter(|schema| !path.contains(schema));
         implied.into_iter().chain(path.iter().filter(|schema| self.may_use(schema)).cloned()).collect()

@@ -11,6 +11,7 @@ mod drop;
 mod folders;
 mod format;
 mod keys;
+mod listing;
 mod log;
 mod lookup;
 mod object;

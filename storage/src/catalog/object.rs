@@ -132,7 +132,10 @@ impl Object {
     /// The objects that this one cannot exist without.
     pub fn requirements(&self) -> Vec<Oid> {
         let mut oids = match &self.body {
-            Body::View(view) => view.bindings.iter().map(|binding| binding.oid).collect(),
+            Body::View(view) => {
+                // The system relations have no records.
+                view.bindings.iter().map(|binding| binding.oid).filter(|oid| *oid >= CREATED_OIDS.start).collect()
+            }
             Body::Key { table, key: Key { kind: KeyKind::ForeignKey { references, .. }, .. } } => {
                 vec![*table, *references]
             }

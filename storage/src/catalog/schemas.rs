@@ -33,7 +33,7 @@ impl Transaction {
         self.schema(name)?.ok_or_else(|| no_schema(name.name))
     }
 
-    pub(super) fn has_schema(&self, name: &str) -> Result<bool> {
+    pub fn has_schema(&self, name: &str) -> Result<bool> {
         if self.schema_oid(name).is_some() {
             return Ok(true);
         }
@@ -47,11 +47,17 @@ impl Transaction {
 
     /// The OID of a schema that exists, which is given a record if it has none.
     pub(super) fn adopt_schema(&mut self, name: &str) -> Oid {
-        self.schema_oid(name).unwrap_or_else(|| {
-            let oid = hashed_oid(&format!("{name}/"), |oid| self.entry(oid).is_none() && self.object(oid).is_none());
+        let oid = self.oid_of_schema(name);
+        if self.schema_oid(name).is_none() {
             self.put(Object::named(oid, ROOT, name, Body::Schema));
-            oid
-        })
+        }
+        oid
+    }
+
+    /// The OID of a schema that exists, with a record or without.
+    pub fn oid_of_schema(&self, name: &str) -> Oid {
+        let is_free = |oid| self.entry(oid).is_none() && self.object(oid).is_none();
+        self.schema_oid(name).unwrap_or_else(|| hashed_oid(&format!("{name}/"), is_free))
     }
 
     /// Returns the notice for a schema that exists already, which `if_not_exists` allows.

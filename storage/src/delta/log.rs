@@ -56,7 +56,7 @@ impl<'a> Log<'a> {
     }
 }
 
-pub(super) fn commit_name(version: u64) -> String {
+pub(crate) fn commit_name(version: u64) -> String {
     format!("{version:020}.json")
 }
 

@@ -21,7 +21,7 @@ mod values;
 pub(crate) use actions::{AddAction, Commit, Metadata, RemoveAction, now_millis};
 pub(crate) use checkpoint::write_checkpoint;
 pub(crate) use header::Header;
-pub(crate) use log::Log;
+pub(crate) use log::{Log, commit_name};
 pub(crate) use properties::Properties;
 pub(crate) use protocol::Protocol;
 pub(crate) use replay::Version;

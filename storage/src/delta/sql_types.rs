@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use delta_kernel::schema::{ArrayType, DataType, PrimitiveType};
+use tarn_types::built_in::BuiltIn;
 use tarn_types::{Error, Result, Type};
 
 /// The key of a field's metadata that holds its SQL type. Other engines ignore it.
@@ -21,6 +22,13 @@ fn stored_type(ty: &Type) -> Type {
         | Type::TimeTz
         | Type::Interval
         | Type::Uuid
+        | Type::Name
+        | Type::Byte
+        | Type::Oid
+        | Type::Xid
+        | Type::Int2Vector
+        | Type::OidVector
+        | Type::Opaque(_)
         | Type::Json
         | Type::Jsonb => Type::Text,
         _ => ty.clone(),
@@ -75,7 +83,9 @@ pub(super) fn annotated(annotation: &str, stored: &DataType) -> Option<Type> {
     use Type::{Char, Interval, Json, Jsonb, Time, TimeTz, Uuid, Varchar};
     let length = modifiers.parse().ok();
     let known = [Varchar(length), Char(length), numeric, Time, TimeTz, Interval, Uuid, Json, Jsonb];
-    known.into_iter().find(|ty| ty.to_string() == name && delta_type(ty).is_ok_and(|ty| ty == *stored))
+    let listed =
+        BuiltIn::named(name.trim_matches('"')).map(|ty| Type::from_oid(ty.oid).unwrap_or(Type::Opaque(ty.oid)));
+    known.into_iter().chain(listed).find(|ty| ty.to_string() == name && delta_type(ty).is_ok_and(|ty| ty == *stored))
 }
 
 pub(super) fn scalar_type(primitive: &PrimitiveType) -> Result<Type> {

@@ -68,6 +68,10 @@ fn logged_value(ty: &Type, json: &Json) -> Option<Value> {
             | Type::Interval
             | Type::Json
             | Type::Jsonb
+            | Type::Name
+            | Type::Byte
+            | Type::Oid
+            | Type::Xid
             | Type::Time
             | Type::TimeTz
             | Type::Uuid,

@@ -26,7 +26,9 @@ pub(super) fn parse(ty: &Type, text: &str) -> Option<Value> {
         Type::Decimal { precision, scale } => {
             Value::decimal(parse_decimal::<Decimal128Type>(text, precision, scale.try_into().ok()?).ok()?)
         }
-        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Bytea => Value::text(text),
+        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Bytea | Type::Name | Type::Byte => {
+            Value::text(text)
+        }
         // The scale is that of the decimal which stands in for the value.
         Type::Numeric if text.contains('.') => {
             text::parse(ty, text.trim_end_matches('0').trim_end_matches('.'), &Zone::default()).ok()?
@@ -37,7 +39,9 @@ pub(super) fn parse(ty: &Type, text: &str) -> Option<Value> {
         | Type::TimeTz
         | Type::Interval
         | Type::Uuid
-        | Type::Jsonb => text::parse(ty, text, &Zone::default()).ok()?,
+        | Type::Jsonb
+        | Type::Oid
+        | Type::Xid => text::parse(ty, text, &Zone::default()).ok()?,
         Type::Date => match PrimitiveType::Date.parse_scalar(text) {
             Ok(Scalar::Date(days)) => Value::I32(days),
             _ => return None,

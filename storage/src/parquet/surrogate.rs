@@ -5,14 +5,24 @@ use tarn_types::{Flat, FlatBuilder, Result, StringsBuilder, Type, Value, Zone, t
 
 /// Whether values of the type are stored as the strings that they are.
 pub(crate) fn is_textual(ty: &Type) -> bool {
-    matches!(ty, Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Unknown)
+    matches!(
+        ty,
+        Type::Text
+            | Type::Varchar(_)
+            | Type::Char(_)
+            | Type::Json
+            | Type::Unknown
+            | Type::Name
+            | Type::Byte
+            | Type::Opaque(_)
+    )
 }
 
 /// Whether `stored` stands in for `wanted`. Its bounds then say nothing of the values.
 pub(crate) fn stands_in(stored: &Type, wanted: &Type) -> bool {
     match wanted {
         Type::Numeric => matches!(stored, Type::Decimal { .. } | Type::Text),
-        Type::WideNumeric { .. } => *stored == Type::Text,
+        Type::WideNumeric { .. } | Type::Oid | Type::Xid | Type::Int2Vector | Type::OidVector => *stored == Type::Text,
         Type::Time | Type::TimeTz | Type::Interval | Type::Uuid | Type::Jsonb | Type::Array(_) | Type::Record(_) => {
             *stored == Type::Text
         }

@@ -8,6 +8,7 @@ mod put;
 mod remote;
 
 use std::collections::{HashMap, HashSet};
+use std::fs::DirEntry;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
@@ -106,7 +107,11 @@ impl Store {
     /// The names of the folders directly inside `folder`. Blocks.
     pub fn folders(&self, folder: &Url) -> Result<Vec<String>> {
         if let Some(local) = local_path(folder) {
-            return Ok(local_names(&local)?.into_iter().filter(|name| local.join(name).is_dir()).collect());
+            // Only a link needs a call of its own to tell what it is.
+            let is_folder = |entry: &DirEntry| {
+                entry.file_type().is_ok_and(|ty| ty.is_dir() || (ty.is_symlink() && entry.path().is_dir()))
+            };
+            return local_names_of(&local, is_folder);
         }
         let (objects, path) = (Arc::clone(&self.objects), self.path(folder)?);
         let folders = self.wait(folder, async move { objects.list_with_delimiter(Some(&path)).await })?.common_prefixes;
@@ -172,9 +177,13 @@ pub(crate) fn is_absent(error: &std::io::Error) -> bool {
 
 /// The names in a local folder, of which an absent one has none.
 pub(crate) fn local_names(folder: &std::path::Path) -> Result<Vec<String>> {
-    let names = std::fs::read_dir(folder).and_then(|entries| {
-        entries.filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose()).collect()
-    });
+    local_names_of(folder, |_| true)
+}
+
+fn local_names_of(folder: &std::path::Path, wanted: fn(&DirEntry) -> bool) -> Result<Vec<String>> {
+    let name = |entry: DirEntry| entry.file_name().into_string().ok().filter(|_| wanted(&entry));
+    let names =
+        std::fs::read_dir(folder).and_then(|entries| entries.filter_map(|entry| entry.map(name).transpose()).collect());
     names.or_else(|error| if is_absent(&error) { Ok(Vec::new()) } else { Err(local_error(folder, &error)) })
 }
 

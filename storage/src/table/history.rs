@@ -102,7 +102,7 @@ impl Snapshot {
             last_modified: self.history(Some(1))?.first().map(|entry| entry.timestamp),
             partition_columns: metadata.partition_columns,
             files: self.reader.files.len() as u64,
-            bytes: self.reader.files.iter().map(|file| file.add.size).sum(),
+            bytes: self.bytes(),
             properties: metadata.configuration,
             min_reader_version: protocol.min_reader_version,
             min_writer_version: protocol.min_writer_version,

@@ -7,7 +7,7 @@ use crate::datetime::{
     out_of_range,
 };
 use crate::numeric::Numeric;
-use crate::{Error, Field, Result, SqlState, Type, Value, Zone, record, text};
+use crate::{Error, Field, Result, SqlState, Type, Value, Zone, record, reg, text};
 
 /// Reads a value that takes up all of `bytes`.
 pub fn parse(ty: &Type, bytes: &[u8]) -> Result<Value> {
@@ -62,6 +62,12 @@ impl<'a> Reader<'a> {
             Type::Interval => {
                 Value::I128(Interval { micros: self.i64()?, days: self.i32()?, months: self.i32()? }.pack())
             }
+            Type::Name | Type::Void | Type::Opaque(_) => self.text(ty)?,
+            Type::Byte => Value::text(&text::byte_text(self.fixed::<1>()?[0])),
+            Type::Oid | Type::Xid => Value::I64((self.i32()? as u32).into()),
+            Type::Reg(_) => reg::build(self.i32()? as u32, ""),
+            Type::Int2Vector => self.array(&Type::Int2)?,
+            Type::OidVector => self.array(&Type::Oid)?,
             Type::Array(element) => self.array(element)?,
             Type::Record(fields) => self.record(fields)?,
         })

@@ -1,11 +1,13 @@
 //! Writes the binary forms.
 
+use std::net::IpAddr;
+
 use super::{EPOCH_DAYS, EPOCH_MICROS, JSONB_VERSION, NULL_LENGTH};
 use crate::array::Array;
 use crate::datetime::{Interval, ZonedTime, is_finite_date, is_finite_timestamp};
 use crate::jsonb::Jsonb;
 use crate::numeric::Numeric;
-use crate::{Field, Flat, Type, ValueRef, record};
+use crate::{Field, Flat, Type, ValueRef, record, reg, text};
 
 /// Appends the binary form of a row that is not NULL.
 #[inline]
@@ -32,6 +34,7 @@ pub fn write_value(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
             out.extend(time.to_be_bytes());
             write_words([-offset], out);
         }
+        (ValueRef::I64(oid), Type::Oid | Type::Xid) => out.extend((oid as u32).to_be_bytes()),
         (ValueRef::I64(value), _) => out.extend(value.to_be_bytes()),
         (ValueRef::I128(unscaled), Type::Decimal { scale, .. }) => Numeric::new(unscaled, *scale).send(out),
         (ValueRef::I128(packed), _) => {
@@ -46,9 +49,20 @@ pub fn write_value(ty: &Type, value: ValueRef, out: &mut Vec<u8>) {
             out.push(JSONB_VERSION);
             Jsonb::new(bytes).write(out);
         }
-        (ValueRef::Bytes(bytes), Type::Array(element)) => write_array(element, Array::new(bytes), out),
+        (ValueRef::Bytes(bytes), Type::Byte) => out.push(text::text_byte(bytes)),
+        (ValueRef::Bytes(bytes), Type::Reg(_)) => out.extend(reg::split(bytes).0.to_be_bytes()),
+        (_, &Type::INET) if let Some(Ok(address)) = value.as_str().map(str::parse) => write_address(address, out),
+        (ValueRef::Bytes(bytes), _) if let Some(element) = ty.element() => write_array(element, Array::new(bytes), out),
         (ValueRef::Bytes(bytes), Type::Record(fields)) => write_record(fields, bytes, out),
         (ValueRef::Bytes(bytes), _) => out.extend_from_slice(bytes),
+    }
+}
+
+/// An `inet` is its family, its prefix length, a flag for `cidr`, and the counted bytes of the address.
+fn write_address(address: IpAddr, out: &mut Vec<u8>) {
+    match address {
+        IpAddr::V4(address) => out.extend([2, 32, 0, 4].into_iter().chain(address.octets())),
+        IpAddr::V6(address) => out.extend([3, 128, 0, 16].into_iter().chain(address.octets())),
     }
 }
 

@@ -8,6 +8,7 @@ mod interval_input;
 mod number;
 mod record;
 mod string;
+mod system;
 
 pub use datetime_input::parse_zone;
 use datetime_input::{Setting, parse_date, parse_time, parse_timestamp, parse_zoned_time};
@@ -17,12 +18,13 @@ pub use interval_input::{IntervalUnit, parse_interval};
 pub(crate) use number::{digit_run, parse_f64, split_radix, split_sign};
 use number::{parse_float, parse_integer, write_float, write_integer};
 pub use string::{parse_escaped_bytes, parse_hex, write_hex};
+pub use system::{byte_text, text_byte, vector};
 
 use crate::array::Array;
 use crate::datetime::{Interval, ZonedTime};
 use crate::jsonb::{self, Jsonb};
 use crate::numeric::{Numeric, write_decimal};
-use crate::{Error, Flat, Result, SqlState, Type, Value, ValueRef, Zone};
+use crate::{Error, Flat, Result, SqlState, Type, Value, ValueRef, Zone, reg};
 
 /// Reads a value. `zone` is the session's, and words such as `today` go by the system clock.
 pub fn parse(ty: &Type, text: &str, zone: &Zone) -> Result<Value> {
@@ -59,6 +61,13 @@ fn parse_in(ty: &Type, text: &str, setting: Setting) -> Result<Value> {
         Type::Interval => Value::I128(parse_interval(text, IntervalUnit::Second, IntervalUnit::Second)?.pack()),
         Type::Json => jsonb::validate(text).map(|()| Value::text(text))?,
         Type::Jsonb => Value::Bytes(jsonb::parse(text)?.into()),
+        Type::Name | Type::Opaque(_) => Value::text(text),
+        Type::Byte => Value::text(&byte_text(text_byte(text.as_bytes()))),
+        Type::Oid | Type::Xid => system::parse_oid(ty, text)?,
+        Type::Reg(_) => reg::build(0, text),
+        Type::Int2Vector => system::parse_vector(&Type::Int2, text, setting)?,
+        Type::OidVector => system::parse_vector(&Type::Oid, text, setting)?,
+        Type::Void => Value::text(""),
         Type::Array(element) => array::parse(element, text, setting)?,
         Type::Record(fields) => record::parse(fields, text, setting)?,
     })
@@ -107,6 +116,8 @@ pub fn write_value(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
         (ValueRef::Bytes(bytes), Type::Jsonb) => Jsonb::new(bytes).write(out),
         (ValueRef::Bytes(bytes), Type::Array(element)) => array::write(element, Array::new(bytes), zone, out),
         (ValueRef::Bytes(bytes), Type::Record(fields)) => record::write(fields, bytes, zone, out),
+        (ValueRef::Bytes(bytes), Type::Reg(_)) => system::write_reg(bytes, out),
+        (ValueRef::Bytes(bytes), Type::Int2Vector | Type::OidVector) => system::write_vector(bytes, out),
         (ValueRef::Bytes(text), _) => out.extend_from_slice(text),
     }
 }

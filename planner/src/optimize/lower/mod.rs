@@ -13,6 +13,7 @@ use self::join_filters::SelectiveKeys;
 use super::Optimizer;
 use super::estimate::Estimate;
 use super::scalar::ColumnSet;
+use crate::Source;
 use crate::logical::{Plan, SharedId};
 use crate::physical::{Node, Operator, Scan};
 
@@ -86,7 +87,8 @@ impl<'a> Lowering<'a> {
                 let estimate = Estimate::of_scan(table, columns, filters, self.optimizer.environment.context);
                 let cost = estimate.rows * cost::width(plan.columns(), needed);
                 let (columns, filters) = (columns.clone(), filters.clone());
-                let scan = Scan { table: table.id, columns, filters, join_filters: Vec::new() };
+                let rows = if let Source::Ready(rows) = &table.source { Some(rows.clone()) } else { None };
+                let scan = Scan { table: table.id, rows, columns, filters, join_filters: Vec::new() };
                 Lowered::new(Operator::Scan(scan), estimate, cost)
             }
             Plan::Values { columns, rows } => {
