@@ -18,7 +18,7 @@ impl Objects {
         let environment = Environment { catalog: &catalog, functions: tarn_functions::registry(), context };
         Ok(match class.kind {
             Kind::View if let Some(view) = self.view(class) => {
-                let fields = view_fields(&view, &environment).unwrap_or_default();
+                let fields = view_fields(class.oid, &view, &environment).unwrap_or_default();
                 fields.into_iter().map(|field| ColumnDefinition::new(field.name, field.ty)).collect()
             }
             Kind::Index if let Some((table, key)) = self.key(class.oid)? => {
