@@ -79,7 +79,9 @@ fn scale(ty: u32, modifier: i32) -> Option<i32> {
 fn datetime_precision(ty: u32, modifier: i32) -> Option<i32> {
     match Type::from_oid(ty)? {
         Type::Date => Some(0),
-        Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => Some((modifier & 0xffff).min(6)),
+        Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz | Type::Interval => {
+            Some((modifier & 0xffff).min(6))
+        }
         _ => None,
     }
 }
