@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -56,6 +57,23 @@ def prepare(suite: str, scale: float) -> Path:
 
 def tables(home: Path) -> list[Path]:
     return sorted(t for t in (home / "lake").iterdir() if not t.name.startswith(("_", ".")))
+
+
+def query_text(suite: str, path: Path | None) -> str:
+    if path or suite == "events":
+        return (path or HERE / "events.sql").read_text()
+    return subprocess.run([HERE / "tpc-queries", suite], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def load_queries(text: str, scale: float, only: list[str]) -> dict[str, str]:
+    parts = re.split(r"^-- (q\d+)\n", text, flags=re.MULTILINE)[1:]
+    queries = dict(zip(parts[::2], parts[1::2], strict=True))
+    return {
+        # TPC-H defines query 11's fraction as 0.0001 / scale.
+        name: sql.strip().rstrip(";").replace("0.0001000000", f"{0.0001 / scale:.10f}")
+        for name, sql in queries.items()
+        if not only or name in only
+    }
 
 
 def link_copy(source: Path, target: Path) -> Path:

@@ -14,8 +14,9 @@ use crate::collect::Rows;
 use crate::memory::Pool;
 use crate::ordered::Ordered;
 use crate::pipeline::Downstream;
+use crate::profile::Profile;
 use crate::project::references;
-use crate::query::Query;
+use crate::query::{Query, Steps};
 use crate::rearrange::Rearrangement;
 use crate::run::run;
 use crate::scheduler::{Scheduler, Task};
@@ -36,6 +37,8 @@ pub struct Request {
     /// Names of [`crate::ADAPTIVE_STEPS`] to switch off. Other names are ignored.
     pub disabled: Vec<String>,
     pub given: Vec<Given>,
+    /// Where the figures of the plan's nodes go.
+    pub profile: Profile,
 }
 
 /// Rows that a plan reads as a shared subplan, and does not define.
@@ -56,13 +59,14 @@ impl Engine {
         self.pool.reserved()
     }
 
-    fn query(&self, Request { plan, tables, context, disabled, given }: Request) -> (Arc<Query>, physical::Query) {
-        let query = Query::new(Arc::clone(&self.scheduler), Arc::clone(&self.pool), tables, context, &disabled);
+    fn query(&self, request: Request) -> (Arc<Query>, physical::Query) {
+        let Request { plan, tables, context, disabled, given, profile } = request;
+        let query = Query::new(&self.scheduler, &self.pool, tables, &context);
         for Given { id, columns, batches } in given {
-            let rows = Rows { exprs: references(&columns), batches, memory: self.pool.reservation("given rows") };
+            let rows = Rows { exprs: references(&columns), batches, memory: query.pool.reservation("given rows") };
             query.shared.lock().insert(id, Arc::new(rows));
         }
-        (query, plan)
+        (Arc::new(Query { steps: Steps::without(&disabled), profile, ..query }), plan)
     }
 
     /// Writes a query's rows, whose columns are the table's, to new files. Dropping the future cancels it.
@@ -80,15 +84,14 @@ impl Engine {
     pub fn start(&self, request: Request) -> Results {
         let (query, plan) = self.query(request);
         let output = Ordered::new();
-        let downstream = Downstream::new(output.clone());
+        let downstream = Downstream::new(&query, output.clone());
         let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });
         Results { output, task: Some(task) }
     }
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
     pub async fn rearrange(&self, job: Rearrangement) -> Result<Vec<NewFile>> {
-        let (scheduler, pool) = (Arc::clone(&self.scheduler), Arc::clone(&self.pool));
-        let query = Query::new(scheduler, pool, job.tables(), Arc::clone(&job.context), &[]);
+        let query = Arc::new(Query::new(&self.scheduler, &self.pool, job.tables(), &job.context));
         self.scheduler.spawn(job.run(query)).await
     }
 }

@@ -19,6 +19,7 @@ mod limit;
 mod memory;
 mod ordered;
 mod pipeline;
+mod profile;
 mod project;
 mod query;
 mod radix;
@@ -33,6 +34,7 @@ mod window;
 mod write;
 
 pub use engine::{Engine, Given, Request, Results};
+pub use profile::Profile;
 pub use query::ADAPTIVE_STEPS;
 pub use rearrange::Rearrangement;
 pub use write::{Changed, Destination};

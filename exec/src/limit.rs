@@ -24,7 +24,7 @@ pub async fn run(
         return Ok(());
     }
     let rows = Ordered::new();
-    let upstream = Downstream::new(rows.clone());
+    let upstream = Downstream::new(query, rows.clone());
     let reader =
         Limit { rows: Arc::clone(&rows), to_skip: offset, to_give: count.unwrap_or(u64::MAX), morsels: 0, batch: None };
     let consumer = pin!(downstream.drain(query, vec![Box::new(reader)]));

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tarn_types::{Error, Result, SqlState};
 
+use crate::profile::Meter;
+
 pub struct Pool {
     limit: usize,
     reserved: AtomicUsize,
@@ -18,20 +20,30 @@ impl Pool {
     pub fn reserved(&self) -> usize {
         self.reserved.load(Ordering::Relaxed)
     }
+}
 
+/// One plan node's access to the pool.
+#[derive(Clone)]
+pub struct Account {
+    pub pool: Arc<Pool>,
+    pub meter: Arc<Meter>,
+}
+
+impl Account {
     pub fn free(&self) -> usize {
-        self.limit.saturating_sub(self.reserved())
+        self.pool.limit.saturating_sub(self.pool.reserved())
     }
 
     /// An empty reservation. `purpose` completes "memory for …" in the error.
-    pub fn reservation(self: &Arc<Self>, purpose: &'static str) -> Reservation {
-        Reservation { pool: Arc::clone(self), purpose, used: 0, held: 0 }
+    pub fn reservation(&self, purpose: &'static str) -> Reservation {
+        Reservation { pool: Arc::clone(&self.pool), meter: Arc::clone(&self.meter), purpose, used: 0, held: 0 }
     }
 }
 
 /// A share of the pool, given back when dropped.
 pub struct Reservation {
     pool: Arc<Pool>,
+    meter: Arc<Meter>,
     pub purpose: &'static str,
     used: usize,
     /// What was taken from the pool: `used`, rounded up so that most batches leave the shared counter alone.
@@ -53,6 +65,7 @@ impl Reservation {
                 .reserved
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, update)
                 .map_err(|all| self.refusal(all, wanted))?;
+            self.meter.resize(self.held, wanted);
         }
         (self.used, self.held) = (bytes, wanted);
         Ok(())
@@ -75,6 +88,7 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.pool.reserved.fetch_sub(self.held, Ordering::Relaxed);
+        self.meter.resize(self.held, 0);
     }
 }
 
@@ -85,7 +99,8 @@ mod tests {
     #[test]
     fn a_refusal_takes_nothing_and_a_drop_returns_everything() {
         let pool = Pool::new(1 << 20);
-        let (mut first, mut second) = (pool.reservation("a sort"), pool.reservation("a join"));
+        let account = Account { pool: Arc::clone(&pool), meter: Arc::default() };
+        let (mut first, mut second) = (account.reservation("a sort"), account.reservation("a join"));
         first.grow(768 << 10).unwrap();
         assert_eq!(second.grow(512 << 10).unwrap_err().state, SqlState::OUT_OF_MEMORY);
         assert_eq!(pool.reserved(), 768 << 10);

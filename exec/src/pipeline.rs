@@ -9,6 +9,7 @@ use futures::future::{BoxFuture, try_join_all};
 use tarn_types::{Batch, Result};
 
 use crate::compact::Splitter;
+use crate::profile::{Stage, Tally};
 use crate::query::Query;
 use crate::scheduler::TimeSlice;
 
@@ -84,21 +85,33 @@ type MakeOperator = Arc<dyn Fn() -> Box<dyn Operator> + Send + Sync>;
 #[derive(Clone)]
 pub struct Downstream {
     /// From the sink backwards.
-    operators: Vec<MakeOperator>,
-    sink: Arc<dyn Sink>,
+    operators: Vec<(MakeOperator, Stage)>,
+    /// The stage of whatever is put in front next.
+    front: Stage,
+    sink: (Arc<dyn Sink>, Stage),
     /// The morsels that earlier pipelines gave the sink.
     morsels: Arc<AtomicU64>,
 }
 
 impl Downstream {
-    pub fn new(sink: Arc<dyn Sink>) -> Self {
-        Self { operators: Vec::new(), sink, morsels: Arc::default() }
+    pub fn new(query: &Query, sink: Arc<dyn Sink>) -> Self {
+        let stage = Stage { owner: Arc::clone(query.meter()), producers: Vec::new() };
+        Self { operators: Vec::new(), front: stage.clone(), sink: (sink, stage), morsels: Arc::default() }
+    }
+
+    /// The same, for the node that `query` is at to send its rows to.
+    pub fn of_node(&self, query: &Query) -> Self {
+        let mut same = self.clone();
+        same.front.owner = Arc::clone(query.meter());
+        same.front.producers.push(Arc::clone(query.meter()));
+        same
     }
 
     /// The same, with one more operator in front.
     pub fn behind(&self, operator: impl Fn() -> Box<dyn Operator> + Send + Sync + 'static) -> Self {
         let mut longer = self.clone();
-        longer.operators.push(Arc::new(operator));
+        longer.operators.push((Arc::new(operator), self.front.clone()));
+        longer.front.producers.clear();
         longer
     }
 
@@ -107,7 +120,7 @@ impl Downstream {
         let first_morsel = self.morsels.load(Ordering::Relaxed);
         let mut chain = self.clone();
         if !query.steps.full_batches {
-            let splitter: MakeOperator = Arc::new(Splitter::boxed);
+            let splitter: (MakeOperator, _) = (Arc::new(Splitter::boxed), self.sink.1.clone());
             let behind_splitters = self.operators.iter().flat_map(|operator| [operator, &splitter]);
             chain.operators = [&splitter].into_iter().chain(behind_splitters).cloned().collect();
         }
@@ -137,8 +150,10 @@ impl Downstream {
 
     /// One task's loop. Gives the number of morsels that it ran.
     async fn drive(self, mut reader: Box<dyn Reader>, first_morsel: u64) -> Result<u64> {
-        let mut operators: Vec<_> = self.operators.iter().rev().map(|make| make()).collect();
-        let mut writer = self.sink.writer()?;
+        let mut operators: Vec<_> = self.operators.iter().rev().map(|(make, _)| make()).collect();
+        let stages = self.operators.into_iter().rev().map(|(_, stage)| stage);
+        let mut tally = Tally::new([self.front].into_iter().chain(stages).chain([self.sink.1]));
+        let (mut writer, last) = (self.sink.0.writer()?, operators.len() + 1);
         let mut slice = TimeSlice::start();
         let mut morsels = 0;
         while let Some(number) = reader.next_morsel().await? {
@@ -146,8 +161,10 @@ impl Downstream {
             // Stage 0 is the reader, and stage `n` the n-th operator. The stages before `spent` have nothing left.
             let (mut stage, mut spent) = (0, 0);
             loop {
-                slice.yield_if_spent().await;
                 let output = if stage == 0 { reader.next_batch()? } else { operators[stage - 1].pull()? };
+                if output.is_some() || stage == 0 {
+                    tally.charge(stage, output.as_ref().map_or(0, Batch::rows));
+                }
                 match (output, operators.get_mut(stage)) {
                     (Some(batch), _) if batch.rows() == 0 => {}
                     (Some(batch), Some(next)) => {
@@ -156,7 +173,11 @@ impl Downstream {
                     }
                     (Some(batch), None) => {
                         writer.write(morsel, batch)?;
-                        std::future::poll_fn(|context| writer.poll_ready(morsel, context)).await;
+                        tally.charge(last, 0);
+                        let ready = |context: &mut Context| writer.poll_ready(morsel, context);
+                        if has_to_wait(std::future::poll_fn(ready)).await {
+                            tally.resume();
+                        }
                     }
                     (None, _) if stage > spent => stage -= 1,
                     (None, Some(next)) => {
@@ -166,13 +187,29 @@ impl Downstream {
                     }
                     (None, None) => break,
                 }
+                if slice.is_spent(tally.now) {
+                    slice.yield_now().await;
+                    tally.resume();
+                }
             }
             writer.end_morsel(morsel)?;
+            tally.charge(last, 0);
+            tally.settle();
             morsels += 1;
         }
         writer.finish()?;
+        tally.charge(last, 0);
         Ok(morsels)
     }
+}
+
+/// Awaits `future`, and tells whether that took a suspension.
+async fn has_to_wait(mut future: impl Future<Output = ()> + Unpin) -> bool {
+    let is_pending = std::future::poll_fn(|context| Poll::Ready(future.poll_unpin(context).is_pending())).await;
+    if is_pending {
+        future.await;
+    }
+    is_pending
 }
 
 struct Parts {

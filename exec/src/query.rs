@@ -5,12 +5,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tarn_expr::Context;
-use tarn_planner::physical::{FilterId, SharedId};
+use tarn_planner::physical::{FilterId, Node, SharedId};
 use tarn_storage::TableReader;
+use tarn_types::Result;
 
 use crate::collect::Rows;
 use crate::join::JoinFilter;
-use crate::memory::Pool;
+use crate::memory::{Account, Pool};
+use crate::profile::{Meter, Profile};
 use crate::scheduler::Scheduler;
 
 macro_rules! adaptive_steps {
@@ -39,6 +41,12 @@ adaptive_steps! {
     encoded_filters
     /// Joins that index an array by key.
     dense_joins
+    /// Joins that change sides when the build side turns out to be the larger.
+    swapped_joins
+    /// Joins that share out a few probe rows with many matches.
+    divided_joins
+    /// Windows that divide their rows by hash, and sort each part by itself.
+    hashed_windows
     /// Grouping that indexes an array by key or dictionary code.
     direct_grouping
     /// Grouping without a hash table while the keys ascend.
@@ -47,35 +55,53 @@ adaptive_steps! {
     full_batches
 }
 
+/// The query as one of its nodes sees it: the time and memory that are spent through it count as that node's.
+#[derive(Clone)]
 pub struct Query {
     pub scheduler: Arc<Scheduler>,
-    pub pool: Arc<Pool>,
-    pub tables: Vec<TableReader>,
+    pub pool: Account,
+    pub tables: Arc<[TableReader]>,
     pub context: Arc<Context>,
     pub steps: Steps,
     /// The filters of the joins whose probe sides are running.
-    pub join_filters: Mutex<FxHashMap<FilterId, Arc<JoinFilter>>>,
+    pub join_filters: Arc<Mutex<FxHashMap<FilterId, Arc<JoinFilter>>>>,
     /// The rows of the shared subplans that are in scope.
-    pub shared: Mutex<FxHashMap<SharedId, Arc<Rows>>>,
+    pub shared: Arc<Mutex<FxHashMap<SharedId, Arc<Rows>>>>,
+    pub profile: Profile,
 }
 
 impl Query {
-    pub fn new(
-        scheduler: Arc<Scheduler>,
-        pool: Arc<Pool>,
-        tables: Vec<TableReader>,
-        context: Arc<Context>,
-        disabled: &[String],
-    ) -> Arc<Self> {
-        let steps = Steps::without(disabled);
-        Arc::new(Self {
-            scheduler,
-            pool,
-            tables,
-            context,
-            steps,
-            join_filters: Mutex::default(),
-            shared: Mutex::default(),
-        })
+    pub fn new(scheduler: &Arc<Scheduler>, pool: &Arc<Pool>, tables: Vec<TableReader>, context: &Arc<Context>) -> Self {
+        Self {
+            scheduler: Arc::clone(scheduler),
+            pool: Account { pool: Arc::clone(pool), meter: Arc::default() },
+            tables: tables.into(),
+            context: Arc::clone(context),
+            steps: Steps::without(&[]),
+            join_filters: Arc::default(),
+            shared: Arc::default(),
+            profile: Profile::default(),
+        }
+    }
+
+    pub fn at(&self, node: &Node) -> Arc<Self> {
+        let mut query = self.clone();
+        query.pool.meter = self.profile.meter(node);
+        Arc::new(query)
+    }
+
+    pub fn meter(&self) -> &Arc<Meter> {
+        &self.pool.meter
+    }
+
+    /// As [`Scheduler::map`].
+    pub async fn map<T: Send + 'static>(
+        &self,
+        count: usize,
+        rows: usize,
+        job: impl Fn(usize) -> T + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let meter = Arc::clone(self.meter());
+        self.scheduler.map(count, rows, move |index| meter.timing(|| job(index))).await
     }
 }

@@ -20,6 +20,20 @@ pub fn run<'a>(
     wanted: &'a [Column],
     downstream: &'a Downstream,
 ) -> BoxFuture<'a, Result<()>> {
+    async move {
+        let query = query.at(node);
+        query.meter().runs.add(1);
+        start(&query, node, wanted, &downstream.of_node(&query)).await
+    }
+    .boxed()
+}
+
+fn start<'a>(
+    query: &'a Arc<Query>,
+    node: &'a Node,
+    wanted: &'a [Column],
+    downstream: &'a Downstream,
+) -> BoxFuture<'a, Result<()>> {
     match &node.operator {
         Operator::Scan(scan) => scan::run(query, scan, wanted, downstream).boxed(),
         Operator::Values { columns, rows } => values(query, columns, rows, wanted, downstream).boxed(),
@@ -46,8 +60,8 @@ pub fn run<'a>(
         Operator::GroupingSets { input, keys, sets, set_number, aggregates } => {
             aggregate::run_sets(query, input, (keys, aggregates), (sets, set_number), wanted, downstream).boxed()
         }
-        Operator::Window { input, partition, order, calls } => {
-            window::run(query, input, (partition, order), calls, wanted, downstream).boxed()
+        Operator::Window { input, partition, order, calls, only_firsts } => {
+            window::run(query, input, (partition, order), (calls, *only_firsts), wanted, downstream).boxed()
         }
         Operator::Unnest { input, calls, ordinality } => {
             unnest::run(query, input, (calls, ordinality), wanted, downstream).boxed()

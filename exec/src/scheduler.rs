@@ -130,10 +130,17 @@ impl TimeSlice {
         Self(Instant::now())
     }
 
+    pub fn is_spent(&self, now: Instant) -> bool {
+        now > self.0 + Self::LENGTH
+    }
+
     pub async fn yield_if_spent(&mut self) {
-        if self.0.elapsed() < Self::LENGTH {
-            return;
+        if self.is_spent(Instant::now()) {
+            self.yield_now().await;
         }
+    }
+
+    pub async fn yield_now(&mut self) {
         let mut yielded = false;
         std::future::poll_fn(|context| {
             if std::mem::replace(&mut yielded, true) {

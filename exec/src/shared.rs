@@ -7,10 +7,10 @@ use tarn_planner::physical::{Node, Operator, SharedId};
 use tarn_types::{Batch, Error, Result};
 
 use crate::aggregate::GroupTable;
-use crate::collect::{self, Rows};
+use crate::collect::{self, MORSEL_ROWS, Rows};
 use crate::keys::KeyForm;
 use crate::pipeline::Downstream;
-use crate::project::{inputs, intern, project, references};
+use crate::project::{intern, references};
 use crate::query::Query;
 use crate::run::{position, run};
 use crate::scheduler::TimeSlice;
@@ -31,8 +31,8 @@ pub async fn with(
 
 /// The columns of a shared subplan that any of its readers in `body` reads.
 fn columns_read(id: SharedId, body: &Node) -> Vec<Column> {
-    let (mut layout, mut pending) = (Vec::new(), vec![body]);
-    while let Some(node) = pending.pop() {
+    let mut layout = Vec::new();
+    for node in body.walk() {
         if let Operator::Shared { id: read, columns } = &node.operator
             && *read == id
         {
@@ -40,7 +40,6 @@ fn columns_read(id: SharedId, body: &Node) -> Vec<Column> {
                 intern(&mut layout, &Column { id: *source, ty: column.ty.clone() });
             }
         }
-        pending.extend(node.inputs());
     }
     layout
 }
@@ -58,19 +57,7 @@ pub async fn read(
         let (_, source) = columns[position(columns.iter().map(|(column, _)| column), column)?];
         Ok(Expr::column(&Column { id: source, ty: column.ty.clone() }))
     };
-    send(query, rows, wanted.iter().map(source).collect::<Result<_>>()?, downstream).await
-}
-
-async fn send(query: &Query, rows: Arc<Rows>, exprs: Vec<Expr>, downstream: &Downstream) -> Result<()> {
-    const BATCHES_PER_MORSEL: usize = 16;
-    let downstream = project(query, &inputs(&rows.exprs), exprs, downstream);
-    let morsels = rows.batches.len().div_ceil(BATCHES_PER_MORSEL);
-    let morsel = move |morsel| {
-        let (rows, first) = (Arc::clone(&rows), morsel * BATCHES_PER_MORSEL);
-        let end = rows.batches.len().min(first + BATCHES_PER_MORSEL);
-        Ok(Box::new((first..end).map(move |index| rows.batches[index].clone())) as _)
-    };
-    downstream.drain_parts(query, morsels, morsel).await
+    rows.send(query, wanted.iter().map(source).collect::<Result<_>>()?, MORSEL_ROWS, downstream).await
 }
 
 /// Each round is sent on before the next begins, so a LIMIT ends a recursion that has no end of its own.
@@ -96,7 +83,7 @@ pub async fn recursive(
         }
         let rows = Arc::new(Rows { exprs: references(columns), ..rows });
         query.shared.lock().insert(id, Arc::clone(&rows));
-        send(query, rows, references(wanted), downstream).await?;
+        rows.send(query, references(wanted), MORSEL_ROWS, downstream).await?;
         slice.yield_if_spent().await;
     }
     query.shared.lock().remove(&id);

@@ -21,6 +21,7 @@ mod statement;
 pub use bind::{Description, bind, describe, type_identity};
 pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId, Usage};
 pub use computed::{Computed, Demand, RowCount, Source};
-pub use optimize::{Optimized, optimize, pass_names};
+pub use explain::{ExplainOptions, Explained, explain};
+pub use optimize::{FIRST_LOOK, Optimized, optimize, pass_names};
 pub use parse::{STACK_SIZE, parse};
 pub use statement::{Isolation, QueryText, Statement, TransactionModes};

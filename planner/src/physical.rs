@@ -2,6 +2,8 @@
 //!
 //! Nodes refer to columns by id. The engine lays out batches, and carries only the columns that are still needed.
 
+use std::time::Duration;
+
 use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
 use tarn_types::Batch;
 
@@ -18,12 +20,53 @@ pub struct Query {
 
 #[derive(Clone, Debug)]
 pub struct Node {
+    /// Its place in the plan's [`Node::walk`].
+    pub id: usize,
     pub operator: Operator,
     /// The estimated number of rows that come out.
     pub rows: f64,
 }
 
 impl Node {
+    pub fn new(operator: Operator, rows: f64) -> Self {
+        Self { id: 0, operator, rows }
+    }
+
+    /// The node and all below it, parents first.
+    pub fn walk(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.inputs().into_iter().rev());
+            Some(next)
+        })
+    }
+
+    /// Visits the nodes in the order of [`Self::walk`].
+    pub(crate) fn visit(&mut self, visit: &mut dyn FnMut(&mut Self)) {
+        visit(self);
+        self.inputs_mut().into_iter().for_each(|input| input.visit(visit));
+    }
+
+    pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Self> {
+        match &mut self.operator {
+            Operator::Scan(_) | Operator::Values { .. } | Operator::Shared { .. } => Vec::new(),
+            Operator::Filter { input, .. }
+            | Operator::Compute { input, .. }
+            | Operator::Aggregate { input, .. }
+            | Operator::GroupingSets { input, .. }
+            | Operator::Window { input, .. }
+            | Operator::Unnest { input, .. }
+            | Operator::Sort { input, .. }
+            | Operator::Limit { input, .. } => vec![input],
+            Operator::Join(join) => vec![&mut join.probe, &mut join.build],
+            Operator::Append { inputs, .. } | Operator::Recursive { inputs, .. } => {
+                inputs.iter_mut().map(|(input, _)| input).collect()
+            }
+            Operator::With { definition, body, .. } => vec![definition, body],
+        }
+    }
+
     /// The nodes right below this one.
     pub fn inputs(&self) -> Vec<&Self> {
         match &self.operator {
@@ -134,6 +177,8 @@ pub enum Operator {
         partition: Vec<Expr>,
         order: Vec<SortKey>,
         calls: Vec<(Column, WindowCall)>,
+        /// Only the rows that sort first in their partitions are of use, so any others may be left out.
+        only_firsts: bool,
     },
     /// Repeats each input row for each row that the calls give, side by side and padded with NULLs to the longest.
     /// Each call comes with a column for each of its fields. `ordinality`, an `int8`, numbers a row's repeats from 1.
@@ -196,7 +241,7 @@ pub struct Scan {
     pub join_filters: Vec<(FilterId, ColumnId)>,
 }
 
-/// A hash join, or with no keys, a nested loop. The build side runs to its end before any part of the probe side starts.
+/// A hash join, or with neither keys nor a band, a nested loop. The build side runs to its end before any part of the probe side starts.
 #[derive(Clone, Debug)]
 pub struct Join {
     pub kind: JoinKind,
@@ -205,6 +250,9 @@ pub struct Join {
     pub keys: Vec<JoinKey>,
     /// Conjuncts that a pair of rows with equal keys must also meet to be a match.
     pub residual: Vec<Expr>,
+    pub band: Band,
+    /// Columns of the build side that a grouping above has as keys. They are best passed on as references to their rows.
+    pub grouped: Vec<ColumnId>,
     /// The filters to make, each from the build side's values of the key with this index.
     pub filters: Vec<(FilterId, usize)>,
 }
@@ -213,6 +261,69 @@ impl Join {
     pub fn side(&self, side: Side) -> &Node {
         if side == Side::Probe { &self.probe } else { &self.build }
     }
+
+    /// The same join with its sides exchanged, and without its filters, if the engine can run it that way round.
+    pub fn swapped(&self) -> Option<Self> {
+        let other = |side: &Side| if *side == Side::Probe { Side::Build } else { Side::Probe };
+        let kind = match &self.kind {
+            JoinKind::Inner | JoinKind::Full => self.kind.clone(),
+            JoinKind::Outer(side) => JoinKind::Outer(other(side)),
+            JoinKind::Semi(side) => JoinKind::Semi(other(side)),
+            JoinKind::Anti(side) => JoinKind::Anti(other(side)),
+            JoinKind::Single | JoinKind::Mark { .. } => return None,
+        };
+        let key = |key: &JoinKey| JoinKey { probe: key.build.clone(), build: key.probe.clone(), nulls: key.nulls };
+        let bound = |bound: &Bound| Bound { probe: bound.build.clone(), build: bound.probe.clone() };
+        Some(Self {
+            kind,
+            probe: self.build.clone(),
+            build: self.probe.clone(),
+            keys: self.keys.iter().map(key).collect(),
+            residual: self.residual.clone(),
+            band: Band { start: self.band.end.as_ref().map(bound), end: self.band.start.as_ref().map(bound) },
+            grouped: Vec::new(),
+            filters: Vec::new(),
+        })
+    }
+}
+
+/// Inequalities that a join's residual implies, by which build rows can be searched instead of all being tried.
+#[derive(Clone, Debug, Default)]
+pub struct Band {
+    /// `build <= probe`.
+    pub start: Option<Bound>,
+    /// `build >= probe`.
+    pub end: Option<Bound>,
+}
+
+impl Band {
+    pub fn bounds(&self) -> impl Iterator<Item = &Bound> {
+        self.start.iter().chain(&self.end)
+    }
+}
+
+/// Two expressions that could be the sides of an [`tarn_expr::ExprKind::Compare`].
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub probe: Expr,
+    pub build: Expr,
+}
+
+/// What running a node came to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Actual {
+    /// How often it was started.
+    pub runs: u64,
+    /// Over all runs.
+    pub rows: u64,
+    /// The time that all workers together spent in it, leaving out its inputs.
+    pub time: Duration,
+    pub peak_memory: u64,
+    /// For a scan: the table's files and those that it opened, the blocks that it fetched and those that it looked into.
+    pub files: u64,
+    pub files_read: u64,
+    pub blocks: u64,
+    pub blocks_read: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use sqlparser::ast;
 use tarn_types::Error;
 
 use crate::access::Access;
+use crate::ExplainOptions;
 use crate::ddl::{Ddl, Upkeep};
 use crate::dml::ChangeText;
 use crate::parse::Source;
@@ -15,16 +16,9 @@ use crate::parse::Source;
 #[derive(Clone, Debug)]
 pub enum Statement {
     Query(QueryText),
-    Explain {
-        query: QueryText,
-        costs: bool,
-    },
+    Explain(Box<Statement>, ExplainOptions),
     /// INSERT, UPDATE, DELETE or MERGE, perhaps in a query's WITH clause.
     Change(ChangeText),
-    ExplainChange {
-        change: ChangeText,
-        costs: bool,
-    },
     /// One change for each table.
     Truncate(Vec<ChangeText>),
     Ddl(Ddl),

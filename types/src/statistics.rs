@@ -34,12 +34,15 @@ pub struct ColumnStatistics {
     pub max: Option<Value>,
 }
 
-/// Estimates for a table. Every call answers from memory.
+/// Estimates for a table. A call may wait for the local disk, and only [`Self::gather`] for the table's store.
 pub trait Statistics: Send + Sync {
     fn rows(&self) -> f64;
 
     fn column(&self, column: usize) -> ColumnStatistics;
 
-    /// Rows drawn evenly from the table, if a sample of all these columns has been gathered.
+    /// Rows drawn evenly from the table, or all those of a small one, if a sample of these columns has been gathered.
     fn sample(&self, columns: &[usize]) -> Option<Batch>;
+
+    /// Reads the columns now, if nothing is known of them and the table is so small that this takes a moment.
+    fn gather(&self, _columns: &[usize]) {}
 }

@@ -11,6 +11,11 @@ enum Domain {
         dictionary_id: u64,
         len: usize,
     },
+    /// A key with the same codes as an earlier one, as the columns of one build row have. It adds no combinations.
+    Follower {
+        dictionary_id: u64,
+        leader: usize,
+    },
     /// Number 0 is NULL.
     Range {
         min: i64,
@@ -19,10 +24,18 @@ enum Domain {
 }
 
 impl Domain {
-    fn of(key: &Vector) -> Option<Self> {
+    fn of(key: &Vector, earlier: &[Vector]) -> Option<Self> {
         match key {
-            Vector::Dictionary { dictionary, .. } => {
-                Some(Self::Entries { dictionary_id: dictionary.id(), len: dictionary.values().len() })
+            Vector::Dictionary { codes, dictionary } => {
+                let (dictionary_id, len) = (dictionary.id(), dictionary.values().len());
+                let leads = |other: &Vector| {
+                    other.base().len() == len
+                        && matches!(other, Vector::Dictionary { codes: others, .. } if others == codes)
+                };
+                Some(match earlier.iter().position(leads) {
+                    Some(leader) => Self::Follower { dictionary_id, leader },
+                    None => Self::Entries { dictionary_id, len },
+                })
             }
             _ => integer_range(key.base()).map(|(min, max)| Self::Range { min, max }),
         }
@@ -31,6 +44,7 @@ impl Domain {
     fn len(self) -> usize {
         match self {
             Self::Entries { len, .. } => len,
+            Self::Follower { .. } => 1,
             Self::Range { min, max } => {
                 usize::try_from(max.abs_diff(min)).map_or(usize::MAX, |span| span.saturating_add(2))
             }
@@ -67,6 +81,7 @@ impl Domain {
                 match_integers!(flat, slots => append_range(indexes, slots, min, len), _ => ());
                 at_nulls.into_iter().for_each(|(row, index)| indexes[row] = index);
             }
+            (Self::Follower { .. }, _) => {}
             (_, Vector::Dictionary { codes, .. }) => {
                 indexes.iter_mut().zip(codes).for_each(|(index, code)| *index = *index * len + code)
             }
@@ -101,7 +116,8 @@ impl DirectMap {
 
     /// Each row's place in the array, if the keys allow one.
     pub fn indexes(&mut self, keys: &[Vector], len: usize) -> Option<Vec<u32>> {
-        let mut domains: Vec<Domain> = keys.iter().map(Domain::of).collect::<Option<_>>()?;
+        let mut domains: Vec<Domain> =
+            keys.iter().enumerate().map(|(index, key)| Domain::of(key, &keys[..index])).collect::<Option<_>>()?;
         domains.iter_mut().zip(&self.domains).for_each(|(needed, known)| *needed = known.covering(*needed));
         self.rows_since_reset += len;
         if domains != self.domains {

@@ -17,6 +17,7 @@ use tarn_planner::physical::Node;
 use tarn_types::{Result, Type, Value};
 
 pub use groups::GroupTable;
+pub use runs::{Parts, Run};
 pub use table::run_numbers;
 
 use crate::pipeline::Downstream;
@@ -42,7 +43,7 @@ pub async fn run(
 ) -> Result<()> {
     let (mut exprs, mut tee) = (Vec::new(), Tee::default());
     let aggregation = Aggregation::new(query, keys.iter(), aggregates, &mut exprs, &mut tee);
-    run_exprs(query, input, exprs, &Downstream::new(Arc::new(tee))).await?;
+    run_exprs(query, input, exprs, &Downstream::new(query, Arc::new(tee))).await?;
     let downstream = project(query, &layout(keys.iter(), aggregates), references(wanted), downstream);
     aggregation.complete(query).await?.finish(&downstream).await
 }
@@ -67,7 +68,7 @@ pub async fn run_sets(
             .map(|set| Aggregation::new(query, keys_of(set), aggregates, &mut exprs, &mut tee))
             .collect(),
     };
-    run_exprs(query, input, exprs, &Downstream::new(Arc::new(tee))).await?;
+    run_exprs(query, input, exprs, &Downstream::new(query, Arc::new(tee))).await?;
 
     let mut latest = None;
     for (set, number) in sets.iter().zip(0..) {

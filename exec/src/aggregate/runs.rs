@@ -102,7 +102,7 @@ impl Parts {
                 run
             })
         };
-        let runs = query.scheduler.map(count, rows, partition).await?.into_iter().flatten().collect();
+        let runs = query.map(count, rows, partition).await?.into_iter().flatten().collect();
         let parts = (rows / PART_ROWS).max(query.scheduler.threads() * 2).next_power_of_two().min(PARTITIONS);
         Ok(Self { runs, division: Division::ByHash(PARTITIONS / parts) })
     }

@@ -98,7 +98,7 @@ impl Grouping {
         let widths: Vec<usize> =
             states.accumulators.iter_mut().map(|accumulator| accumulator.take_state().len()).collect();
         if let Some(groups) = states.groups.as_mut().filter(|_| !part.ascends) {
-            groups.expect(part.slices.iter().map(|slice| slice.len).sum::<usize>().min(1 << 16));
+            groups.expect(part.slices.iter().map(|slice| slice.len).sum::<usize>().min(Aggregator::MOST_GROUPS));
         }
         for batch in part.slices.into_iter().flat_map(Batch::into_slices) {
             let (keys, mut rest) = batch.columns.split_at(self.forms.len());

@@ -118,7 +118,7 @@ impl Aggregation {
     /// Once the input has ended, takes the rows that waited to the grouping.
     pub async fn complete(mut self, query: &Query) -> Result<Arc<Grouping>> {
         for (mut stage, waiting) in std::mem::take(&mut self.stages) {
-            let feed = Downstream::new(self.feed(&mut stage));
+            let feed = Downstream::new(query, self.feed(&mut stage));
             let unsorted = match waiting {
                 Waiting::Unsorted(unsorted) => unsorted,
                 Waiting::Distinct(distinct) if stage.order.is_empty() => {
@@ -127,7 +127,7 @@ impl Aggregation {
                 }
                 Waiting::Distinct(distinct) => {
                     let unsorted = Collector::new(query, PURPOSE);
-                    distinct.finish(&Downstream::new(unsorted.clone())).await?;
+                    distinct.finish(&Downstream::new(query, unsorted.clone())).await?;
                     unsorted
                 }
             };

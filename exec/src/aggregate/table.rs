@@ -15,7 +15,7 @@ struct Slot {
     group: u32,
 }
 
-/// Open addressing, with linear probing, at most half full.
+/// Open addressing, with linear probing, at most about half full.
 #[derive(Default)]
 pub struct HashTable {
     slots: Vec<Slot>,
@@ -36,7 +36,7 @@ impl HashTable {
 
     /// Makes room for `more` hashes.
     pub fn reserve(&mut self, more: usize) {
-        let needed = (self.len + more) * 2;
+        let needed = (self.len + more) * 15 / 8;
         if needed <= self.slots.len() {
             return;
         }
@@ -55,7 +55,8 @@ impl HashTable {
     #[inline]
     fn slot(&mut self, hash: u64) -> &mut Slot {
         let mut index = self.home(hash);
-        while self.slots[index].group != 0 && self.slots[index].hash != hash {
+        // One branch, since whether a key is new cannot be predicted, and whether it meets another mostly can.
+        while (self.slots[index].hash ^ hash).min(self.slots[index].group.into()) != 0 {
             index = (index + 1) & (self.slots.len() - 1);
         }
         &mut self.slots[index]

@@ -133,7 +133,7 @@ impl Index {
             rows.iter_mut().for_each(|row| *row += first as u32);
             Chunk { codes, rows, offsets }
         };
-        let chunks = query.scheduler.map(len.div_ceil(CHUNK_ROWS), len, chunk).await?;
+        let chunks = query.map(len.div_ceil(CHUNK_ROWS), len, chunk).await?;
         let first_entries: Vec<u32> =
             (0..=partitions).map(|number| chunks.iter().map(|chunk| chunk.offsets[number]).sum()).collect();
         let entries = first_entries[partitions] as usize;
@@ -155,7 +155,7 @@ impl Index {
                 entries: first_entries[number]..first_entries[number + 1],
             })
         };
-        let filled = query.scheduler.map(partitions, len, fill).await?;
+        let filled = query.map(partitions, len, fill).await?;
         let (has_duplicates, in_order) = (filled.iter().any(|part| part.0), filled.iter().all(|part| part.1));
         Ok(Self { arrays, has_duplicates, in_order })
     }
@@ -182,6 +182,28 @@ impl Index {
                 .collect(),
             _ => Vec::new(),
         }
+    }
+
+    /// The entries of each code, in order, if any code has several.
+    pub fn groups(&self) -> Option<Vec<Range<u32>>> {
+        let Arrays { directory, layout, .. } = self.has_duplicates.then_some(&*self.arrays)?;
+        Some(match layout {
+            Layout::Dense { starts } => {
+                let slots = directory.iter().map(|slot| slot.load(Relaxed));
+                let ranks = slots.flat_map(|slot| (slot >> 32..).take((slot as u32).count_ones() as usize));
+                ranks.map(|rank| starts[rank as usize].load(Relaxed)..starts[rank as usize + 1].load(Relaxed)).collect()
+            }
+            Layout::Hashed { codes, .. } => {
+                let runs = codes.chunk_by(|a, b| a.load(Relaxed) == b.load(Relaxed)).map(|run| run.len() as u32);
+                runs.scan(0, |start, len| Some(std::mem::replace(start, *start + len)..*start)).collect()
+            }
+        })
+    }
+
+    /// How many entries a probe row finds, if its keys are as skewed as the build side's.
+    pub fn matches_per_row(&self) -> usize {
+        let pairs = self.groups().map(|groups| groups.iter().map(|group| group.len().pow(2)).sum::<usize>());
+        pairs.map_or(1, |pairs| pairs / self.arrays.rows.len())
     }
 
     pub fn find(&self, codes: &[u64]) -> Matches {

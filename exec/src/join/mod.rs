@@ -1,161 +1,157 @@
 //! Joins of every kind. The build side is kept as columns, and an index finds the rows of each key.
 //!
-//! The index's layout is chosen once the build side is known, and filters made from its keys go to the probe side's
-//! scans before they start. A join with no keys is the same algorithm: every row has the one empty key.
+//! The sides and the index's layout are settled once the build side is known, and filters made from its keys go to the
+//! probe side's scans before they start. A join with no keys is the same algorithm: every row has the one empty key.
 
+mod band;
 mod codes;
 mod filter;
 mod index;
 mod probe;
+mod shape;
 mod table;
 
 use std::sync::Arc;
 
 use futures::future::try_join;
 use tarn_expr::{Column, Expr};
-use tarn_planner::physical::{FilterId, Join, JoinKind, Side};
+use tarn_planner::physical::{FilterId, Join, Node, Operator};
 use tarn_types::{BATCH_ROWS, Result, Vector};
 
 pub use filter::{FilterProbe, JoinFilter};
 
-use crate::collect;
+use crate::collect::{self, Collector, MORSEL_ROWS, Rows};
 use crate::compact::Compactor;
 use crate::keys::KeyForm;
 use crate::pipeline::Downstream;
-use crate::project::{inputs, intern, references};
+use crate::project::{ids, intern, references};
 use crate::query::Query;
+use band::Intervals;
 use probe::Probe;
+use shape::Shape;
 use table::Table;
 
-/// Where a column of a join's output comes from.
-#[derive(Clone)]
-enum Source {
-    /// The index is into the probe side's batches, and the column is kept for the layout of its NULLs.
-    Probe(usize, Column),
-    Build(usize),
-    Mark,
-}
+const PURPOSE: &str = "a join's build side";
 
-/// The columns that each side must supply, gathered as the join's expressions ask for them.
-struct Layouts<'a> {
+/// A join whose build side is yet to be collected.
+struct Prepared<'a> {
     join: &'a Join,
-    build_side: Vec<&'a Column>,
-    probe: Vec<Column>,
-    build: Vec<Column>,
-}
-
-impl Layouts<'_> {
-    fn sources(&mut self, columns: &[Column]) -> Vec<Source> {
-        let source = |column: &Column| match &self.join.kind {
-            JoinKind::Mark { column: mark, .. } if mark.id == column.id => Source::Mark,
-            _ if self.build_side.iter().any(|other| other.id == column.id) => {
-                Source::Build(intern(&mut self.build, column))
-            }
-            _ => Source::Probe(intern(&mut self.probe, column), column.clone()),
-        };
-        columns.iter().map(source).collect()
-    }
-}
-
-/// A join, in terms of positions in batches.
-struct Shape {
-    kind: JoinKind,
-    probe_layout: Vec<Column>,
-    probe_keys: Vec<Expr>,
-    residual: Vec<Expr>,
-    /// The columns that the residual and the mark's test need, and where they come from.
-    pair_layout: Vec<Column>,
-    pair_sources: Vec<Source>,
-    output: Vec<Source>,
-}
-
-impl Shape {
-    /// Also gives the columns that the build side must keep.
-    fn new(join: &Join, wanted: &[Column]) -> (Self, Vec<Column>) {
-        let probe_keys: Vec<Expr> = join.keys.iter().map(|key| key.probe.clone()).collect();
-        let mut layouts =
-            Layouts { join, build_side: join.build.columns(), probe: inputs(&probe_keys), build: Vec::new() };
-        let pair_layout = inputs(join.residual.iter().chain(mark_test(&join.kind)));
-        let (pair_sources, output) = (layouts.sources(&pair_layout), layouts.sources(wanted));
-        let (kind, residual) = (join.kind.clone(), join.residual.clone());
-        (
-            Self { kind, probe_layout: layouts.probe, probe_keys, residual, pair_layout, pair_sources, output },
-            layouts.build,
-        )
-    }
-
-    /// Whether build rows come out after the probe, according to whether they found a match.
-    fn tracks_build(&self) -> bool {
-        use JoinKind::{Anti, Full, Mark, Outer, Semi};
-        matches!(
-            self.kind,
-            Full | Outer(Side::Build) | Semi(Side::Build) | Anti(Side::Build) | Mark { side: Side::Build, .. }
-        )
-    }
-
-    /// Whether a probe row with no match comes out.
-    fn keeps_unmatched_probe_rows(&self) -> bool {
-        use JoinKind::{Anti, Full, Mark, Outer, Single};
-        matches!(self.kind, Full | Single | Outer(Side::Probe) | Anti(Side::Probe) | Mark { side: Side::Probe, .. })
-    }
-
-    /// Whether matching pairs come out, rather than the rows of one side.
-    fn gives_pairs(&self) -> bool {
-        matches!(self.kind, JoinKind::Inner | JoinKind::Outer(_) | JoinKind::Full | JoinKind::Single)
-    }
-}
-
-fn mark_test(kind: &JoinKind) -> Option<&Expr> {
-    if let JoinKind::Mark { test, .. } = kind { test.as_ref() } else { None }
+    shape: Arc<Shape>,
+    payload: Vec<Column>,
+    /// What is kept of the build side: the payload, then the keys that are not among it.
+    exprs: Vec<Expr>,
+    key_columns: Vec<usize>,
 }
 
 pub async fn run(query: &Arc<Query>, join: &Join, wanted: &[Column], downstream: &Downstream) -> Result<()> {
-    let (shape, payload) = Shape::new(join, wanted);
-    let shape = Arc::new(shape);
-    let mut exprs = references(&payload);
-    let key_columns: Vec<usize> = join.keys.iter().map(|key| intern(&mut exprs, &key.build)).collect();
-    let mut build = collect::columns(query, &join.build, exprs, "a join's build side").await?;
-    if build.batch.len == 0 && !shape.keeps_unmatched_probe_rows() {
-        return Ok(());
-    }
-
-    let forms: Vec<KeyForm> = join.keys.iter().map(|key| KeyForm::common(&key.probe.ty, &key.build.ty)).collect();
-    let keys = forms.iter().zip(key_columns).map(|(form, column)| form.keys(build.batch.columns[column].clone()));
-    let keys: Vec<Vector> = keys.collect();
-    build.batch.columns.truncate(payload.len());
-    let filters = make_filters(query, &join.filters, &forms, &keys);
-    let nulls = join.keys.iter().map(|key| key.nulls).collect();
-    let table = Table::build(query, &shape, build, (forms.clone(), nulls), keys.clone());
-    let (filters, table) = try_join(filters, table).await?;
-    drop(keys);
-
-    let table = Arc::new(table);
-    let (probe_shape, probe_table, context) = (Arc::clone(&shape), Arc::clone(&table), Arc::clone(&query.context));
-    let probe = move || Box::new(Probe::new(Arc::clone(&probe_shape), Arc::clone(&probe_table), &context)) as _;
-    let downstream = downstream.behind(Compactor::boxed);
-    query.join_filters.lock().extend(filters);
-    let probed = crate::run::run(query, &join.probe, &shape.probe_layout, &downstream.behind(probe)).await;
-    query.join_filters.lock().retain(|id, _| join.filters.iter().all(|(own, _)| own != id));
-    probed?;
-    if shape.tracks_build() { finish_build_side(query, shape, table, &downstream).await } else { Ok(()) }
+    let prepared = Prepared::new(join, wanted);
+    let build = collect::rows(query, &join.build, prepared.exprs.clone(), PURPOSE).await?;
+    let Some((swapped, smaller)) = prepared.smaller_probe_side(query, &build).await? else {
+        return prepared.run(query, build, None, downstream).await;
+    };
+    let (prepared, collector) = (Prepared::new(&swapped, wanted), Collector::new(query, PURPOSE));
+    Arc::new(smaller)
+        .send(query, prepared.exprs.clone(), MORSEL_ROWS, &Downstream::new(query, collector.clone()))
+        .await?;
+    prepared.run(query, collector.rows(query, prepared.exprs.clone()), Some(build), downstream).await
 }
 
+impl<'a> Prepared<'a> {
+    fn new(join: &'a Join, wanted: &[Column]) -> Self {
+        let (shape, payload) = Shape::new(join, wanted);
+        let mut exprs = references(&payload);
+        let key_columns = join.keys.iter().map(|key| intern(&mut exprs, &key.build)).collect();
+        Self { join, shape: Arc::new(shape), payload, exprs, key_columns }
+    }
+
+    /// If the build side is far larger than was estimated, and the probe side is indeed smaller: the join the other way
+    /// round, and the probe side's rows. Finding out costs no more rows than the build side has.
+    async fn smaller_probe_side(&self, query: &Arc<Query>, build: &Rows) -> Result<Option<(Join, Rows)>> {
+        let (Join { probe, .. }, len) = (self.join, build.len());
+        let is_worth_a_look = query.steps.swapped_joins
+            && len > 2 * MORSEL_ROWS
+            && len as f64 > 4.0 * probe.rows.max(self.join.build.rows)
+            && self.exprs.iter().all(|expr| expr.as_column().is_some());
+        let Some(swapped) = is_worth_a_look.then(|| self.join.swapped()).flatten() else { return Ok(None) };
+        Ok(self.few_probe_rows(query, len / 2).await?.map(|rows| (swapped, rows)))
+    }
+
+    async fn few_probe_rows(&self, query: &Arc<Query>, most: usize) -> Result<Option<Rows>> {
+        // A recursion may rely on a LIMIT further up to end it.
+        if self.join.probe.walk().any(|node: &Node| matches!(node.operator, Operator::Recursive { .. })) {
+            return Ok(None);
+        }
+        collect::few_rows(query, &self.join.probe, references(&self.shape.probe_layout), most).await
+    }
+
+    /// `kept` are the probe side's rows, if it has been run already.
+    async fn run(&self, query: &Arc<Query>, build: Rows, kept: Option<Rows>, downstream: &Downstream) -> Result<()> {
+        if build.len() == 0 && !self.shape.keeps_unmatched_probe_rows() {
+            return Ok(());
+        }
+        let (filters, table) = self.build(query, build).await?;
+        let (shape, probe_table, context) = (Arc::clone(&self.shape), Arc::clone(&table), Arc::clone(&query.context));
+        let probe = move || Box::new(Probe::new(Arc::clone(&shape), Arc::clone(&probe_table), &context)) as _;
+        let downstream = downstream.behind(Compactor::boxed);
+        query.join_filters.lock().extend(filters);
+        let probed = self.probe(query, &table, kept, &downstream.behind(probe)).await;
+        query.join_filters.lock().retain(|id, _| self.join.filters.iter().all(|(own, _)| own != id));
+        probed?;
+        let shape = Arc::clone(&self.shape);
+        if shape.tracks_build() { finish_build_side(query, shape, table, &downstream).await } else { Ok(()) }
+    }
+
+    async fn build(&self, query: &Arc<Query>, rows: Rows) -> Result<(Filters, Arc<Table>)> {
+        let Join { keys, filters, band, .. } = self.join;
+        let mut build = rows.into_columns(query).await?;
+        let forms: Vec<KeyForm> = keys.iter().map(|key| KeyForm::common(&key.probe.ty, &key.build.ty)).collect();
+        let nulls = keys.iter().map(|key| key.nulls).collect();
+        let columns = self.key_columns.iter().map(|&column| build.batch.columns[column].clone());
+        let keys: Vec<Vector> = forms.iter().zip(columns).map(|(form, column)| form.keys(column)).collect();
+        build.batch.columns.truncate(self.payload.len());
+        let payload = build.batch();
+        let table = Table::build(query, &self.shape, build, (forms.clone(), nulls), keys.clone());
+        let (filters, mut table) = try_join(make_filters(query, filters, &forms, &keys), table).await?;
+        table.intervals = Intervals::build(query, band, (&payload, &ids(&self.payload)), &table.index).await?;
+        Ok((filters, Arc::new(table)))
+    }
+
+    /// A probe side of a morsel or two would leave all its matches to as many tasks, so it is divided more finely.
+    async fn probe(&self, query: &Arc<Query>, table: &Table, kept: Option<Rows>, probe: &Downstream) -> Result<()> {
+        const PAIRS_PER_MORSEL: usize = 1 << 18;
+        const MANY_MATCHES: usize = 64;
+        let (input, few) = (&self.join.probe, 4 * MORSEL_ROWS * query.scheduler.threads());
+        let is_small = query.steps.divided_joins && query.scheduler.threads() > 1 && input.rows < few as f64;
+        let matches = if is_small && table.intervals.is_none() { table.index.matches_per_row() } else { 1 };
+        let kept = match kept {
+            None if matches >= MANY_MATCHES => self.few_probe_rows(query, few).await?,
+            kept => kept,
+        };
+        let Some(rows) = kept else { return crate::run::run(query, input, &self.shape.probe_layout, probe).await };
+        let morsel_rows = (PAIRS_PER_MORSEL / matches).clamp(1, MORSEL_ROWS);
+        Arc::new(rows).send(query, references(&self.shape.probe_layout), morsel_rows, probe).await
+    }
+}
+
+type Filters = Vec<(FilterId, Arc<JoinFilter>)>;
+
 async fn make_filters(
-    query: &Arc<Query>,
+    query: &Query,
     wanted: &[(FilterId, usize)],
     forms: &[KeyForm],
     keys: &[Vector],
-) -> Result<Vec<(FilterId, Arc<JoinFilter>)>> {
-    let tasks = wanted.iter().map(|&(id, key)| {
-        let (form, keys, memory) = (forms[key].clone(), keys[key].clone(), query.pool.reservation("a join filter"));
-        query.scheduler.spawn(async move { Ok((id, Arc::new(JoinFilter::new(form, &keys, memory)?))) })
-    });
-    futures::future::try_join_all(tasks).await
+) -> Result<Filters> {
+    let (wanted, forms, keys, pool) = (wanted.to_vec(), forms.to_vec(), keys.to_vec(), query.pool.clone());
+    let (count, rows) = (wanted.len(), keys.first().map_or(0, Vector::len));
+    let filter = move |index: usize| {
+        let (id, key) = wanted[index];
+        Ok((id, Arc::new(JoinFilter::new(forms[key].clone(), &keys[key], pool.reservation("a join filter"))?)))
+    };
+    query.map(count, rows, filter).await?.into_iter().collect()
 }
 
 /// Sends the build rows that come out because they did, or did not, find a match.
 async fn finish_build_side(query: &Query, shape: Arc<Shape>, table: Arc<Table>, downstream: &Downstream) -> Result<()> {
-    const MORSEL_ROWS: usize = 32 * BATCH_ROWS;
     let len = table.len();
     let morsel = move |number: usize| {
         let (shape, table) = (Arc::clone(&shape), Arc::clone(&table));

@@ -9,8 +9,8 @@ use tarn_types::{BATCH_ROWS, Batch, Error, Result, SqlState, Vector, gather, pos
 
 use super::codes::Coder;
 use super::index::Matches;
+use super::shape::{Shape, Source, mark_test};
 use super::table::{MATCHED, Table, UNKNOWN, UNMATCHED, marks, rows_with};
-use super::{Shape, Source, mark_test};
 use crate::pipeline::Operator;
 use crate::project::ids;
 
@@ -19,6 +19,8 @@ pub struct Probe {
     table: Arc<Table>,
     keys: Vec<Evaluator>,
     coder: Coder,
+    /// The probe's sides of the band's bounds.
+    bounds: Vec<Evaluator>,
     residual: Predicate,
     test: Option<Evaluator>,
     current: Option<Current>,
@@ -50,7 +52,7 @@ impl Current {
         }
         if self.matches.ends.is_empty() {
             let Matches { rows, starts, .. } = std::mem::take(&mut self.matches);
-            return Some(Pairs { probe: rows, build: table.index.rows(starts), distinct: true });
+            return Some(Pairs { probe: rows, build: table.rows(starts), distinct: true });
         }
         // Most ranges are short. Writing a fixed number of pairs and keeping only some spares them a mispredicted loop.
         const STRIDE: usize = 8;
@@ -78,7 +80,7 @@ impl Current {
         }
         probe.truncate(len);
         entries.truncate(len);
-        Some(Pairs { probe, build: table.index.rows(entries), distinct: false })
+        Some(Pairs { probe, build: table.rows(entries), distinct: false })
     }
 
     fn columns(&self, table: &Table, sources: &[Source], pairs: &Pairs) -> Batch {
@@ -101,6 +103,7 @@ impl Probe {
         Self {
             keys: shape.probe_keys.iter().map(|key| Evaluator::new(key, &probe_layout, context)).collect(),
             coder: table.coder.clone(),
+            bounds: shape.band.bounds().map(|bound| Evaluator::new(&bound.probe, &probe_layout, context)).collect(),
             residual: Predicate::new(&shape.residual, &pair_layout, context),
             test: mark_test(&shape.kind).map(|test| Evaluator::new(test, &pair_layout, context)),
             current: None,
@@ -204,7 +207,10 @@ impl Operator for Probe {
     fn push(&mut self, batch: Batch) -> Result<()> {
         let keys = self.keys.iter_mut().zip(&self.table.forms).map(|(key, form)| Ok(form.keys(key.evaluate(&batch)?)));
         let keys: Vec<Vector> = keys.collect::<Result<_>>()?;
-        let matches = self.table.find(&mut self.coder, &keys, batch.rows());
+        let mut matches = self.table.find(&mut self.coder, &keys, batch.rows());
+        if let Some(intervals) = &self.table.intervals {
+            matches = intervals.narrow(&matches, self.bounds.iter_mut().map(|bound| bound.evaluate(&batch).ok()));
+        }
         let outcomes = self.initial_outcomes(&keys, batch.rows());
         let mut current = Current { batch, matches, next: 0, done: 0, outcomes };
         if !self.shape.gives_pairs() && self.shape.residual.is_empty() && self.test.is_none() {

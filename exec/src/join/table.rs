@@ -9,9 +9,10 @@ use tarn_planner::physical::{JoinKind, NullKeys};
 use tarn_types::buffer::NullBuffer;
 use tarn_types::{Batch, Dictionary, Flat, Physical, Result, Value, Vector, gather, positions};
 
+use super::band::Intervals;
 use super::codes::Coder;
 use super::index::{Index, Matches};
-use super::{Shape, Source};
+use super::shape::{Shape, Source};
 use crate::collect::Columns;
 use crate::keys::KeyForm;
 use crate::memory::Reservation;
@@ -39,7 +40,7 @@ pub fn rows_with(outcomes: &[u8], wanted: u8) -> Vec<u32> {
 /// One column of the build side, in the form that is cheapest to pass on.
 enum Payload {
     Gathered(Vector),
-    /// Strings stay where they are, and rows go out as codes into them.
+    /// Strings and grouping keys stay where they are, and rows go out as codes into them.
     Referenced(std::sync::Arc<Dictionary>),
     /// The column of a build side with one row.
     Constant(Flat),
@@ -53,6 +54,8 @@ pub struct Table {
     /// Kept only if the coder is not exact.
     keys: Vec<Vector>,
     pub index: Index,
+    /// If present, the entries that a probe finds are its, not the index's.
+    pub intervals: Option<Intervals>,
     /// For the key of an `IN`: whether it is ever NULL here.
     pub null_aware: Option<bool>,
     /// By build row, if the join tracks them.
@@ -80,8 +83,9 @@ impl Table {
             coder = Coder::hashed(&forms, &nulls, seed);
             index = Index::build(query, &keys, &coder, None, &mut memory).await?;
         }
-        let payload = batch.columns.into_iter().map(|column| match column {
+        let payload = batch.columns.into_iter().zip(&shape.grouped).map(|(column, &is_grouped)| match column {
             _ if len == 1 => Payload::Constant(column.into_flat()),
+            _ if is_grouped => Payload::Referenced(Dictionary::new(column.into_flat())),
             Vector::Flat(flat) if flat.physical() == Physical::Bytes => Payload::Referenced(Dictionary::new(flat)),
             other => Payload::Gathered(other),
         });
@@ -92,6 +96,7 @@ impl Table {
             keys: if coder.is_exact() { Vec::new() } else { keys.columns },
             coder,
             index,
+            intervals: None,
             null_aware,
             outcomes: zeroed(if shape.tracks_build() { len } else { 0 }),
             _memory: memory,
@@ -114,6 +119,14 @@ impl Table {
         }
         let keep = |list: &[u32]| if list.is_empty() { Vec::new() } else { gather(list, &confirmed) };
         Matches { rows: keep(&matches.rows), starts: keep(&matches.starts), ends: keep(&matches.ends) }
+    }
+
+    /// Turns entries into build rows.
+    pub fn rows(&self, entries: Vec<u32>) -> Vec<u32> {
+        match &self.intervals {
+            Some(intervals) => intervals.rows(&entries),
+            None => self.index.rows(entries),
+        }
     }
 
     pub fn column(&self, index: usize, rows: &[u32]) -> Vector {

@@ -68,7 +68,7 @@ fn scan(job: &Rearrangement, table: usize, columns: impl Iterator<Item = usize>)
     let columns: Vec<_> = columns.map(column).collect();
     let exprs = references(&columns.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>());
     let scan = Scan { table: TableId(table), rows: None, columns, filters: Vec::new(), join_filters: Vec::new() };
-    (Node { operator: Operator::Scan(scan), rows: job.bins[table].rows as f64 }, exprs)
+    (Node::new(Operator::Scan(scan), job.bins[table].rows as f64), exprs)
 }
 
 /// The curve's columns of some rows, drawn at random so that data which repeats is not seen at one phase only.
@@ -118,7 +118,7 @@ async fn collect(
     outputs: Vec<Expr>,
 ) -> Result<Columns> {
     let collector = Collector::new(query, "a Z-order");
-    run_exprs(query, scan, inputs, &Downstream::new(collector.clone()).behind(operator)).await?;
+    run_exprs(query, scan, inputs, &Downstream::new(query, collector.clone()).behind(operator)).await?;
     collector.rows(query, outputs).into_columns(query).await
 }
 

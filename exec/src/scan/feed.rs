@@ -54,6 +54,7 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(query: Arc<Query>, table: TableReader, filters: Arc<Filters>) -> Self {
+        query.meter().files.add(table.file_count());
         Self {
             query,
             files: 0..table.file_count(),
@@ -82,6 +83,7 @@ impl Feed {
             let Some(Decoding { rows, task }) = self.decoding.pop_front() else { return Ok(None) };
             let row_group = Arc::new(task.await?);
             let blocks = rows.div_ceil(BATCH_ROWS);
+            self.query.meter().blocks.add(blocks);
             for first in (0..blocks).step_by(BLOCKS_PER_MORSEL) {
                 let blocks = first..blocks.min(first + BLOCKS_PER_MORSEL);
                 self.morsels.push_back(Morsel {
@@ -134,6 +136,7 @@ impl Feed {
             let files = self.files.by_ref().filter(may_pass).take(FOOTERS_AHEAD - self.footers.len());
             self.footers.extend(files.map(|file| table.splits(file)));
             let Some(footer) = self.footers.pop_front() else { break };
+            self.query.meter().files_read.add(1);
             let may_pass =
                 |split: &Split| split.rows() > 0 && filters.may_pass(&|slot| split.bounds(filters.table_columns[slot]));
             self.splits.extend(footer.await?.into_iter().filter(may_pass));

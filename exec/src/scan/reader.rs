@@ -13,6 +13,7 @@ use super::feed::{Feed, Morsel};
 use super::filters::Filters;
 use crate::join::FilterProbe;
 use crate::pipeline::Reader;
+use crate::profile::Meter;
 use crate::project::{ids, inputs, is_dense};
 use crate::query::Query;
 
@@ -139,6 +140,8 @@ struct Sieve {
     range_tests: Vec<Test>,
     tests: Vec<Test>,
     output: Vec<usize>,
+    meter: Arc<Meter>,
+    blocks_read: usize,
 }
 
 impl BlockReader {
@@ -154,7 +157,8 @@ impl BlockReader {
             filters.joins.iter().map(|(slot, filter)| Test::new(Check::Join(filter.probe()), vec![*slot], false));
         let conjuncts = filters.conjuncts.iter().map(|conjunct| Test::conjunct(query, &filters, conjunct));
         let (range_tests, tests) = (range_tests.collect(), joins.chain(conjuncts).collect());
-        Self { feed, morsel: None, sieve: Sieve { filters, range_tests, tests, output } }
+        let meter = Arc::clone(query.meter());
+        Self { feed, morsel: None, sieve: Sieve { filters, range_tests, tests, output, meter, blocks_read: 0 } }
     }
 }
 
@@ -165,6 +169,7 @@ impl Sieve {
         if !self.filters.may_pass(&|slot| chunks[slot].bounds(index)) {
             return nothing();
         }
+        self.blocks_read += 1;
         let rows = row_group.live_rows(index);
         let mut block = Block { chunks: &chunks, index, len, rows, whole: vec![None; chunks.len()] };
         self.apply_ranges(&mut block)?;
@@ -199,6 +204,12 @@ impl Sieve {
         let passed: u32 = mask.iter().map(|word| word.count_ones()).sum();
         block.rows = ((passed as usize) < block.len).then(|| positions::from_mask(&mask));
         unapplied.into_iter().try_for_each(|test| if block.rows() > 0 { test.apply(block) } else { Ok(()) })
+    }
+}
+
+impl Drop for Sieve {
+    fn drop(&mut self) {
+        self.meter.blocks_read.add(self.blocks_read);
     }
 }
 

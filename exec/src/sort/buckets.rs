@@ -52,7 +52,7 @@ impl Buckets {
             let (grouped, offsets) = radix::partition(buckets.iter().copied(), count);
             (tarn_types::gather(&items, &grouped), offsets)
         };
-        let chunks = query.scheduler.map(len.div_ceil(Self::ROWS), len, chunk).await?;
+        let chunks = query.map(len.div_ceil(Self::ROWS), len, chunk).await?;
         Ok(Arc::new(Self { rows, order, count, chunks }))
     }
 

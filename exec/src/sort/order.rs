@@ -112,6 +112,11 @@ impl Order {
         }
     }
 
+    /// Whether all the rows have the same keys.
+    pub fn is_trivial(&self) -> bool {
+        self.levels.is_empty()
+    }
+
     /// The rows with their first words.
     pub fn items(&self, rows: impl Iterator<Item = usize>) -> Vec<Item> {
         let mut items: Vec<Item> = rows.map(|row| Item { word: 0, row: row as u32 }).collect();

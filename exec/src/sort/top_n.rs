@@ -28,7 +28,7 @@ struct TopN {
 pub async fn run(query: &Arc<Query>, input: &Node, exprs: Vec<Expr>, keys: Vec<Key>, limit: usize) -> Result<Columns> {
     let top = Arc::new(TopN { query: Arc::clone(query), keys, limit, kept: Mutex::default() });
     if limit > 0 {
-        run_exprs(query, input, exprs, &Downstream::new(top.clone())).await?;
+        run_exprs(query, input, exprs, &Downstream::new(query, top.clone())).await?;
     }
     let kept = std::mem::take(&mut *top.kept.lock());
     let batch = top.best(&kept.iter().map(Columns::batch).collect::<Vec<_>>());

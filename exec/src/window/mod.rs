@@ -1,7 +1,8 @@
-//! Window functions. Rows are sorted into buckets that hold whole partitions, and each bucket is a morsel.
+//! Window functions. Rows are divided into parts that hold whole partitions, and each part is sorted as a morsel.
 
 mod aggregate;
 mod frames;
+mod scatter;
 
 use std::sync::Arc;
 
@@ -10,16 +11,21 @@ use tarn_planner::physical::Node;
 use tarn_types::{Batch, Flat, Result, Vector};
 
 use crate::collect;
-use crate::pipeline::Downstream;
-use crate::project::{ids, inputs, project, references};
+use crate::memory::Account;
+use crate::pipeline::{Batches, Downstream};
+use crate::project::{ids, inputs, intern, project, references};
 use crate::query::Query;
 use crate::sort::{self, Buckets, Key};
+use scatter::Scatter;
+
+/// Fewer rows than this are sorted as a whole, which also leaves them in the order that PostgreSQL would.
+const MANY_ROWS: f64 = 200_000.0;
 
 pub async fn run(
     query: &Arc<Query>,
     input: &Node,
     (partition, order): (&[Expr], &[SortKey]),
-    calls: &[(Column, WindowCall)],
+    (calls, only_firsts): (&[(Column, WindowCall)], bool),
     wanted: &[Column],
     downstream: &Downstream,
 ) -> Result<()> {
@@ -27,39 +33,60 @@ pub async fn run(
         wanted.iter().filter(|it| calls.iter().all(|(result, _)| result.id != it.id)).cloned().collect();
     let layout = inputs(references(&passed_on).iter().chain(calls.iter().flat_map(|(_, call)| call.exprs())));
     let grouping: Vec<SortKey> = partition.iter().cloned().map(SortKey::ascending).collect();
-    let mut exprs = references(&layout);
-    let keys = sort::keys(&mut exprs, grouping.iter().chain(order));
-    let width = exprs.len();
-    let rows = collect::columns(query, input, exprs, "a window").await?;
-    let sorted = Buckets::new(query, rows, &keys, partition.len(), width).await?;
+    let mut exprs = Vec::new();
+    let mut keys = sort::keys(&mut exprs, &grouping);
+    let hashed_columns = exprs.len();
+    keys.extend(sort::keys(&mut exprs, order));
+    let columns = references(&layout).iter().map(|column| intern(&mut exprs, column)).collect();
 
     let (results, calls): (Vec<Column>, _) = calls.iter().cloned().unzip();
     let downstream = project(query, &[&layout[..], &results].concat(), references(wanted), downstream);
-    let window = Window { layout, partition_keys: partition.len(), keys, calls, context: Arc::clone(&query.context) };
-    let (count, pool) = (sorted.count, Arc::clone(&query.pool));
-    let morsel = move |bucket| {
-        let rows = sorted.rows.batch.take(&sorted.sort(bucket));
-        let mut memory = pool.reservation("a window");
-        memory.grow(rows.bytes() + rows.len * Window::BYTES_PER_ROW)?;
-        let batches = window.evaluate(rows)?.into_slices();
-        Ok(Box::new(batches.inspect(move |_| _ = &memory)) as _)
-    };
-    downstream.drain_parts(query, count, morsel).await
+    let (context, pool) = (Arc::clone(&query.context), query.pool.clone());
+    let window = Window { layout, columns, partition_keys: partition.len(), keys, calls, context, pool };
+    let is_large = input.rows > MANY_ROWS || !query.steps.full_batches;
+    if is_large && query.steps.hashed_windows && (only_firsts || !partition.is_empty()) {
+        let scatter = Scatter::new(query, &exprs[..hashed_columns], &window.keys[partition.len()..], only_firsts);
+        let parts = scatter.run(input, exprs).await?;
+        let count = parts.len();
+        let morsel =
+            move |part| scatter.sorted(&parts, part, &window.keys).map_or(Ok(no_batches()), |it| window.morsel(it));
+        return downstream.drain_parts(query, count, morsel).await;
+    }
+    let width = exprs.len();
+    let rows = collect::columns(query, input, exprs, PURPOSE).await?;
+    let sorted = Buckets::new(query, rows, &window.keys, partition.len(), width).await?;
+    downstream
+        .drain_parts(query, sorted.count, move |part| window.morsel(sorted.rows.batch.take(&sorted.sort(part))))
+        .await
+}
+
+const PURPOSE: &str = "a window";
+
+fn no_batches() -> Batches {
+    Box::new(std::iter::empty())
 }
 
 struct Window {
-    /// The first columns of the rows. Any keys that are not among them follow.
+    /// The columns that are read or passed on, and their places in the rows.
     layout: Vec<Column>,
+    columns: Vec<usize>,
     /// The partition's keys, then the order's.
     keys: Vec<Key>,
     partition_keys: usize,
     calls: Vec<WindowCall>,
     context: Arc<Context>,
+    pool: Account,
 }
 
 impl Window {
     /// About what a row's spans, frame and partial states take.
     const BYTES_PER_ROW: usize = 64;
+
+    fn morsel(&self, rows: Batch) -> Result<Batches> {
+        let mut memory = self.pool.reservation(PURPOSE);
+        memory.grow(rows.bytes() + rows.len * Self::BYTES_PER_ROW)?;
+        Ok(Box::new(self.evaluate(rows)?.into_slices().inspect(move |_| _ = &memory)))
+    }
 
     /// The columns of the layout, then the results, for whole partitions in order.
     fn evaluate(&self, mut rows: Batch) -> Result<Batch> {
@@ -73,7 +100,7 @@ impl Window {
         };
         let (partition, order) = self.keys.split_at(self.partition_keys);
         let (partitions, peers) = (spans(partition), spans(order));
-        rows.columns.truncate(self.layout.len());
+        rows.columns = self.columns.iter().map(|&column| rows.columns[column].clone()).collect();
 
         let layout = ids(&self.layout);
         let evaluate =

@@ -42,7 +42,7 @@ pub struct Changed {
 /// Writes all the rows of a query, whose columns are the table's.
 pub async fn rows(query: Arc<Query>, plan: physical::Query, table: TableWriter) -> Result<Vec<NewFile>> {
     let files = Files::new(table);
-    run(&query, &plan.root, &plan.output, &Downstream::new(files.clone())).await?;
+    run(&query, &plan.root, &plan.output, &Downstream::new(&query, files.clone())).await?;
     files.finish(&query).await
 }
 
@@ -51,7 +51,7 @@ pub async fn change(query: Arc<Query>, plan: physical::Query, layout: Layout, ta
     let Destination { types, files, feed, rewrite_from } = table;
     let (files, feed) = (Files::new(files), feed.map(Files::new));
     let changes = Changes::new(&query, layout, types.clone(), Arc::clone(&files), feed.clone());
-    run(&query, &plan.root, &plan.output, &Downstream::new(changes.clone())).await?;
+    run(&query, &plan.root, &plan.output, &Downstream::new(&query, changes.clone())).await?;
     let Gathered { rows, deleted, mut returned } = changes.take();
     if let Some(table) = rewrite_from.filter(|_| !deleted.is_empty()) {
         copy(&query, table.survivors(&deleted), types, &files).await?;
@@ -69,10 +69,9 @@ pub async fn change(query: Arc<Query>, plan: physical::Query, layout: Layout, ta
 /// Passes rows from old files to new ones by a plain scan, so that those which a statement leaves alone meet none of
 /// its joins or expressions.
 async fn copy(query: &Query, rows: TableReader, types: Vec<Type>, files: &Arc<Files>) -> Result<()> {
-    let (scheduler, pool) = (Arc::clone(&query.scheduler), Arc::clone(&query.pool));
-    let query = Query::new(scheduler, pool, vec![rows], Arc::clone(&query.context), &[]);
+    let query = Arc::new(Query { tables: [rows].into(), ..query.clone() });
     let wanted: Vec<_> = types.into_iter().zip(0..).map(|(ty, id)| Column { id: ColumnId(id), ty }).collect();
     let columns = wanted.iter().cloned().zip(0..).collect();
     let all = Scan { table: TableId(0), rows: None, columns, filters: Vec::new(), join_filters: Vec::new() };
-    scan::run(&query, &all, &wanted, &Downstream::new(files.clone())).await
+    scan::run(&query, &all, &wanted, &Downstream::new(&query, files.clone())).await
 }

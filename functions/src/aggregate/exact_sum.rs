@@ -32,6 +32,16 @@ impl ExactSum {
             Groups::Single { rows } if values.nulls().is_none() && rows > 0 && has_headroom() => {
                 self.add(0, slots[..rows].iter().map(narrow).sum::<i64>().into())
             }
+            Groups::Single { .. }
+                if let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() < nulls.len())
+                    && has_headroom() =>
+            {
+                let of_word = |(slots, valid): (&[T], u64)| -> i64 {
+                    slots.iter().enumerate().map(|(bit, slot)| narrow(slot) & -((valid >> bit & 1) as i64)).sum()
+                };
+                let words = nulls.inner().bit_chunks();
+                self.add(0, slots.chunks(64).zip(words.iter_padded()).map(of_word).sum::<i64>().into())
+            }
             Groups::Listed(lists) if values.nulls().is_none() && has_headroom() => {
                 let mut filled = lists.iter().filter(|(_, rows)| !rows.is_empty());
                 filled.try_for_each(|&(group, rows)| self.add(group as usize, sum_rows(slots, rows, narrow).into()))

@@ -14,6 +14,11 @@ pub trait Addend: Sized + Send + 'static {
 
     fn plus(&self, other: &Self) -> Result<Self>;
 
+    #[inline]
+    fn increase(&mut self, other: &Self) -> Result<()> {
+        self.plus(other).map(|sum| *self = sum)
+    }
+
     fn collect(totals: Vec<Option<Self>>) -> Result<Flat>;
 }
 
@@ -70,13 +75,18 @@ impl Addend for Numeric {
         match values.values() {
             Values::I32(slots) => slots[row].into(),
             Values::I64(slots) => slots[row].into(),
-            _ => Self::decode(values.strings().get(row)),
+            _ => Self::at(values.strings(), row),
         }
     }
 
     #[inline]
     fn plus(&self, other: &Self) -> Result<Self> {
         self.add(other)
+    }
+
+    #[inline]
+    fn increase(&mut self, other: &Self) -> Result<()> {
+        Self::increase(self, other)
     }
 
     fn collect(mut totals: Vec<Option<Self>>) -> Result<Flat> {
@@ -98,12 +108,12 @@ struct Fold<T, F> {
     term: F,
 }
 
-#[inline]
+#[inline(always)]
 fn add<T: Addend>(total: &mut Option<T>, value: T) -> Result<()> {
-    *total = Some(match total {
-        Some(total) => total.plus(&value)?,
-        None => value,
-    });
+    match total {
+        Some(total) => total.increase(&value)?,
+        None => *total = Some(value),
+    }
     Ok(())
 }
 

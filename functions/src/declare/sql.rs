@@ -350,7 +350,7 @@ impl Numeric {
 
     #[inline]
     pub fn get(column: &Strings, row: usize) -> numeric::Numeric {
-        numeric::Numeric::decode(column.get(row))
+        numeric::Numeric::at(column, row)
     }
 
     #[inline(always)]

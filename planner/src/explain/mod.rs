@@ -1,161 +1,51 @@
-//! EXPLAIN: a physical plan as an indented tree. A join's probe side comes first, then its build side.
+//! EXPLAIN. A join's probe side comes first, then its build side.
 
+mod json;
 mod sql;
+mod text;
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
+use crate::Optimized;
+use crate::physical::Actual;
 
-use self::sql::Printer;
-use crate::Table;
-use crate::logical::Columns;
-use crate::physical::{Join, JoinKind, Node, NullKeys, Operator, Scan, Side};
-
-pub(crate) fn explain(root: &Node, columns: &Columns, tables: &[Arc<Table>], costs: bool) -> Vec<String> {
-    let mut nodes = Vec::new();
-    flatten(root, 0, &mut nodes);
-    let printer = Printer::new(columns, nodes.iter().flat_map(|(_, node)| defined(node)));
-    let describer = Describer { printer, tables };
-    let line = |&(depth, node): &(usize, &Node)| {
-        let rows = if costs { format!("  (rows={:.0})", node.rows) } else { String::new() };
-        format!("{}{}{rows}", "  ".repeat(depth), describer.describe(&node.operator))
-    };
-    nodes.iter().map(line).collect()
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ExplainOptions {
+    /// Whether the statement is run.
+    pub analyze: bool,
+    /// Whether estimates are shown.
+    pub costs: bool,
+    /// Whether the figures that differ from run to run are shown: each node's time and memory.
+    pub timing: bool,
+    /// Whether the times of planning and running are shown.
+    pub summary: bool,
+    /// Whether JSON lists each node's columns.
+    pub verbose: bool,
+    pub json: bool,
 }
 
-fn flatten<'a>(node: &'a Node, depth: usize, nodes: &mut Vec<(usize, &'a Node)>) {
-    nodes.push((depth, node));
-    node.inputs().into_iter().for_each(|input| flatten(input, depth + 1, nodes));
+/// One of a statement's plans.
+pub struct Explained {
+    pub plan: Optimized,
+    /// By node, or empty if the plan was not run.
+    pub actual: Vec<Actual>,
 }
 
-/// The columns that a node defines, each with the column that it merely passes on, if any.
-fn defined(node: &Node) -> Vec<(ColumnId, Option<ColumnId>)> {
-    let computed: &[(Column, Expr)] = match &node.operator {
-        Operator::Compute { exprs, .. }
-        | Operator::Aggregate { keys: exprs, .. }
-        | Operator::GroupingSets { keys: exprs, .. } => exprs,
-        _ => &[],
-    };
-    let source = |id| computed.iter().find(|(column, _)| column.id == id).and_then(|(_, expr)| expr.as_column());
-    node.defined().into_iter().map(|column| (column.id, source(column.id))).collect()
+/// The rows of EXPLAIN's result, for a statement that took `total` to plan and perhaps to run.
+pub fn explain(plans: &[Explained], total: Duration, planning: Duration, options: &ExplainOptions) -> Vec<String> {
+    let times =
+        [(true, "Planning Time", planning), (options.analyze, "Execution Time", total.saturating_sub(planning))];
+    let times = times.into_iter().filter(|(applies, ..)| *applies && options.summary);
+    let times: Vec<_> = times.map(|(_, name, time)| (name, milliseconds(time))).collect();
+    if options.json {
+        return vec![json::document(plans, &times, options)];
+    }
+    let mut lines = Vec::new();
+    plans.iter().for_each(|plan| text::write(plan, options, &mut lines));
+    lines.extend(times.iter().map(|(name, time)| format!("{name}: {time} ms")));
+    lines
 }
 
-struct Describer<'a> {
-    printer: Printer,
-    tables: &'a [Arc<Table>],
-}
-
-/// ` label=[a, b]`, or nothing for no items.
-fn list(label: &str, items: impl IntoIterator<Item = String>) -> String {
-    let items: Vec<String> = items.into_iter().collect();
-    if items.is_empty() { String::new() } else { format!(" {label}=[{}]", items.join(", ")) }
-}
-
-impl Describer<'_> {
-    fn describe(&self, operator: &Operator) -> String {
-        match operator {
-            Operator::Scan(scan) => self.scan(scan),
-            Operator::Values { columns, rows } => format!("Values rows={}{}", rows.len(), self.names(columns)),
-            Operator::Filter { conjuncts, .. } => format!("Filter{}", self.exprs("where", conjuncts)),
-            Operator::Compute { exprs, .. } => format!("Compute{}", self.definitions("columns", exprs)),
-            Operator::Join(join) => self.join(join),
-            Operator::Aggregate { keys, aggregates, .. } => {
-                format!("Aggregate{}{}", self.definitions("by", keys), self.aggregates(aggregates))
-            }
-            Operator::GroupingSets { keys, sets, aggregates, .. } => {
-                let names =
-                    |set: &Vec<usize>| set.iter().map(|&key| self.printer.name(keys[key].0.id)).collect::<Vec<_>>();
-                let sets = list("sets", sets.iter().map(|set| format!("({})", names(set).join(", "))));
-                format!("GroupingSets{}{sets}{}", self.definitions("by", keys), self.aggregates(aggregates))
-            }
-            Operator::Window { partition, order, calls, .. } => {
-                let calls = calls.iter().map(|(column, call)| self.define(column, self.printer.window(call)));
-                format!("Window{}{}{}", self.exprs("partition", partition), self.order(order), list("columns", calls))
-            }
-            Operator::Unnest { calls, ordinality, .. } => {
-                let columns = self.names(calls.iter().flat_map(|(columns, _)| columns).chain(ordinality));
-                let calls = calls
-                    .iter()
-                    .map(|(_, call)| format!("{}({})", call.function.name, self.printer.arguments(&call.args)));
-                format!("Unnest{}{columns}", list("calls", calls))
-            }
-            Operator::Recursive { id, columns, distinct, .. } => {
-                format!("Recursive s{}{}{}", id.0, if *distinct { " distinct" } else { "" }, self.names(columns))
-            }
-            Operator::Sort { keys, limit: None, .. } => format!("Sort{}", self.order(keys)),
-            Operator::Sort { keys, limit: Some(count), .. } => format!("TopN count={count}{}", self.order(keys)),
-            Operator::Limit { count, offset, .. } => {
-                let count = count.map(|count| format!(" count={count}")).unwrap_or_default();
-                format!("Limit{count}{}", if *offset > 0 { format!(" offset={offset}") } else { String::new() })
-            }
-            Operator::Append { columns, .. } => format!("Append{}", self.names(columns)),
-            Operator::With { id, .. } => format!("With s{}", id.0),
-            Operator::Shared { id, columns } => {
-                let read =
-                    columns.iter().map(|(column, source)| self.define(column, self.printer.name(*source).into()));
-                format!("Shared s{}{}", id.0, list("columns", read))
-            }
-        }
-    }
-
-    fn scan(&self, scan: &Scan) -> String {
-        let table = self.tables.iter().find(|table| table.id == scan.table).map_or("?", |table| &table.name);
-        let columns = self.names(scan.columns.iter().map(|(column, _)| column));
-        let received =
-            scan.join_filters.iter().map(|(id, column)| format!("{} IN f{}", self.printer.name(*column), id.0));
-        format!("Scan {table}{columns}{}{}", self.exprs("where", &scan.filters), list("receives", received))
-    }
-
-    fn join(&self, join: &Join) -> String {
-        let keeping =
-            |name: &str, side: &Side| format!("{name} keep={}", if *side == Side::Probe { "probe" } else { "build" });
-        let kind = match &join.kind {
-            JoinKind::Inner => "Join".to_owned(),
-            JoinKind::Outer(side) => keeping("OuterJoin", side),
-            JoinKind::Full => "FullJoin".to_owned(),
-            JoinKind::Semi(side) => keeping("SemiJoin", side),
-            JoinKind::Anti(side) => keeping("AntiJoin", side),
-            JoinKind::Single => "SingleJoin".to_owned(),
-            JoinKind::Mark { side, column, test } => {
-                let name = format!("MarkJoin {}", self.printer.name(column.id));
-                keeping(&name, side) + &self.exprs("test", test.as_slice())
-            }
-        };
-        let keys = join.keys.iter().map(|key| {
-            let operator = match key.nulls {
-                NullKeys::Unequal => "=",
-                NullKeys::Equal => "IS NOT DISTINCT FROM",
-                NullKeys::Unknown => "IN",
-            };
-            format!("{} {operator} {}", self.printer.operand(&key.probe), self.printer.operand(&key.build))
-        });
-        let sent =
-            join.filters.iter().map(|(id, key)| format!("f{} = {}", id.0, self.printer.expr(&join.keys[*key].build)));
-        format!("{kind}{}{}{}", list("on", keys), self.exprs("where", &join.residual), list("sends", sent))
-    }
-
-    fn names<'a>(&self, columns: impl IntoIterator<Item = &'a Column>) -> String {
-        list("columns", columns.into_iter().map(|column| self.printer.name(column.id).to_owned()))
-    }
-
-    fn exprs(&self, label: &str, exprs: &[Expr]) -> String {
-        list(label, exprs.iter().map(|expr| self.printer.expr(expr)))
-    }
-
-    fn definitions(&self, label: &str, exprs: &[(Column, Expr)]) -> String {
-        list(label, exprs.iter().map(|(column, expr)| self.define(column, self.printer.expr(expr))))
-    }
-
-    fn define(&self, column: &Column, value: String) -> String {
-        let name = self.printer.name(column.id);
-        if name == value { value } else { format!("{value} AS {name}") }
-    }
-
-    fn aggregates(&self, aggregates: &[(Column, AggregateCall)]) -> String {
-        list("columns", aggregates.iter().map(|(column, call)| self.define(column, self.printer.aggregate(call))))
-    }
-
-    fn order(&self, keys: &[SortKey]) -> String {
-        list("by", keys.iter().map(|key| self.printer.sort_key(key)))
-    }
+fn milliseconds(time: Duration) -> String {
+    format!("{:.3}", time.as_secs_f64() * 1e3)
 }

@@ -1,6 +1,7 @@
 //! From a logical plan to a physical one. `planner/README.md` argues why each rewrite is legal.
 
 mod compute_tables;
+mod copy;
 mod decorrelate;
 mod estimate;
 mod lower;
@@ -14,8 +15,10 @@ use std::sync::Arc;
 use tarn_expr::{Column, ColumnId, Expr};
 use tarn_types::Result;
 
+pub use self::estimate::FIRST_LOOK;
+use self::estimate::{STATISTICS, Scans};
 use crate::logical::{self, Columns, Plan, SharedId};
-use crate::{Environment, Table, explain, physical};
+use crate::{Environment, Table, physical};
 
 /// The logical rewrites, in order. Some run again once others have made new work for them.
 const PASSES: &[Pass] = &[
@@ -32,6 +35,8 @@ const PASSES: &[Pass] = &[
     rules::outer_to_inner::PASS,
     rules::push_filters::PASS,
     rules::fold_constants::PASS,
+    rules::filter_shared::PASS,
+    rules::fold_constants::PASS,
     rules::unwrap_casts::PASS,
     rules::simplify_booleans::PASS,
     rules::split_disjunctions::PASS,
@@ -40,33 +45,43 @@ const PASSES: &[Pass] = &[
     rules::push_limits::PASS,
     rules::prune_columns::PASS,
     rules::narrow_sums::PASS,
+    SURVEY,
+    rules::inline_shared::PASS,
+    rules::share_subplans::PASS,
+    rules::prune_columns::PASS,
+    SURVEY,
     rules::eager_aggregation::PASS,
     rules::share_aggregates::PASS,
-    rules::share_arguments::PASS,
+    rules::share_expressions::PASS,
     rules::prune_columns::PASS,
 ];
 
+/// Comes before the passes that compare costs.
+const SURVEY: Pass = Pass {
+    name: "survey",
+    rewrite: Rewrite::Plan(|optimizer, plan| {
+        optimizer.survey(plan);
+        Arc::clone(plan)
+    }),
+    required: true,
+};
+
 /// A query that is ready to run or to explain.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Optimized {
     pub query: physical::Query,
     /// The passes that changed the plan, in the order in which they first did.
     pub fired: Vec<&'static str>,
-    columns: Columns,
-    tables: Vec<Arc<Table>>,
-}
-
-impl Optimized {
-    /// The plan as an indented tree, a line per node. With `costs`, each line ends with its estimated rows.
-    pub fn explain(&self, costs: bool) -> Vec<String> {
-        explain::explain(&self.query.root, &self.columns, &self.tables, costs)
-    }
+    /// If the rows go to a table: what is done with them, such as `Insert`, and the table's name.
+    pub target: Option<(String, String)>,
+    pub(crate) columns: Columns,
+    pub(crate) tables: Vec<Arc<Table>>,
 }
 
 /// Every name that [`optimize`] can be told to leave out.
 pub fn pass_names() -> Vec<&'static str> {
     let logical = PASSES.iter().filter(|pass| !pass.required).map(|pass| pass.name);
-    let mut names: Vec<_> = logical.chain(lower::STEPS).chain([compute_tables::STEP]).collect();
+    let mut names: Vec<_> = logical.chain(lower::STEPS).chain([compute_tables::STEP, STATISTICS, FIRST_LOOK]).collect();
     names.sort_unstable();
     names.dedup();
     names
@@ -92,6 +107,7 @@ pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[St
         output: output.iter().map(|column| column.id).collect(),
         next_shared,
         fired: Vec::new(),
+        scans: Scans::default(),
     };
     optimizer.verify(&plan, "binding")?;
     for pass in PASSES {
@@ -102,6 +118,7 @@ pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[St
     Ok(Optimized {
         query: physical::Query { root, output },
         fired: optimizer.fired,
+        target: None,
         columns: optimizer.columns,
         tables,
     })
@@ -137,6 +154,7 @@ struct Optimizer<'a> {
     columns: Columns,
     output: Vec<ColumnId>,
     next_shared: u32,
+    scans: Scans,
     fired: Vec<&'static str>,
 }
 
@@ -157,6 +175,10 @@ impl Optimizer<'_> {
             self.verify(&rewritten, pass.name)?;
         }
         Ok(rewritten)
+    }
+
+    fn survey(&mut self, plan: &Plan) {
+        self.scans.survey(plan, self.is_enabled(STATISTICS), self.is_enabled(FIRST_LOOK));
     }
 
     fn is_enabled(&self, name: &str) -> bool {

@@ -8,6 +8,7 @@ mod ddl;
 mod depth;
 mod dialect;
 mod dml;
+mod explain;
 mod keywords;
 pub(crate) mod marker;
 mod primary;
@@ -63,7 +64,7 @@ pub(crate) fn written_type(text: &str) -> Result<sqlparser::ast::DataType> {
 
 fn statement(mut cursor: Cursor) -> Result<Statement> {
     if cursor.eat("explain") {
-        return explain(cursor);
+        return explain::statement(cursor);
     }
     if let Some(statement) = ddl::statement(&mut cursor)? {
         return Ok(statement);
@@ -124,65 +125,4 @@ fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserEr
     // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
     let place = failed_at.max(dialect.furthest()).min(cursor.end());
     Err(sql_json::refusal(cursor.rest()).unwrap_or_else(|| cursor.source.syntax_error(place)))
-}
-
-fn explain(mut cursor: Cursor) -> Result<Statement> {
-    let mut costs = true;
-    let mut refusal = None;
-    for ExplainOption { name, value, position } in explain_options(&mut cursor)? {
-        let invalid = |message| Error::new(SqlState::SYNTAX_ERROR, message);
-        let flag = || match value.as_deref() {
-            None | Some("true" | "on" | "1") => Ok(true),
-            Some("false" | "off" | "0") => Ok(false),
-            Some(_) => Err(invalid(format!("{name} requires a Boolean value"))),
-        };
-        match (name.as_str(), value.as_deref()) {
-            ("costs", _) => costs = flag()?,
-            ("format", Some("text")) => {}
-            ("format", Some(format @ ("json" | "xml" | "yaml"))) => refusal = Some(format!("format {format}")),
-            ("format", format) => {
-                let message = format!("unrecognized value for EXPLAIN option \"format\": \"{}\"", format.unwrap_or(""));
-                return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message).at(position));
-            }
-            ("analyze" | "analyse" | "verbose" | "settings" | "generic_plan" | "buffers", _)
-            | ("serialize" | "wal" | "timing" | "summary" | "memory", _) => {
-                if flag()? {
-                    refusal.get_or_insert(name);
-                }
-            }
-            _ => return Err(invalid(format!("unrecognized EXPLAIN option \"{name}\"")).at(position)),
-        }
-    }
-    Ok(match (query_or_other(&cursor)?, refusal) {
-        (_, Some(option)) => Statement::Unsupported(Error::unsupported(format!("EXPLAIN {}", option.to_uppercase()))),
-        (Statement::Query(query), None) => Statement::Explain { query, costs },
-        (Statement::Change(change), None) => Statement::ExplainChange { change, costs },
-        (Statement::Truncate(_), None) => return Err(cursor.error()),
-        (other, None) => other,
-    })
-}
-
-struct ExplainOption {
-    name: String,
-    value: Option<String>,
-    position: usize,
-}
-
-fn explain_options(cursor: &mut Cursor) -> Result<Vec<ExplainOption>> {
-    let mut options = Vec::new();
-    if starts_query(cursor.rest()) || !cursor.eat_token(&Token::LParen) {
-        while matches!(cursor.peek_word(), Some("analyze" | "analyse" | "verbose")) {
-            options.push(ExplainOption { position: cursor.position(), name: cursor.name()?, value: None });
-        }
-        return Ok(options);
-    }
-    loop {
-        let (position, name) = (cursor.position(), cursor.name()?);
-        let bare = matches!(cursor.peek(), Token::Comma | Token::RParen);
-        let value = if bare { None } else { Some(cursor.value()?.to_lowercase()) };
-        options.push(ExplainOption { name, value, position });
-        if !cursor.eat_token(&Token::Comma) {
-            return if cursor.eat_token(&Token::RParen) { Ok(options) } else { Err(cursor.error()) };
-        }
-    }
 }

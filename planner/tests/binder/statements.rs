@@ -40,6 +40,8 @@ fn begin_keeps_its_modes() {
 
 #[test]
 fn explain_tells_options_from_a_query_in_parentheses() {
-    assert!(matches!(one("EXPLAIN (COSTS off, FORMAT text) SELECT 1"), Statement::Explain { costs: false, .. }));
-    assert!(matches!(one("EXPLAIN (SELECT 1)"), Statement::Explain { costs: true, .. }));
+    assert!(
+        matches!(one("EXPLAIN (COSTS off, FORMAT text) SELECT 1"), Statement::Explain(_, options) if !options.costs)
+    );
+    assert!(matches!(one("EXPLAIN (SELECT 1)"), Statement::Explain(_, options) if options.costs));
 }

@@ -15,8 +15,11 @@ mod tables;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tarn_planner::{Environment, Optimized, Statement, bind, optimize, parse, pass_names};
+use tarn_planner::{
+    Environment, ExplainOptions, Explained, Optimized, Statement, bind, explain, optimize, parse, pass_names,
+};
 use tarn_types::Result;
 
 use self::tables::{Tables, options};
@@ -40,6 +43,11 @@ fn plan(sql: &str, tables: &Tables, disabled: &[String]) -> Result<Optimized> {
     let Statement::Query(text) = parse(sql)?.remove(0) else { panic!("not a query: {sql}") };
     let environment = Environment { catalog: tables, functions: tarn_functions::registry(), context: &Arc::default() };
     optimize(bind(&text, &environment, &[])?, &environment, disabled)
+}
+
+fn lines(plan: Optimized, costs: bool) -> Vec<String> {
+    let options = ExplainOptions { costs, ..ExplainOptions::default() };
+    explain(&[Explained { plan, actual: Vec::new() }], Duration::ZERO, Duration::ZERO, &options)
 }
 
 /// Gives the block as it should read, and adds to `faults` what rewriting it would not mend.
@@ -67,7 +75,7 @@ fn run_block(block: &str, tables: &mut Tables, faults: &mut Vec<String>) -> Stri
             faults.push(format!("without {name}: {error}\n{sql}"));
         }
     }
-    format!("{question}\n----\n{}", optimized.explain(words.contains(&"costs")).join("\n"))
+    format!("{question}\n----\n{}", lines(optimized, words.contains(&"costs")).join("\n"))
 }
 
 #[test]
@@ -99,7 +107,7 @@ fn a_long_chain_of_joins_has_no_cross_product() {
         let link = |index: usize| format!("t{}.x = t{}.k", index * 11 % count, (index + 1) * 11 % count);
         let links: Vec<_> = (0..count - 1).map(link).collect();
         let sql = format!("SELECT count(*) FROM {} WHERE {}", from.join(", "), links.join(" AND "));
-        let explain = move || plan(&sql, &common_tables(), &[]).unwrap().explain(false);
+        let explain = move || lines(plan(&sql, &common_tables(), &[]).unwrap(), false);
         let thread = std::thread::Builder::new().stack_size(tarn_planner::STACK_SIZE).spawn(explain).unwrap();
         let lines = thread.join().unwrap();
         assert_eq!(lines.iter().filter(|line| line.contains("Join on=")).count(), count - 1, "{count} tables");

@@ -25,7 +25,7 @@ pub use self::transaction::Status;
 use self::transaction::Transaction;
 pub use self::work::{Shield, Work};
 use crate::database::Database;
-use crate::statement::Prepared;
+use crate::statement::{Prepared, Recorder};
 
 pub struct Session {
     pub database: Arc<Database>,
@@ -43,6 +43,8 @@ pub struct Session {
     /// As the last commit left them.
     temporaries: Temporaries,
     pub shield: Shield,
+    /// Present while a statement is being explained.
+    pub recorder: Option<Recorder>,
     /// What the client has yet to see, with its severity.
     notices: Vec<(&'static str, Error)>,
 }
@@ -70,6 +72,7 @@ impl Session {
             temporaries: Temporaries::default(),
             shield: Shield::default(),
             notices: refusals.into_iter().map(|refusal| ("WARNING", refusal)).collect(),
+            recorder: None,
         })
     }
 
@@ -81,6 +84,7 @@ impl Session {
     pub fn start_request(&mut self) {
         self.request_start = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as i64);
         self.several_statements = false;
+        self.recorder = None;
     }
 
     pub fn expect_several_statements(&mut self) {

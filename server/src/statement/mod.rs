@@ -5,6 +5,7 @@ mod autocommit;
 mod catalog;
 mod ddl;
 mod dml;
+mod explain;
 mod query;
 mod rows;
 mod upkeep;
@@ -18,6 +19,7 @@ use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 pub use self::autocommit::{Call, run};
 pub use self::catalog::{LakeCatalog, lake_name};
+pub use self::explain::Recorder;
 use self::query::Planner;
 pub use self::rows::Rows;
 use crate::session::{IDENTITY_SETTINGS, Session, Status};
@@ -40,7 +42,6 @@ pub enum Outcome {
     Rows(Rows),
 }
 
-const EXPLAIN_COLUMNS: [&str; 1] = ["QUERY PLAN"];
 const SHOW_ALL_COLUMNS: [&str; 3] = ["name", "setting", "description"];
 
 pub async fn parse(sql: Arc<str>) -> Result<Vec<Statement>> {
@@ -73,14 +74,10 @@ async fn describe(
             let description = Planner::new(session).describe(query.clone(), declared).await?;
             (description.parameters, Some(description.fields))
         }
-        Statement::Explain { query, .. } => {
-            let description = Planner::new(session).describe(query.clone(), declared).await?;
-            (description.parameters, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
+        Statement::Explain(statement, options) => {
+            (Box::pin(describe(session, statement, declared)).await?.0, Some(explain::fields(options)))
         }
         Statement::Change(change) => dml::describe(session, change, declared).await?,
-        Statement::ExplainChange { change, .. } => {
-            (dml::describe(session, change, declared).await?.0, Some(rows::text_fields(&EXPLAIN_COLUMNS)))
-        }
         Statement::Ddl(Ddl::CreateTable(table)) if let Some(query) = &table.query => {
             (Planner::new(session).describe(query.clone(), declared).await?.parameters, None)
         }
@@ -109,12 +106,7 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
     session.start_statement();
     let rows = match statement {
         Statement::Query(query) => Planner::new(session).start(query.clone(), parameters).await?,
-        Statement::Explain { query, costs } => {
-            plan_rows(&Planner::new(session).explain(query.clone(), parameters, *costs).await?)
-        }
-        Statement::ExplainChange { change, costs } => {
-            plan_rows(&dml::explain(session, change, parameters, *costs).await?)
-        }
+        Statement::Explain(statement, options) => explain::execute(session, statement, parameters, options).await?,
         Statement::Change(change) => return dml::execute(session, change, parameters).await,
         Statement::Truncate(tables) => return done("TRUNCATE TABLE", dml::truncate(session, tables).await),
         Statement::Show(name) => {
@@ -159,10 +151,6 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
         Statement::Unsupported(error) => return Err(error.clone()),
     };
     Ok(Outcome::Rows(rows))
-}
-
-fn plan_rows(lines: &[String]) -> Rows {
-    Rows::of_text("EXPLAIN", EXPLAIN_COLUMNS, &lines.iter().map(|line| [line.as_str()]).collect::<Vec<_>>())
 }
 
 fn done(tag: &'static str, result: Result<()>) -> Result<Outcome> {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use tarn_exec::Request;
+use tarn_exec::{Profile, Request};
 use tarn_expr::Context;
 use tarn_planner::{Description, Environment, Optimized, QueryText};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 use super::catalog::LakeCatalog;
-use super::{Rows, blocking};
+use super::{Recorder, Rows, blocking};
 use crate::database::Database;
 use crate::session::Session;
 
@@ -22,18 +22,23 @@ pub struct Planner {
     context: Arc<Context>,
     pub disabled: Vec<String>,
     pub use_cache: bool,
+    recorder: Option<Recorder>,
 }
 
 impl Planner {
     pub fn new(session: &mut Session) -> Self {
         let catalog = LakeCatalog::new(session);
         let context = Context { catalog: Some(catalog.objects.clone()), ..session.context() };
+        let mut disabled = session.options().disabled.clone();
+        // What the planner reads goes through the cache.
+        disabled.extend((!session.options().use_cache).then(|| tarn_planner::FIRST_LOOK.to_owned()));
         Self {
             database: Arc::clone(&session.database),
             catalog,
             context: Arc::new(context),
-            disabled: session.options().disabled.clone(),
+            disabled,
             use_cache: session.options().use_cache,
+            recorder: session.recorder.clone(),
         }
     }
 
@@ -43,8 +48,8 @@ impl Planner {
         Ok(description)
     }
 
-    pub async fn explain(self, query: QueryText, parameters: Vec<(Type, Value)>, costs: bool) -> Result<Vec<String>> {
-        blocking(move || Ok(self.plan(&query, &parameters)?.1.explain(costs))).await
+    pub async fn plan_only(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<()> {
+        blocking(move || self.plan(&query, &parameters).map(|(_, plan)| drop(self.request(plan)))).await
     }
 
     pub async fn start(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<Rows> {
@@ -57,7 +62,9 @@ impl Planner {
 
     pub fn request(&self, plan: Optimized) -> Request {
         let (tables, context) = (self.catalog.readers(self.use_cache), Arc::clone(&self.context));
-        Request { plan: plan.query, tables, context, disabled: self.disabled.clone(), given: Vec::new() }
+        let profile = Profile::new(&plan.query.root);
+        self.recorder.iter().for_each(|recorder| recorder.record(&plan, &profile));
+        Request { plan: plan.query, tables, context, disabled: self.disabled.clone(), given: Vec::new(), profile }
     }
 
     pub fn environment(&self) -> Environment<'_> {

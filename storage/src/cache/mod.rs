@@ -1,7 +1,7 @@
 //! A bounded store of immutable entries on the local disk, which survives restarts and may be deleted at any moment.
 //!
 //! Invariants:
-//! - No caller waits for the disk, except in [`Cache::open`] and [`Cache::flush`].
+//! - No caller waits for the disk, except in [`Cache::open`], [`Cache::flush`] and [`Lookup::wait`].
 //! - Nothing fails after [`Cache::open`]: what cannot be read is a miss, and what cannot be written is forgotten.
 //! - Bytes from an earlier run are not touched through a mapping until an ordinary read has matched their checksum.
 
@@ -78,6 +78,11 @@ impl Cache {
         if is_ready { Lookup::Ready(found) } else { Lookup::Reading(self.readers.read(found)) }
     }
 
+    /// Whether there is an entry, which may yet turn out to be damaged.
+    pub fn contains(&self, key: Key) -> bool {
+        self.index.find(&[key])[0].is_some()
+    }
+
     /// Adds an entry, which is served from memory until it has been written, and returns it.
     /// It is not kept if it is too large for the cache, or if the disk is failing or far behind.
     pub fn insert(&self, key: Key, bytes: Buffer) -> Arc<Entry> {
@@ -99,6 +104,16 @@ pub enum Lookup {
     /// Every entry that was found is in memory.
     Ready(Found),
     Reading(Reading),
+}
+
+impl Lookup {
+    /// Blocks until the entries are in memory.
+    pub fn wait(self) -> Found {
+        match self {
+            Self::Ready(found) => found,
+            Self::Reading(reading) => futures::executor::block_on(reading),
+        }
+    }
 }
 
 /// Completes, on any executor, once the entries are in memory. One that turns out to be damaged is a miss.

@@ -41,7 +41,7 @@ impl Summary {
 /// Library sketches spend several times longer hashing an integer than the encoder spends on everything else.
 #[derive(Clone, Debug)]
 pub struct Sketch {
-    pub(super) registers: Box<[u8; Self::REGISTERS]>,
+    pub(crate) registers: Box<[u8; Self::REGISTERS]>,
 }
 
 impl Default for Sketch {

@@ -66,6 +66,8 @@ pub(super) enum Item<'a> {
     Footer,
     LiveRows { deletion_vector: &'a str, offset: Option<i32> },
     Chunk { group: usize, column: Key },
+    Counts { column: Key },
+    Sample { column: Key },
 }
 
 impl DataFile {

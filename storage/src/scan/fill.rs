@@ -72,7 +72,7 @@ impl Miss {
                 let key = self.split.key(self.split.stored(self.column)?);
                 let chunk = self.decode().and_then(|vector| filler.cache.insert(key, encode(&vector)?).chunk());
                 filler.pending.lock().remove(&key);
-                chunk.inspect(|chunk| self.split.measure(self.column, chunk)).map(Stored::Encoded)
+                chunk.inspect(|chunk| self.split.measure(self.column, chunk, &filler.cache)).map(Stored::Encoded)
             }
             None => Ok(Stored::Plain(self.decode()?, Bounds::UNKNOWN)),
         };

@@ -5,6 +5,7 @@
 
 mod batches;
 mod chunk;
+mod digest;
 mod fetch;
 mod file;
 mod fill;
@@ -21,12 +22,12 @@ use futures::future::try_join_all;
 use tarn_types::{Bounds, Result};
 
 pub use chunk::ColumnChunk;
+pub(crate) use digest::{Measured, SAMPLE_ROWS};
 pub use fetch::Fetch;
 pub(crate) use file::{DataFile, Layout};
 pub(crate) use fill::Filler;
 pub use row_group::RowGroup;
 pub(crate) use row_id::RowId;
-pub(crate) use split::Measured;
 pub use split::Split;
 
 use crate::parquet::Footer;
@@ -143,10 +144,5 @@ impl TableReader {
     /// Fetches some columns of a row group, from the cache where it has them.
     pub fn row_group(&self, split: &Split, columns: &[usize]) -> Fetch<RowGroup> {
         RowGroup::fetch(self, split, columns).unwrap_or_else(|error| Fetch::ready(Err(error)))
-    }
-
-    /// As [`Self::row_group`], but only if the cache has every column in memory.
-    pub(crate) fn resident_row_group(&self, split: &Split, columns: &[usize]) -> Option<RowGroup> {
-        RowGroup::resident(self, split, columns)
     }
 }

@@ -78,10 +78,10 @@ impl RowGroup {
         }))
     }
 
-    pub(super) fn resident(reader: &TableReader, split: &Split, columns: &[usize]) -> Option<Self> {
+    /// Gives the row group only if the cache has all the columns. Blocks.
+    pub(super) fn cached(reader: &TableReader, split: &Split, columns: &[usize]) -> Option<Self> {
         let mut group = Self::new(reader, split, columns).ok()?;
-        let Lookup::Ready(found) = group.look_up(reader).ok()? else { return None };
-        group.accept_found(found).ok()?;
+        group.accept_found(group.look_up(reader).ok()?.wait()).ok()?;
         group.is_complete().then_some(group)
     }
 
@@ -137,7 +137,7 @@ impl RowGroup {
         for (column, input) in self.columns.iter_mut().filter(|column| column.is_wanted()).zip(inputs) {
             match input {
                 Some(Input::Hit(chunk)) => {
-                    self.split.measure(column.index, &chunk);
+                    self.filler.iter().for_each(|filler| self.split.measure(column.index, &chunk, &filler.cache));
                     let conversion = self.split.stored(column.index)?.conversion;
                     column.chunk = OnceLock::from(Ok(ColumnChunk::new(Stored::Encoded(chunk), conversion)));
                 }

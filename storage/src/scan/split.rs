@@ -1,7 +1,6 @@
 //! A row group of a file, and where each of the table's columns comes from in that file.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::BooleanBufferBuilder;
@@ -10,11 +9,11 @@ use roaring::RoaringBitmap;
 use tarn_types::buffer::BooleanBuffer;
 use tarn_types::{Bounds, Error, Result, SqlState, Type, Value};
 
+use super::digest::Gathering;
 use super::file::{Item, key_of};
 use super::{DataFile, OpenFile, RowId};
 use crate::cache::Key;
 use crate::delta::Shape;
-use crate::encoding::{Chunk, Summary};
 use crate::parquet::{ColumnDecoder, Conversion, stands_in};
 use crate::store::show;
 
@@ -22,7 +21,7 @@ use crate::store::show;
 #[derive(Clone)]
 pub struct Split {
     pub(super) file: Arc<DataFile>,
-    open: Arc<OpenFile>,
+    pub(super) open: Arc<OpenFile>,
     pub(super) group: usize,
     /// The file's index in its snapshot.
     file_index: usize,
@@ -45,25 +44,8 @@ pub(super) struct StoredColumn {
     identity: Key,
     /// By row group.
     bounds: OnceLock<Option<Vec<Bounds>>>,
-    is_measured: Box<[AtomicBool]>,
-    measured: Mutex<Option<Measured>>,
-}
-
-/// What the cache entries of some row groups of a column say of it.
-#[derive(Clone, Default)]
-pub(crate) struct Measured {
-    pub summary: Summary,
-    pub groups: usize,
-    /// The sum of each row group's own distinct count.
-    pub distinct_sum: f64,
-}
-
-impl Measured {
-    fn merge(&mut self, other: &Self) {
-        self.summary.merge(&other.summary);
-        self.groups += other.groups;
-        self.distinct_sum += other.distinct_sum;
-    }
+    pub(super) is_measured: Box<[AtomicBool]>,
+    pub(super) gathering: Mutex<Gathering>,
 }
 
 impl Split {
@@ -83,11 +65,6 @@ impl Split {
             |group| Self { file: Arc::clone(file), open: Arc::clone(open), group, file_index, live: live.clone() };
         let splits = (0..open.footer.groups()).map(split);
         splits.filter(|split| split.rows() > 0 && split.live().is_none_or(|live| live.count_set_bits() > 0)).collect()
-    }
-
-    /// The row groups of a file whose footer is in memory.
-    pub(crate) fn known(file: &Arc<DataFile>) -> Option<Vec<Self>> {
-        file.open.get().map(|open| Self::all(file, open))
     }
 
     /// Deleted rows are counted too.
@@ -143,28 +120,6 @@ impl Split {
         }
     }
 
-    /// Whether a query has had the column of this row group in hand, so that it is probably still in memory.
-    pub(crate) fn is_measured(&self, column: usize) -> bool {
-        match self.source(column) {
-            Ok(Source::Stored(stored)) => stored.is_measured[self.group].load(Relaxed),
-            other => other.is_ok(),
-        }
-    }
-
-    /// Takes in the statistics of a column's cache entry, unless that has been done.
-    pub(super) fn measure(&self, column: usize, chunk: &Chunk) {
-        let Ok(stored) = self.stored(column) else { return };
-        if stored.is_measured[self.group].swap(true, Relaxed) {
-            return;
-        }
-        let mut summary = chunk.summary();
-        let extremes = stored.conversion.bounds(Bounds { min: summary.min, max: summary.max, ..Bounds::UNKNOWN });
-        (summary.min, summary.max) = (extremes.min, extremes.max);
-        let own = Measured { groups: 1, distinct_sum: summary.distinct.estimate(), summary };
-        stored.measured.lock().get_or_insert_default().merge(&own);
-        self.file.layout.measurements[column].fetch_add(1, Relaxed);
-    }
-
     pub(super) fn source(&self, column: usize) -> Result<&Source> {
         let Some(source) = self.open.sources.get(column) else { return Ok(&Source::RowId) };
         source.get_or_init(|| self.resolve(column)).as_ref().map_err(Error::clone)
@@ -199,7 +154,7 @@ impl Split {
             conversion,
             bounds: if is_stand_in { OnceLock::from(None) } else { OnceLock::new() },
             is_measured: (0..self.open.footer.groups()).map(|_| AtomicBool::new(false)).collect(),
-            measured: Mutex::new(None),
+            gathering: Mutex::default(),
         })))
     }
 }
@@ -213,15 +168,4 @@ fn without(open: &OpenFile, excluded: &RoaringBitmap) -> BooleanBuffer {
     }
     excluded.iter().for_each(|row| live.set_bit(row as usize, false));
     live.finish()
-}
-
-impl DataFile {
-    /// Adds what has been measured of a column of this file to `total`.
-    pub(crate) fn add_measured(&self, column: usize, total: &mut Measured) {
-        if let Some(Ok(Source::Stored(stored))) = self.open.get().and_then(|open| open.sources[column].get())
-            && let Some(own) = &*stored.measured.lock()
-        {
-            total.merge(own);
-        }
-    }
 }

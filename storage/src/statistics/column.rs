@@ -8,12 +8,7 @@ use tarn_types::{ColumnStatistics, Value};
 use crate::scan::{DataFile, Measured};
 
 /// Estimates from what the log says of `files`, which have `rows` rows, and from what has been measured of them.
-pub(super) fn estimate(files: &[Arc<DataFile>], column: usize, rows: f64) -> ColumnStatistics {
-    if files.first().is_some_and(|file| file.partition_value(column).is_some()) {
-        return of_partitions(files, column, rows);
-    }
-    let mut measured = Measured::default();
-    files.iter().for_each(|file| file.add_measured(column, &mut measured));
+pub(super) fn estimate(files: &[Arc<DataFile>], column: usize, rows: f64, measured: &Measured) -> ColumnStatistics {
     let summary = &measured.summary;
 
     let logged = || files.iter().map(|file| (file.stats().rows, &file.stats().columns[column]));
@@ -21,14 +16,14 @@ pub(super) fn estimate(files: &[Arc<DataFile>], column: usize, rows: f64) -> Col
     let (nulls, counted) = counts.fold((summary.nulls as f64, summary.rows as f64), |a, b| (a.0 + b.0, a.1 + b.1));
     let null_share = (counted > 0.0).then(|| (nulls / counted).min(1.0));
     ColumnStatistics {
-        distinct: distinct(&measured, rows, rows * (1.0 - null_share.unwrap_or(0.0))),
+        distinct: distinct(measured, rows, rows * (1.0 - null_share.unwrap_or(0.0))),
         null_share,
         min: least(logged().flat_map(|(_, stats)| &stats.min).chain(&summary.min)),
         max: greatest(logged().flat_map(|(_, stats)| &stats.max).chain(&summary.max)),
     }
 }
 
-fn of_partitions(files: &[Arc<DataFile>], column: usize, rows: f64) -> ColumnStatistics {
+pub(super) fn of_partitions(files: &[Arc<DataFile>], column: usize, rows: f64) -> ColumnStatistics {
     let values = files.iter().filter_map(|file| file.partition_value(column));
     let values: FxHashSet<&Value> = values.filter(|value| !value.is_null()).collect();
     let null_files = files.iter().filter(|file| file.partition_value(column).is_some_and(Value::is_null));

@@ -1,6 +1,6 @@
-//! Estimates for the planner, from the log and from what queries have brought into the cache.
+//! Estimates for the planner, from the log and from what has passed through the cache.
 //!
-//! Nothing here waits for I/O. A result is kept until more of its columns' row groups have been measured.
+//! A result is kept until more of its column's row groups have been measured.
 
 mod column;
 mod sample;
@@ -10,35 +10,54 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use tarn_types::{Batch, ColumnStatistics, Statistics};
 
-use crate::scan::{DataFile, Layout, TableReader};
+use self::sample::{Panel, SMALL_TABLE_ROWS, Sample};
+use crate::scan::{DataFile, Layout, Measured, TableReader};
 
 /// A rough size of one compressed value, for files whose row count is not logged.
 const BYTES_PER_VALUE: f64 = 6.0;
-/// How many sets of columns keep their sample.
-const SAMPLES_KEPT: usize = 128;
+/// A table with more files than this is not read for the planner's sake, since the query may skip most of them.
+const MOST_FILES_GATHERED: usize = 8;
 
 /// A result, and how many row groups had been measured when it was worked out.
-type Memo<T> = (usize, T);
+type Memo<T> = Mutex<Option<(usize, T)>>;
 
 pub(crate) struct TableStatistics {
     layout: Arc<Layout>,
     reader: TableReader,
     rows: OnceLock<f64>,
-    columns: Box<[Mutex<Option<Memo<ColumnStatistics>>>]>,
-    samples: Mutex<FxHashMap<Vec<usize>, Memo<Option<Batch>>>>,
+    panel: OnceLock<Panel>,
+    columns: Box<[(Memo<ColumnStatistics>, Memo<Sample>)]>,
 }
 
 impl TableStatistics {
     pub fn new(layout: &Arc<Layout>, reader: TableReader) -> Self {
-        let columns = layout.schema.columns.iter().map(|_| Mutex::new(None)).collect();
-        Self { layout: Arc::clone(layout), reader, rows: OnceLock::new(), columns, samples: Mutex::default() }
+        let columns = layout.schema.columns.iter().map(|_| Default::default()).collect();
+        Self { layout: Arc::clone(layout), reader, rows: OnceLock::new(), panel: OnceLock::new(), columns }
     }
 
-    fn measurements(&self, columns: &[usize]) -> usize {
-        columns.iter().map(|&column| self.layout.measurements[column].load(Relaxed)).sum()
+    fn panel(&self) -> &Panel {
+        self.panel.get_or_init(|| Panel::new(&self.reader))
+    }
+
+    fn remembered<T: Clone>(&self, memo: &Memo<T>, column: usize, work_out: impl FnOnce() -> T) -> T {
+        let now = self.layout.measurements[column].load(Relaxed);
+        match &mut *memo.lock() {
+            Some((then, known)) if *then == now => known.clone(),
+            memo => memo.insert((now, work_out())).1.clone(),
+        }
+    }
+
+    fn measured(&self, column: usize) -> Measured {
+        let (reader, panel, mut total) = (&self.reader, self.panel(), Measured::default());
+        for (&index, digest) in panel.files.iter().zip(reader.digests(&panel.files, column)) {
+            let file = &reader.files[index];
+            let read = || panel.reads_values(reader, index).then(|| reader.cached_values(index, column)).flatten();
+            let measured = digest.map(|digest| digest.measured).or_else(|| file.measured(column));
+            measured.or_else(|| read().and_then(|_| file.measured(column))).inspect(|measured| total.merge(measured));
+        }
+        total
     }
 }
 
@@ -48,32 +67,32 @@ impl Statistics for TableStatistics {
     }
 
     fn column(&self, column: usize) -> ColumnStatistics {
-        if column == self.columns.len() {
+        let Some((memo, _)) = self.columns.get(column) else {
             // The row's id.
             return ColumnStatistics { distinct: Some(self.rows()), null_share: Some(0.0), min: None, max: None };
-        }
-        let now = self.measurements(&[column]);
-        match &mut *self.columns[column].lock() {
-            Some((then, known)) if *then == now => known.clone(),
-            memo => memo.insert((now, column::estimate(&self.reader.files, column, self.rows()))).1.clone(),
-        }
+        };
+        let (files, rows) = (&self.reader.files, self.rows());
+        self.remembered(memo, column, || match self.layout.schema.columns[column].is_partition {
+            true => column::of_partitions(files, column, rows),
+            false => column::estimate(files, column, rows, &self.measured(column)),
+        })
     }
 
     fn sample(&self, columns: &[usize]) -> Option<Batch> {
-        if columns.contains(&self.columns.len()) {
-            return None;
+        let sample = |&column: &usize| {
+            let (_, memo) = self.columns.get(column)?;
+            let physical = self.layout.schema.fields[column].ty.physical();
+            Some(self.remembered(memo, column, || self.panel().draw(&self.reader, column, physical)))
+        };
+        sample::rows(columns.iter().map(sample).collect::<Option<_>>()?)
+    }
+
+    fn gather(&self, columns: &[usize]) {
+        let is_small = self.rows() <= SMALL_TABLE_ROWS && self.reader.files.len() <= MOST_FILES_GATHERED;
+        if is_small && columns.iter().any(|&column| self.column(column).distinct.is_none()) {
+            // A failure is left for the query to find.
+            let _ = self.reader.fill(columns);
         }
-        let now = self.measurements(columns);
-        if let Some((_, known)) = self.samples.lock().get(columns).filter(|(then, _)| *then == now) {
-            return known.clone();
-        }
-        let sample = sample::draw(&self.reader, &self.layout.schema.fields, columns, self.rows());
-        let mut samples = self.samples.lock();
-        if samples.len() >= SAMPLES_KEPT {
-            samples.clear();
-        }
-        samples.insert(columns.to_vec(), (now, sample.clone()));
-        sample
     }
 }
 

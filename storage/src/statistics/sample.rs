@@ -1,81 +1,98 @@
-//! Draws rows from cached row groups.
+//! Merges the files' samples into the table's.
 
-use tarn_types::{BATCH_ROWS, Batch, Field, FlatBuilder, Result};
-use xxhash_rust::xxh3::xxh3_64;
+use tarn_types::{Batch, Flat, Physical, Vector};
 
-use crate::scan::{RowGroup, Split, TableReader};
+use crate::scan::{SAMPLE_ROWS, TableReader};
 
-const SAMPLE_ROWS: usize = BATCH_ROWS;
-/// The cached row groups are those that earlier filters let through, so a small share of them would mislead.
+/// A table with no more rows than this is its own sample, which tells exactly what a filter leaves of a dimension.
+pub(super) const SMALL_TABLE_ROWS: f64 = 131_072.0;
+const TABLE_SAMPLE_ROWS: f64 = 8192.0;
+/// Statistics are merged from no more files than this.
+const MOST_FILES: usize = 256;
+/// The cached files are those that earlier filters let through, so a small share of them would mislead.
 const LEAST_COVERAGE: f64 = 0.9;
 
-/// Up to [`SAMPLE_ROWS`] evenly spread rows of a table of about `table_rows` rows, if enough of it is cached.
-pub(super) fn draw(reader: &TableReader, fields: &[Field], columns: &[usize], table_rows: f64) -> Option<Batch> {
-    let mut splits = Vec::new();
-    let mut unopened_rows = 0.0;
-    for file in reader.files.iter() {
-        match Split::known(file) {
-            Some(known) => splits.extend(known),
-            None => unopened_rows += file.live_rows(),
-        }
-    }
-    let all_rows = splits.iter().map(Split::rows).sum::<usize>() as f64 + unopened_rows;
-    splits.retain(|split| columns.iter().all(|&column| split.is_measured(column)));
-    let rows: usize = splits.iter().map(Split::rows).sum();
-    if table_rows == 0.0 || (rows as f64) < LEAST_COVERAGE * all_rows {
-        return None;
-    }
-
-    let mut sample = Sample::new(fields, columns);
-    let mut positions = positions(rows).peekable();
-    let mut start = 0;
-    for split in &splits {
-        let end = start + split.rows();
-        let own: Vec<usize> =
-            std::iter::from_fn(|| positions.next_if(|&row| row < end)).map(|row| row - start).collect();
-        if !own.is_empty() {
-            sample.add(&reader.resident_row_group(split, columns)?, &own).ok()?;
-        }
-        start = end;
-    }
-    Some(Batch::new(sample.columns.into_iter().map(|column| column.finish().into()).collect(), sample.rows))
+/// The files that stand for a table.
+pub(super) struct Panel {
+    pub files: Vec<usize>,
+    /// How many rows each gives to the sample.
+    shares: Vec<usize>,
+    is_whole: bool,
 }
 
-/// One row from each of equal stretches. Its place varies, so that data which repeats is not seen at one phase only.
-fn positions(rows: usize) -> impl Iterator<Item = usize> {
-    let count = rows.min(SAMPLE_ROWS);
-    (0..count).map(move |i| {
-        let (start, end) = (i * rows / count, (i + 1) * rows / count);
-        start + xxh3_64(&i.to_le_bytes()) as usize % (end - start)
-    })
+/// One column of the table's sample.
+#[derive(Clone)]
+pub(super) struct Sample {
+    values: Vector,
+    /// For each file of the panel, how many of the values stand for it, and whether they are known or only padding.
+    parts: Vec<(usize, bool)>,
 }
 
-struct Sample {
-    columns: Vec<FlatBuilder>,
-    rows: usize,
-}
-
-impl Sample {
-    fn new(fields: &[Field], columns: &[usize]) -> Self {
-        Self {
-            columns: columns.iter().map(|&column| FlatBuilder::new(fields[column].ty.physical())).collect(),
-            rows: 0,
-        }
-    }
-
-    /// Adds those of the given rows that are live.
-    fn add(&mut self, group: &RowGroup, positions: &[usize]) -> Result<()> {
-        for in_block in positions.chunk_by(|a, b| a / BATCH_ROWS == b / BATCH_ROWS) {
-            let block = in_block[0] / BATCH_ROWS;
-            let mut rows: Vec<u32> = in_block.iter().map(|row| (row % BATCH_ROWS) as u32).collect();
-            if let Some(live) = group.live_rows(block) {
-                rows.retain(|row| live.binary_search(row).is_ok());
+impl Panel {
+    pub fn new(reader: &TableReader) -> Self {
+        let sizes: Vec<f64> = reader.files.iter().map(|file| file.live_rows()).collect();
+        let rows: f64 = sizes.iter().sum();
+        let is_whole = rows <= SMALL_TABLE_ROWS && sizes.len() <= MOST_FILES;
+        let largest = sizes.iter().fold(1.0, |largest, &size| size.max(largest));
+        let wanted = if is_whole { rows } else { TABLE_SAMPLE_ROWS.min(SAMPLE_ROWS as f64 * rows / largest).min(rows) };
+        // Rows are dealt out in lots, so that among very many files only some get any.
+        let lot = if sizes.len() > MOST_FILES { (wanted / MOST_FILES as f64).ceil() } else { 1.0 };
+        let (mut panel, mut passed) = (Self { files: Vec::new(), shares: Vec::new(), is_whole }, 0.0);
+        for (file, size) in sizes.into_iter().enumerate() {
+            let dealt = |passed: f64| (passed * wanted / rows.max(1.0) / lot).round() * lot;
+            let share = (dealt(passed + size) - dealt(passed)).min(size);
+            passed += size;
+            if share > 0.0 {
+                panel.files.push(file);
+                panel.shares.push(share as usize);
             }
-            for (i, column) in self.columns.iter_mut().enumerate() {
-                column.extend(&group.chunk(i)?.decode(block, Some(&rows))?);
-            }
-            self.rows += rows.len();
         }
-        Ok(())
+        panel
     }
+
+    /// Whether a file's own values are read, rather than its digest.
+    pub fn reads_values(&self, reader: &TableReader, file: usize) -> bool {
+        self.is_whole || reader.files[file].live_rows() <= SAMPLE_ROWS as f64
+    }
+
+    pub fn draw(&self, reader: &TableReader, column: usize, physical: Physical) -> Sample {
+        let (mut pieces, mut parts) = (vec![Flat::null(physical, 0).into()], Vec::new());
+        for ((&file, &share), digest) in self.files.iter().zip(&self.shares).zip(reader.digests(&self.files, column)) {
+            let values = match reader.files[file].partition_value(column) {
+                Some(value) => Some(Vector::constant(value, physical, share)),
+                None if self.reads_values(reader, file) => {
+                    reader.cached_values(file, column).and_then(|it| concat(&it))
+                }
+                None => digest.map(|digest| digest.sample),
+            };
+            let values = values.filter(|values| !values.is_empty());
+            parts.push((share, values.is_some()));
+            pieces.push(match values {
+                Some(values) if values.len() == share => values,
+                Some(values) => {
+                    values.take(&(0..share).map(|row| (row * values.len() / share) as u32).collect::<Vec<_>>())
+                }
+                None => Flat::null(physical, share).into(),
+            });
+        }
+        let values = concat(&pieces[1..]).unwrap_or_else(|| pieces.swap_remove(0));
+        Sample { values: if physical == Physical::I128 { values.flat().widen().into() } else { values }, parts }
+    }
+}
+
+fn concat(parts: &[Vector]) -> Option<Vector> {
+    (!parts.is_empty()).then(|| Vector::concat(&parts.iter().collect::<Vec<_>>()))
+}
+
+/// The rows that are known in all of some columns, if there are enough of them.
+pub(super) fn rows(columns: Vec<Sample>) -> Option<Batch> {
+    let len = columns.first()?.values.len();
+    let is_known = |part: usize| columns.iter().all(|column| column.parts[part].1);
+    let parts = columns[0].parts.iter().enumerate();
+    let positions = parts.clone().any(|(part, _)| !is_known(part)).then(|| {
+        let flags = parts.flat_map(|(part, &(rows, _))| std::iter::repeat_n(u8::from(is_known(part)), rows));
+        tarn_types::positions::from_flags(&flags.collect::<Vec<_>>())
+    });
+    let batch = Batch { columns: columns.into_iter().map(|column| column.values).collect(), len, positions };
+    (len > 0 && batch.rows() as f64 >= LEAST_COVERAGE * len as f64).then(|| batch.compact())
 }

@@ -45,7 +45,6 @@ fn distinct_counts_and_samples_improve_as_more_is_cached() {
 
     let sample = statistics.sample(&[1, 0]).unwrap();
     let number = |column: usize, row| sample.columns[column].get(row).as_integer().unwrap();
-    assert_eq!(sample.len, BATCH_ROWS);
+    assert_eq!(sample.len, 30_000);
     assert!((0..sample.len).all(|row| number(0, row) == number(1, row) % 50));
-    assert_eq!((0..sample.len).filter(|&row| number(1, row) < 15_000).count(), BATCH_ROWS / 2);
 }

@@ -23,7 +23,8 @@ pub(super) enum Rounding {
 impl Rounding {
     #[inline]
     pub(super) fn divide<T: Integer + Signed + Clone>(self, dividend: &T, divisor: &T) -> T {
-        let (quotient, remainder) = dividend.div_rem(divisor);
+        let quotient = dividend.clone() / divisor.clone();
+        let remainder = dividend.clone() - quotient.clone() * divisor.clone();
         let negative = dividend.is_negative() != divisor.is_negative();
         let away_from_zero = match self {
             Self::HalfAwayFromZero => remainder.abs() >= divisor.abs() - remainder.abs(),
@@ -46,6 +47,19 @@ impl Numeric {
             Some(sum) => Ok(sum),
             None => self.add_big(other),
         }
+    }
+
+    /// As [`Self::add`], in place.
+    #[inline]
+    pub fn increase(&mut self, other: &Self) -> Result<()> {
+        if let (Repr::Small { unscaled, scale }, Some((addend, other_scale))) = (&mut self.0, other.parts())
+            && *scale == other_scale
+            && let Some(sum) = unscaled.checked_add(addend)
+        {
+            *unscaled = sum;
+            return Ok(());
+        }
+        self.add(other).map(|sum| *self = sum)
     }
 
     #[cold]
@@ -128,6 +142,15 @@ impl Numeric {
     /// scales that it chooses for results depend on it.
     #[inline]
     pub(super) fn leading_group(&self) -> (i32, u32) {
+        // The same in 64 bits, where dividing is one instruction.
+        if let Some((unscaled, scale)) = self.parts()
+            && let Ok(magnitude @ 1..) = u64::try_from(unscaled.unsigned_abs())
+        {
+            let weight = (magnitude.ilog10() as i32 - scale as i32).div_euclid(4);
+            let below = weight * 4 + scale as i32;
+            let power = POWERS_OF_TEN[below.unsigned_abs() as usize] as u64;
+            return (weight, if below < 0 { magnitude * power } else { magnitude / power } as u32);
+        }
         let (Some(exponent), Some(scale)) = (self.exponent(), self.scale()) else { return (0, 0) };
         let weight = exponent.div_euclid(4);
         let below = weight * 4 + scale as i32;

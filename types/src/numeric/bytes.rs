@@ -6,7 +6,7 @@
 use num_bigint::BigInt;
 
 use super::{Numeric, POWERS_OF_TEN, Repr, digits};
-use crate::{StringsBuilder, Value};
+use crate::{Strings, StringsBuilder, Value, View};
 
 /// First bytes that are not a scale. After `LONG` come two bytes of scale and an unscaled value of any length.
 const LONG: u8 = 252;
@@ -23,6 +23,12 @@ const GROUP_BYTES: usize = 11;
 const KEY_BIAS: i32 = 0xBE;
 const KEY_EXPONENTS: i32 = 60;
 const KEY_ZERO: u8 = 0x80;
+
+/// The bytes in the stored form of an ordinary value.
+#[inline]
+fn stored_len(unscaled: i128) -> usize {
+    2 + (i128::BITS - (unscaled ^ (unscaled >> 127)).leading_zeros()) as usize / 8
+}
 
 impl Numeric {
     /// Reads the stored form. No bytes at all, as in the slot of a NULL, read as zero.
@@ -55,8 +61,7 @@ impl Numeric {
             Repr::Small { unscaled, scale } if scale < u32::from(LONG) => {
                 short = [scale as u8; 17];
                 short[1..].copy_from_slice(&unscaled.to_le_bytes());
-                let bits = i128::BITS - (unscaled ^ (unscaled >> 127)).leading_zeros();
-                &short[..2 + bits as usize / 8]
+                &short[..stored_len(unscaled)]
             }
             _ => {
                 long = self.encode_rare();
@@ -79,7 +84,25 @@ impl Numeric {
     /// Appends the value as a row of a [`crate::Type::Numeric`] vector.
     #[inline]
     pub fn push_to(&self, rows: &mut StringsBuilder) {
+        if let Repr::Small { unscaled, scale } = self.0
+            && let len @ ..=View::INLINE = stored_len(unscaled)
+            && scale < u32::from(LONG)
+        {
+            return rows.push_inline((unscaled as u128) << 8 | u128::from(scale), len);
+        }
         self.encode(|bytes| rows.push(bytes));
+    }
+
+    /// As [`Self::decode`] of a row's bytes, but straight from its view where that holds them.
+    #[inline]
+    pub fn at(rows: &Strings, row: usize) -> Self {
+        let view = rows.view(row);
+        match (view.length(), (view.0 >> 32) as u8) {
+            (len @ 2..=View::INLINE, scale @ ..LONG) => {
+                Self::new((view.0 << (8 * (View::INLINE - len))) as i128 >> (8 * (17 - len)), scale)
+            }
+            _ => Self::decode(rows.get(row)),
+        }
     }
 
     pub fn to_value(&self) -> Value {

@@ -82,7 +82,7 @@ pub struct Flat {
 impl Flat {
     pub fn new(values: Values, nulls: Option<NullBuffer>) -> Self {
         let flat = Self { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) };
-        debug_assert!(flat.nulls.as_ref().is_none_or(|nulls| nulls.len() == flat.len()));
+        assert!(flat.nulls.as_ref().is_none_or(|nulls| nulls.len() == flat.len()));
         flat
     }
 
@@ -193,7 +193,10 @@ impl Flat {
             strings => Values::Bytes(strings.take(rows)),
         );
         let nulls = self.nulls.as_ref().map(|nulls| {
-            NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |i| nulls.is_valid(rows[i] as usize)))
+            // SAFETY: taking the slots has checked that each row is in range, and the mask is as long as they are.
+            let is_valid = |&row: &u32| u8::from(unsafe { nulls.inner().value_unchecked(row as usize) });
+            let words = crate::positions::pack(&rows.iter().map(is_valid).collect::<Vec<_>>());
+            NullBuffer::new(BooleanBuffer::new(words.into(), 0, rows.len()))
         });
         Self::new(values, nulls)
     }

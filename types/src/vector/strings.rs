@@ -229,6 +229,14 @@ impl StringsBuilder {
         self.store(bytes);
     }
 
+    /// Appends the `len` low bytes of a word, which are few enough to be inline.
+    #[inline]
+    pub(crate) fn push_inline(&mut self, bytes: u128, len: usize) {
+        assert!(len <= View::INLINE);
+        self.binary = true;
+        self.views.push((bytes & ((1 << (8 * len)) - 1)) << 32 | len as u128);
+    }
+
     #[inline]
     pub fn push_str(&mut self, text: &str) {
         self.store(text.as_bytes());

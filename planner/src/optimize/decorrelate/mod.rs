@@ -4,7 +4,6 @@
 //! [`hoist`], moves the correlated conjuncts up into the join. Where that is not possible, [`domain`] computes the
 //! subquery for all distinct values of the outer columns at once.
 
-mod copy;
 mod domain;
 mod hoist;
 

@@ -1,6 +1,6 @@
 //! Estimates for joins.
 
-use tarn_expr::{CompareOp, Expr};
+use tarn_expr::{CompareOp, Expr, ExprKind};
 
 use super::{Distribution, Estimate};
 use crate::logical::JoinKind;
@@ -8,7 +8,7 @@ use crate::logical::JoinKind;
 /// The least share of rows that an anti join is taken to keep: whoever asks expects some.
 const UNMATCHED: f64 = 0.1;
 
-/// An equality between the two sides of a join.
+/// A comparison between the two sides of a join.
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub left: &'a Expr,
@@ -21,8 +21,8 @@ impl Estimate {
         let pairs: Vec<_> =
             keys.iter().map(|key| (left.distribution(key.left), right.distribution(key.right))).collect();
         let mut all = Self { rows: left.rows * right.rows, columns: left.columns.clone() };
-        all.columns.extend(&right.columns);
-        let passing: f64 = residual.iter().map(|conjunct| all.selectivity(conjunct)).product();
+        all.columns.extend(right.columns.clone());
+        let passing = all.residual_selectivity(residual);
         let not_null: f64 = pairs.iter().map(|(a, b)| (1.0 - a.null_share) * (1.0 - b.null_share)).product();
         let matches = all.rows / combined_domain(&pairs) * not_null * passing;
 
@@ -47,6 +47,32 @@ impl Estimate {
         joined
     }
 
+    /// Two conjuncts that put a value between two columns pass as much of its range as those are apart.
+    fn residual_selectivity(&self, residual: &[&Expr]) -> f64 {
+        fn ordered(conjunct: &Expr) -> Option<(&Expr, &Expr)> {
+            match conjunct.kind {
+                ExprKind::Compare(CompareOp::Less | CompareOp::LessEq) => Some((&conjunct.args[0], &conjunct.args[1])),
+                ExprKind::Compare(CompareOp::Greater | CompareOp::GreaterEq) => {
+                    Some((&conjunct.args[1], &conjunct.args[0]))
+                }
+                _ => None,
+            }
+        }
+        let band = |(first, second): (usize, usize)| {
+            let ((low, value), (same, high)) = (ordered(residual[first])?, ordered(residual[second])?);
+            let [low, value, high] =
+                (value == same).then(|| [low, value, high].map(|it| self.distribution(it).range))?;
+            let (low, value, high) = (low?, value?, high?);
+            let length = ((high.0 - low.0) + (high.1 - low.1)) / 2.0;
+            let span = value.1.max(high.1) - value.0.min(low.0);
+            (length > 0.0).then_some(([first, second], (length / span).min(1.0)))
+        };
+        let pairs = (0..residual.len()).flat_map(|first| (0..residual.len()).map(move |second| (first, second)));
+        let (used, share) = pairs.take(64).find_map(band).unwrap_or(([usize::MAX; 2], 1.0));
+        let others = residual.iter().enumerate().filter(|(index, _)| !used.contains(index));
+        others.map(|(_, conjunct)| self.selectivity(conjunct)).product::<f64>() * share
+    }
+
     fn beside(mut self, other: Self, rows: f64) -> Self {
         self.columns.extend(other.columns);
         self.with_rows(rows)
@@ -61,18 +87,44 @@ impl Estimate {
     /// Leaves both columns of a key with only the values that they share.
     fn equate(&mut self, key: &Key, left: &Distribution, right: &Distribution) {
         let domain = left.domain.min(right.domain);
+        let range = overlap(left, right).or(left.range).or(right.range);
         let distinct =
             (left.distinct * right.distinct / shared_domain(left, right)).min(domain).min(self.rows).max(1.0);
         for id in [key.left, key.right].into_iter().filter_map(Expr::as_column) {
             if let Some(column) = self.columns.get_mut(&id) {
                 (column.domain, column.distinct, column.null_share) = (domain, distinct, 0.0);
+                (column.range, column.sampled) = (range, None);
             }
         }
     }
 }
 
-/// How many values the two sides of a key draw on together.
+/// How many values the two sides of a key draw on together: one in so many pairs of their values match.
 pub fn shared_domain(a: &Distribution, b: &Distribution) -> f64 {
+    let guess = domain_in_overlap(a, b).unwrap_or_else(|| larger_domain(a, b));
+    match (&a.sampled, &b.sampled) {
+        (Some(a), Some(b)) => 1.0 / a.chance_of_match(b, 1.0 / guess),
+        _ => guess,
+    }
+}
+
+fn overlap(a: &Distribution, b: &Distribution) -> Option<(f64, f64)> {
+    a.range.zip(b.range).map(|(a, b)| (a.0.max(b.0), a.1.min(b.1))).filter(|(low, high)| low <= high)
+}
+
+/// For keys that fill their ranges, such as dates, of which one side may span years and the other a month.
+fn domain_in_overlap(a: &Distribution, b: &Distribution) -> Option<f64> {
+    /// A range with fewer of its values than this in use may be stretched by outliers.
+    const LEAST_DENSITY: f64 = 0.125;
+    let width = |(low, high): (f64, f64)| high - low + 1.0;
+    let shared = a.range.and(b.range).map(|_| overlap(a, b).map_or(1.0, width))?;
+    let share =
+        |it: &Distribution| it.range.map(width).filter(|&own| it.domain >= own * LEAST_DENSITY).map(|own| shared / own);
+    let (a_share, b_share) = (share(a)?.min(1.0), share(b)?.min(1.0));
+    Some((a.domain * a_share).max(b.domain * b_share).max(1.0) / (a_share * b_share))
+}
+
+fn larger_domain(a: &Distribution, b: &Distribution) -> f64 {
     let (small, large) = if a.domain <= b.domain { (a, b) } else { (b, a) };
     let spans_more =
         large.range.zip(small.range).is_some_and(|(large, small)| large.1 - large.0 > 1.1 * (small.1 - small.0));
@@ -83,7 +135,7 @@ pub fn shared_domain(a: &Distribution, b: &Distribution) -> f64 {
 }
 
 /// How many values a key of several columns draws on. Columns that join the same two tables are taken to be a key of
-/// the smaller table, and so to have no more combinations than it has rows.
+/// the smaller table, and so to have no more combinations than it has rows, unless it lacks values that the larger has.
 fn combined_domain(pairs: &[(Distribution, Distribution)]) -> f64 {
     let sources = |(left, right): &(Distribution, Distribution)| left.source.zip(right.source);
     let mut combined = 1.0;
@@ -96,7 +148,12 @@ fn combined_domain(pairs: &[(Distribution, Distribution)]) -> f64 {
         if pairs[..index].iter().find(is_sibling).is_none() {
             let domains = pairs.iter().filter(is_sibling).map(|(left, right)| shared_domain(left, right));
             let largest = domains.clone().fold(1.0, f64::max);
-            combined *= domains.product::<f64>().min(left.rows.min(right.rows)).max(largest);
+            let lacks_values = pairs.iter().filter(is_sibling).any(|(a, b)| {
+                let (small, large) = if left.rows < right.rows { (a, b) } else { (b, a) };
+                small.is_measured && large.is_measured && small.domain < large.domain * 0.85
+            });
+            let rows = if lacks_values { left.rows.max(right.rows) } else { left.rows.min(right.rows) };
+            combined *= domains.product::<f64>().min(rows).max(largest);
         }
     }
     combined

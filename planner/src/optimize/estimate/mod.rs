@@ -3,14 +3,20 @@
 //! Conjuncts are taken as independent, except where a table's sample can be asked.
 
 mod join;
+mod sampled;
 mod scan;
 mod selectivity;
+
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tarn_expr::{Column, ColumnId, Expr};
 use tarn_types::{Type, Value};
 
 pub(super) use join::{Key, shared_domain};
+use sampled::Sampled;
+pub use scan::FIRST_LOOK;
+pub(super) use scan::{STATISTICS, Scans};
 
 #[derive(Clone, Debug)]
 pub(super) struct Estimate {
@@ -19,7 +25,7 @@ pub(super) struct Estimate {
 }
 
 /// The values of one column.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Distribution {
     /// How many values the column's are drawn from. A filter on another column leaves this alone, which makes a join's
     /// selectivity the same wherever the join is placed.
@@ -31,6 +37,8 @@ pub(super) struct Distribution {
     pub null_share: f64,
     pub range: Option<(f64, f64)>,
     pub source: Option<Source>,
+    /// For a join key: the values that it had in those rows of its table's sample that passed the scan.
+    sampled: Option<Rc<Sampled>>,
     /// Whether a join filter on the column would reach a scan.
     pub is_filterable: bool,
 }
@@ -41,6 +49,8 @@ pub(super) struct Source {
     /// Tells two scans of one table apart.
     first_column: ColumnId,
     rows: f64,
+    /// The rows that pass its filters.
+    kept: f64,
 }
 
 impl Distribution {
@@ -53,14 +63,26 @@ impl Distribution {
             null_share: 0.0,
             range: None,
             source: None,
+            sampled: None,
             is_filterable: false,
         }
     }
 
+    /// With no more than so many values present.
+    pub fn within(self, values: f64) -> Self {
+        Self { distinct: self.distinct.min(values), ..self }
+    }
+
     /// How many values remain when a random `share` of `rows` rows does.
     pub fn distinct_after(&self, rows: f64, share: f64) -> f64 {
-        let repeats = (rows / self.distinct).max(1.0);
-        (self.distinct * (1.0 - (1.0 - share.min(1.0)).powf(repeats))).max(1.0)
+        let (repeats, share) = (rows / self.distinct, share.min(1.0));
+        let kept = match repeats {
+            ..=1.0 => share,
+            // The power below is costly, and would be all but 0.
+            _ if repeats * share > 8.0 => 1.0,
+            _ => 1.0 - (1.0 - share).powf(repeats),
+        };
+        (self.distinct * kept).max(1.0)
     }
 }
 
@@ -80,12 +102,12 @@ impl Estimate {
     }
 
     fn column(&self, id: ColumnId) -> Distribution {
-        self.columns.get(&id).copied().unwrap_or_else(|| Distribution::at_most(self.rows))
+        self.columns.get(&id).cloned().unwrap_or_else(|| Distribution::at_most(self.rows))
     }
 
     /// Keeps a `share` of the rows, at random.
     pub fn sampled(mut self, share: f64) -> Self {
-        for column in self.columns.values_mut() {
+        for column in self.columns.values_mut().filter(|_| share < 1.0) {
             column.distinct = column.distinct_after(self.rows, share);
         }
         self.rows = (self.rows * share).max(1.0);
@@ -121,12 +143,15 @@ impl Estimate {
                 // The keys from one table have no more combinations than it has rows.
                 Some(source) => {
                     let siblings = keys.iter().filter(|(_, other)| other.source == key.source);
-                    combinations *= siblings.map(|(_, other)| other.distinct).product::<f64>().min(source.rows);
+                    combinations *= siblings.map(|(_, other)| other.distinct).product::<f64>().min(source.kept);
                     seen.push(source);
                 }
             }
         }
-        Self { rows: combinations.min(self.rows).max(1.0), columns: keys.into_iter().collect() }
+        // Rows fall on the combinations of several tables' keys at random, so some of those stay empty.
+        let filled = if seen.len() > 1 { -(-self.rows / combinations).exp_m1() } else { 1.0 };
+        let columns = keys.into_iter().map(|(id, key)| (id, Distribution { sampled: None, ..key })).collect();
+        Self { rows: (combinations * filled).min(self.rows).max(1.0), columns }
     }
 
     /// The rows of both, which have the same columns and are taken to draw on the same values.
@@ -138,7 +163,7 @@ impl Estimate {
             column.distinct = (column.distinct + other.distinct).min(column.domain);
             column.range = column.range.zip(other.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
             column.is_filterable |= other.is_filterable;
-            column.source = None;
+            (column.source, column.sampled) = (None, None);
         }
         self
     }

@@ -8,6 +8,7 @@ use tarn_types::Physical;
 use crate::optimize::scalar::ColumnSet;
 
 pub(super) const EXPRESSION: f64 = 1.0;
+pub(super) const KEEPING: f64 = 6.0;
 pub(super) const SORT: f64 = 30.0;
 
 /// A hash table with more rows than this no longer fits in a core's own cache.
@@ -34,12 +35,24 @@ pub(super) struct Input {
     pub width: f64,
 }
 
-/// The whole of a join that gives `rows` rows. Without keys, it compares every pair.
-pub(super) fn join(build: Input, probe: Input, rows: f64, has_keys: bool) -> f64 {
+/// How a join finds the build rows for a probe row.
+#[derive(Clone, Copy)]
+pub(super) enum Method {
+    Hash,
+    Search,
+    AllPairs,
+}
+
+/// The whole of a join that gives `rows` rows.
+pub(super) fn join(build: Input, probe: Input, rows: f64, method: Method) -> f64 {
     let misses = misses(build.rows);
-    let per_probe = if has_keys { 2.0 + 3.0 * misses } else { build.rows * EXPRESSION };
+    let (per_build, per_probe) = match method {
+        Method::Hash => (10.0, 2.0 + 3.0 * misses),
+        Method::Search => (10.0 + 2.0 * SORT, (1.0 + build.rows.log2()) * (1.0 + 3.0 * misses)),
+        Method::AllPairs => (10.0, build.rows * EXPRESSION),
+    };
     let per_result = 1.0 + build.width * (0.5 + 1.5 * misses) + probe.width * 0.25;
-    build.rows * (10.0 + 2.0 * build.width) + probe.rows * per_probe + rows * per_result
+    build.rows * (per_build + 2.0 * build.width) + probe.rows * per_probe + rows * per_result
 }
 
 /// From 0 for a table in the nearest caches to 1 for one that is a hundred times too large for them.

@@ -26,7 +26,7 @@ fn visit(node: &mut Node, selective: &SelectiveKeys, count: &mut u32) {
         && !keeps_unmatched(&join.kind, Side::Probe)
     {
         // A subquery is written to reject rows, even one that reads a whole table.
-        let is_filtered = join.kind == JoinKind::Semi(Side::Probe) || is_filtered(&mut join.build);
+        let is_filtered = join.kind == JoinKind::Semi(Side::Probe) || is_filtered(&join.build);
         let is_exposed = join.keys.iter().any(|key| may_raise(&key.probe));
         for (index, JoinKey { probe, build, nulls }) in join.keys.iter().enumerate() {
             let is_selective =
@@ -41,7 +41,7 @@ fn visit(node: &mut Node, selective: &SelectiveKeys, count: &mut u32) {
             }
         }
     }
-    inputs(node).into_iter().for_each(|input| visit(input, selective, count));
+    node.inputs_mut().into_iter().rev().for_each(|input| visit(input, selective, count));
 }
 
 /// Whether a row of that side can affect the result without having a match.
@@ -55,7 +55,7 @@ fn keeps_unmatched(kind: &JoinKind, side: Side) -> bool {
 }
 
 /// Whether anything may have removed rows from the tables below.
-fn is_filtered(node: &mut Node) -> bool {
+fn is_filtered(node: &Node) -> bool {
     match &node.operator {
         Operator::Scan(scan) => !scan.filters.is_empty() || !scan.join_filters.is_empty(),
         Operator::Join(join)
@@ -69,26 +69,7 @@ fn is_filtered(node: &mut Node) -> bool {
         | Operator::Values { .. }
         | Operator::Recursive { .. }
         | Operator::Shared { .. } => true,
-        _ => inputs(node).into_iter().any(is_filtered),
-    }
-}
-
-fn inputs(node: &mut Node) -> Vec<&mut Node> {
-    match &mut node.operator {
-        Operator::Scan(_) | Operator::Values { .. } | Operator::Shared { .. } => Vec::new(),
-        Operator::Filter { input, .. }
-        | Operator::Compute { input, .. }
-        | Operator::Aggregate { input, .. }
-        | Operator::GroupingSets { input, .. }
-        | Operator::Window { input, .. }
-        | Operator::Unnest { input, .. }
-        | Operator::Sort { input, .. }
-        | Operator::Limit { input, .. } => vec![input],
-        Operator::Join(join) => vec![&mut join.build, &mut join.probe],
-        Operator::Append { inputs, .. } | Operator::Recursive { inputs, .. } => {
-            inputs.iter_mut().map(|(input, _)| input).collect()
-        }
-        Operator::With { definition, body, .. } => vec![definition, body],
+        _ => node.inputs().into_iter().any(is_filtered),
     }
 }
 

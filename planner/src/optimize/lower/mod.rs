@@ -1,6 +1,8 @@
 //! From the rewritten logical plan to the physical one, with every choice that rests on estimates.
 
 mod cost;
+mod first_rows;
+mod group_joins;
 mod join_filters;
 mod joins;
 
@@ -21,15 +23,19 @@ const JOIN_ORDER: &str = "join_order";
 const BUILD_SIDE: &str = "build_side";
 const JOIN_FILTERS: &str = "join_filters";
 const TOP_N: &str = "top_n";
+const RANGE_JOIN: &str = "range_join";
+const GROUP_JOIN: &str = "group_join";
+const FIRST_ROWS: &str = "first_rows";
 
 /// Guesses at the rows of a set-returning call, and at the rounds of a recursive query.
 const ROWS_PER_CALL: f64 = 100.0;
 const ROUNDS: f64 = 10.0;
 
 /// The choices that can be disabled like passes.
-pub(super) const STEPS: [&str; 4] = [JOIN_ORDER, BUILD_SIDE, JOIN_FILTERS, TOP_N];
+pub(super) const STEPS: [&str; 7] = [JOIN_ORDER, BUILD_SIDE, JOIN_FILTERS, TOP_N, RANGE_JOIN, GROUP_JOIN, FIRST_ROWS];
 
 pub(super) fn lower(optimizer: &mut Optimizer, plan: &Plan) -> Node {
+    optimizer.survey(plan);
     let needed = optimizer.output.iter().copied().collect();
     let mut lowering = Lowering::new(optimizer);
     let mut root = lowering.lower(plan, &needed).node;
@@ -37,7 +43,12 @@ pub(super) fn lower(optimizer: &mut Optimizer, plan: &Plan) -> Node {
     if optimizer.is_enabled(JOIN_FILTERS) && join_filters::add(&mut root, &selective_keys) {
         fired.push(JOIN_FILTERS);
     }
+    if optimizer.is_enabled(GROUP_JOIN) {
+        root.visit(&mut |node| fired.extend(group_joins::mark(node).then_some(GROUP_JOIN)));
+    }
     fired.into_iter().for_each(|step| optimizer.record(step));
+    let mut ids = 0..;
+    root.visit(&mut |node| node.id = ids.next().unwrap_or_default());
     root
 }
 
@@ -62,7 +73,7 @@ struct Lowered {
 
 impl Lowered {
     fn new(operator: Operator, estimate: Estimate, cost: f64) -> Self {
-        Self { node: Node { operator, rows: estimate.rows }, estimate, cost }
+        Self { node: Node::new(operator, estimate.rows), estimate, cost }
     }
 }
 
@@ -84,7 +95,8 @@ impl<'a> Lowering<'a> {
         let below: ColumnSet = needed.iter().copied().chain(plan.referenced()).collect();
         match plan {
             Plan::Scan { table, columns, filters } => {
-                let estimate = Estimate::of_scan(table, columns, filters, self.optimizer.environment.context);
+                let estimate =
+                    self.optimizer.scans.estimate(table, columns, filters, self.optimizer.environment.context);
                 let cost = estimate.rows * cost::width(plan.columns(), needed);
                 let (columns, filters) = (columns.clone(), filters.clone());
                 let rows = if let Source::Ready(rows) = &table.source { Some(rows.clone()) } else { None };
@@ -110,10 +122,11 @@ impl<'a> Lowering<'a> {
             }
             Plan::With { id, definition, body } => {
                 let definition = self.lower(definition, &body.walk().flat_map(Plan::referenced).collect());
+                let keeping = definition.cost + definition.estimate.rows * cost::KEEPING;
                 self.definitions.insert(*id, definition.estimate.sealed());
                 let Lowered { node, estimate, cost } = self.lower(body, needed);
                 let with = Operator::With { id: *id, definition: Box::new(definition.node), body: Box::new(node) };
-                Lowered::new(with, estimate, cost)
+                Lowered::new(with, estimate, keeping + cost)
             }
             Plan::Shared { id, columns } => {
                 let renames = columns.iter().map(|(column, source)| (column.id, *source));
@@ -129,9 +142,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn unary(&mut self, plan: &Plan, Lowered { node, estimate, cost }: Lowered) -> Lowered {
-        let (input, rows) = (Box::new(node), estimate.rows);
+        let (mut input, rows) = (Box::new(node), estimate.rows);
         let (operator, estimate, cost_per_row) = match plan.clone() {
             Plan::Filter { conjuncts, .. } => {
+                if self.optimizer.is_enabled(FIRST_ROWS) && first_rows::mark(&mut input, &conjuncts) {
+                    self.fired.push(FIRST_ROWS);
+                }
                 let estimate = estimate.filtered(&conjuncts);
                 (Operator::Filter { input, conjuncts }, estimate, cost::EXPRESSION)
             }
@@ -153,7 +169,7 @@ impl<'a> Lowering<'a> {
                 (Operator::GroupingSets { input, keys, sets, set_number, aggregates }, estimate, cost_per_row)
             }
             Plan::Window { partition, order, calls, .. } => {
-                (Operator::Window { input, partition, order, calls }, estimate.sealed(), cost::SORT)
+                (Operator::Window { input, partition, order, calls, only_firsts: false }, estimate.sealed(), cost::SORT)
             }
             Plan::Unnest { calls, ordinality, .. } => (
                 Operator::Unnest { input, calls, ordinality },

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tarn_expr::{Expr, ExprKind, Syntax, evaluate_constant};
+use tarn_types::numeric::Numeric;
 use tarn_types::{Physical, Type, Value};
 
 use crate::logical::{JoinKind, Plan};
@@ -50,9 +51,18 @@ fn is_widening(from: &Type, to: &Type) -> bool {
     }
 }
 
-/// A `numeric` has room for 131,072 digits, which is taken to be enough for any sum or product.
+/// A `numeric` has room for 131,072 digits, which is taken to be enough for any sum, product or quotient.
 fn cannot_overflow(name: &str, call: &Expr) -> bool {
-    matches!(name, "+" | "-" | "*") && call.ty == Type::Numeric
+    let is_safe_divisor = |divisor: &Expr| match divisor.as_literal() {
+        Some(Value::Bytes(bytes)) => divisor.ty == Type::Numeric && !Numeric::decode(bytes).is_zero(),
+        Some(value) => whole_digits(&call.ty).is_some() && value.as_integer().is_some_and(|value| value > 0),
+        None => false,
+    };
+    match name {
+        "+" | "-" | "*" => call.ty == Type::Numeric,
+        "/" | "%" => is_safe_divisor(&call.args[1]),
+        _ => false,
+    }
 }
 
 /// Some functions accept any subject, and fail only for a bad pattern, length or field. If those are literals, one

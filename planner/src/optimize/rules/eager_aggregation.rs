@@ -32,42 +32,51 @@ const MIN_SAVED: f64 = 100_000.0;
 
 fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
     let Plan::Aggregate { input, keys, aggregates } = plan else { return None };
-    let join = match input.as_ref() {
-        Plan::Join { kind: JoinKind::Left, .. } => Arc::clone(input),
+    let joins = match input.as_ref() {
+        Plan::Join { kind: JoinKind::Left, .. } => vec![Arc::clone(input)],
         Plan::Join { kind: JoinKind::Inner, .. } => {
             let grouped = keys.iter().flat_map(|(_, key)| key.columns()).collect();
             let measured = aggregates.iter().flat_map(|(_, call)| call.exprs()).flat_map(Expr::columns).collect();
-            regroup(input, &grouped, &measured)?
+            divisions(input, &grouped, &measured)
         }
         _ => return None,
     };
-    let rewritten = aggregate_early(optimizer, plan, &join)?;
-    let before = estimate_cost(optimizer, plan);
-    let saved = before - estimate_cost(optimizer, &rewritten);
-    (saved >= MIN_SAVED.max(before * MIN_SAVED_SHARE)).then_some(rewritten)
+    let rewritten: Vec<_> = joins.iter().filter_map(|join| aggregate_early(optimizer, plan, join)).collect();
+    let before = rewritten.first().map(|_| estimate_cost(optimizer, plan)).filter(|&cost| cost > MIN_SAVED)?;
+    let costs = rewritten.into_iter().map(|plan| (estimate_cost(optimizer, &plan), plan));
+    let (after, cheapest) = costs.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    (before - after >= MIN_SAVED.max(before * MIN_SAVED_SHARE)).then_some(cheapest)
 }
 
-/// Rearranges inner joins so that the right side has the `measured` columns, with all that joins to them without
-/// bringing in `grouped` ones.
-fn regroup(joins: &Arc<Plan>, grouped: &ColumnSet, measured: &ColumnSet) -> Option<Arc<Plan>> {
+/// Ways to rearrange inner joins so that the right side has the `measured` columns: with all that joins to them without
+/// bringing in `grouped` ones, or with everything but the input that has the most of those.
+fn divisions(joins: &Arc<Plan>, grouped: &ColumnSet, measured: &ColumnSet) -> Vec<Arc<Plan>> {
     let (mut left, mut conjuncts) = (Vec::new(), Vec::new());
     collect_joins(joins, &mut left, &mut conjuncts);
     if conjuncts.iter().any(is_pinned) {
-        return None;
+        return Vec::new();
     }
-    let has_any = |input: &Plan, columns: &ColumnSet| !input.column_ids().is_disjoint(columns);
-    let mut right: Vec<_> = left.extract_if(.., |input| has_any(input, measured)).collect();
+    let count = |input: &Plan, columns: &ColumnSet| input.column_ids().intersection(columns).count();
+    let mut right: Vec<_> = left.extract_if(.., |input| count(input, measured) > 0).collect();
     if right.is_empty() {
-        right.extend(left.iter().position(|input| !has_any(input, grouped)).map(|place| left.remove(place)));
+        right.extend(left.iter().position(|input| count(input, grouped) == 0).map(|place| left.remove(place)));
     }
     let mut visited = 0;
     while let Some(columns) = right.get(visited).map(|input| input.column_ids()) {
         let linked = conjuncts.iter().filter(|it| reads_any(it, &columns)).flat_map(Expr::columns).collect();
-        right.extend(left.extract_if(.., |input| has_any(input, &linked) && !has_any(input, grouped)));
+        right.extend(left.extract_if(.., |input| count(input, &linked) > 0 && count(input, grouped) == 0));
         visited += 1;
     }
-    let cross = |left, right| Plan::join(JoinKind::Inner, left, right, Vec::new());
-    Some(push(&cross(left.into_iter().reduce(cross)?, right.into_iter().reduce(cross)?), conjuncts))
+    let join = |left: &[Arc<Plan>], right: &[Arc<Plan>]| {
+        let cross = |left, right| Plan::join(JoinKind::Inner, left, right, Vec::new());
+        let (left, right) = (left.iter().cloned().reduce(cross)?, right.iter().cloned().reduce(cross)?);
+        Some(push(&cross(left, right), conjuncts.clone()))
+    };
+    let first = join(&left, &right);
+    let widest = (0..left.len()).max_by_key(|&place| count(&left[place], grouped));
+    let widest = widest.filter(|&place| left.len() > 1 && count(&left[place], grouped) > 2);
+    let second = widest.and_then(|place| join(&[left.remove(place)], &[right, left].concat()));
+    first.into_iter().chain(second).collect()
 }
 
 fn collect_joins(plan: &Arc<Plan>, inputs: &mut Vec<Arc<Plan>>, all_conjuncts: &mut Vec<Expr>) {

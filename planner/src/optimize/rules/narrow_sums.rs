@@ -1,4 +1,4 @@
-//! Sums a conditional decimal as an integer, where an `ELSE 0` has made it a `numeric` with a scale per value.
+//! Sums a conditional decimal as an integer, where an `ELSE 0` or a `COALESCE` has made it a `numeric` with a scale per value.
 //!
 //! ```text
 //! sum(CASE WHEN p THEN price::numeric ELSE 0 END)
@@ -17,7 +17,7 @@ use crate::optimize::{Optimizer, Pass, Rewrite};
 pub const PASS: Pass = Pass::new("narrow_sums", Rewrite::Node(apply));
 
 fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
-    let Plan::Aggregate { input, keys, aggregates } = plan else { return None };
+    let (Plan::Aggregate { aggregates, .. } | Plan::GroupingSets { aggregates, .. }) = plan else { return None };
     let (mut kept, mut results) = (Vec::new(), Vec::new());
     for (column, call) in aggregates {
         match split(optimizer, call) {
@@ -28,26 +28,28 @@ fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
             None => kept.push((column.clone(), call.clone())),
         }
     }
-    let aggregate = Plan::Aggregate { input: Arc::clone(input), keys: keys.clone(), aggregates: kept };
-    Some(Plan::compute(Arc::new(aggregate), results))
+    let mut narrowed = results.first().map(|_| plan.clone())?;
+    if let Plan::Aggregate { aggregates, .. } | Plan::GroupingSets { aggregates, .. } = &mut narrowed {
+        *aggregates = kept;
+    }
+    Some(Plan::compute(Arc::new(narrowed), results))
 }
 
 /// The two aggregates, and the expression that makes the sum from them.
 fn split(optimizer: &mut Optimizer, call: &AggregateCall) -> Option<(Vec<(Column, AggregateCall)>, Expr)> {
-    let [case] = call.args.as_slice() else { return None };
-    let is_conditional_sum = call.function.name == "sum" && case.kind == ExprKind::Case && case.ty == Type::Numeric;
-    if !is_conditional_sum || call.distinct || call.exprs().any(Expr::is_volatile) {
+    let [argument] = call.args.as_slice() else { return None };
+    if call.function.name != "sum"
+        || argument.ty != Type::Numeric
+        || call.distinct
+        || call.exprs().any(Expr::is_volatile)
+    {
         return None;
     }
-    let results = || case.args.chunks(2).filter_map(<[Expr]>::last);
-    let ty = &results().find_map(decimal)?.ty;
-    let is_null = |result: &Expr| result.as_literal().is_some_and(Value::is_null);
-    if !results().all(|result| is_zero(result) || is_null(result) || decimal(result).is_some_and(|it| it.ty == *ty)) {
-        return None;
-    }
-    let decimals = with_results(case, ty, |result| decimal(result).cloned());
-    let zeros = with_results(case, &Type::Int4, |it| is_zero(it).then(|| Expr::literal(Value::I32(0), Type::Int4)));
-
+    let (decimals, zeros) = match (&argument.kind, &*argument.args) {
+        (ExprKind::Case, _) => split_case(argument)?,
+        (ExprKind::Coalesce, [value, fallback]) if is_zero(fallback) => (decimal(value)?.clone(), zero()),
+        _ => return None,
+    };
     let (functions, context) = (optimizer.environment.functions, optimizer.environment.context);
     let (mut parts, mut values) = (Vec::new(), Vec::new());
     for (name, argument) in [("sum", decimals), ("max", zeros)] {
@@ -58,6 +60,21 @@ fn split(optimizer: &mut Optimizer, call: &AggregateCall) -> Option<(Vec<(Column
         parts.push((column, part));
     }
     Some((parts, Expr::new(ExprKind::Coalesce, values, Type::Numeric)))
+}
+
+/// The same CASE with only its decimals, and with only its zeros, if it has no other results.
+fn split_case(case: &Expr) -> Option<(Expr, Expr)> {
+    let mut results = case.args.chunks(2).filter_map(<[Expr]>::last);
+    let ty = &results.clone().find_map(decimal)?.ty;
+    let is_null = |result: &Expr| result.as_literal().is_some_and(Value::is_null);
+    let is_simple =
+        results.all(|it| is_zero(it) || is_null(it) || decimal(it).is_some_and(|decimal| decimal.ty == *ty));
+    let decimals = with_results(case, ty, |result| decimal(result).cloned());
+    is_simple.then(|| (decimals, with_results(case, &Type::Int4, |result| is_zero(result).then(zero))))
+}
+
+fn zero() -> Expr {
+    Expr::literal(Value::I32(0), Type::Int4)
 }
 
 fn decimal(result: &Expr) -> Option<&Expr> {

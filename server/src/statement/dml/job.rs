@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tarn_exec::{Changed, Destination, Given, Request};
-use tarn_planner::dml::{self, Change, Layout, Removal, Verb};
+use tarn_planner::dml::{Change, Layout, Removal, Verb};
 use tarn_storage::{Deletions, Edit, Snapshot};
 use tarn_types::{Batch, Error, Result, SqlState};
 
@@ -42,7 +42,7 @@ impl Job {
             feed: has_feed.then(|| snapshot.change_writer()).transpose()?,
             rewrite_from: (!snapshot.uses_deletion_vectors()).then_some(reader),
         };
-        let request = planner.request(dml::optimize(query, &planner.environment(), &planner.disabled)?);
+        let request = super::request(planner, query, Some((verb, &table)))?;
         Ok(Self { file_count, verb, reads_table, request, layout, destination })
     }
 

@@ -30,26 +30,27 @@ pub async fn describe(
     blocking(move || dml::describe(&text, &planner.environment(), &declared)).await
 }
 
-pub async fn explain(
-    session: &mut Session,
-    text: &ChangeText,
-    parameters: Vec<(Type, Value)>,
-    costs: bool,
-) -> Result<Vec<String>> {
+/// Plans a statement, for EXPLAIN, and runs nothing.
+pub async fn plan(session: &mut Session, text: &ChangeText, parameters: Vec<(Type, Value)>) -> Result<()> {
     let (planner, text) = (Planner::new(session), text.clone());
     blocking(move || {
         let Steps { changes, query } = dml::bind(&text, &planner.environment(), &parameters)?;
-        let plan = |query| dml::optimize(query, &planner.environment(), &planner.disabled).map(|it| it.explain(costs));
-        let mut lines = Vec::new();
         for Change { verb, table, query, .. } in changes {
-            let (first, rest) = verb.name().split_at(1);
-            lines.push(format!("{first}{} on {}", rest.to_lowercase(), table.name));
-            lines.extend(plan(query)?.iter().map(|line| format!("  {line}")));
+            request(&planner, query, Some((verb, &table)))?;
         }
-        lines.extend(query.map(plan).transpose()?.into_iter().flatten());
-        Ok(lines)
+        query.map_or(Ok(()), |query| request(&planner, query, None).map(drop))
     })
     .await
+}
+
+/// Plans one of a statement's queries, whose rows may go to a `target`.
+fn request(planner: &Planner, query: Query, target: Option<(Verb, &Table)>) -> Result<Request> {
+    let mut plan = dml::optimize(query, &planner.environment(), &planner.disabled)?;
+    plan.target = target.map(|(verb, table)| {
+        let (first, rest) = verb.name().split_at(1);
+        (format!("{first}{}", rest.to_lowercase()), table.name.clone())
+    });
+    Ok(planner.request(plan))
 }
 
 pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
@@ -64,8 +65,7 @@ pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(
             work.lock().check_can_write(&table, verb.name())?;
             jobs.push((Job::new(&planner, change, table.snapshot.has_change_feed())?, table, verb, shared_as));
         }
-        let plan = steps.query.map(|query| dml::optimize(query, &planner.environment(), &planner.disabled));
-        Ok((fields, jobs, plan.transpose()?.map(|plan| planner.request(plan))))
+        Ok((fields, jobs, steps.query.map(|query| request(&planner, query, None)).transpose()?))
     })
     .await?;
 

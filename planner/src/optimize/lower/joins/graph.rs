@@ -18,6 +18,8 @@ pub(super) type Relations = u128;
 pub(super) struct Graph<'a> {
     pub relations: Vec<Relation<'a>>,
     pub may_swap_sides: bool,
+    /// Whether joins may search by their inequalities.
+    pub may_search: bool,
     owners: FxHashMap<ColumnId, Relations>,
     /// Sets of columns that are all equal, so that any two of their relations can be joined.
     classes: Vec<Class<'a>>,
@@ -54,6 +56,8 @@ pub(super) struct Step<'a> {
     pub kind: &'a JoinKind,
     pub keys: Vec<Key<'a>>,
     pub residual: Vec<&'a Expr>,
+    /// Those of the residual that order one side against the other.
+    pub inequalities: Vec<Key<'a>>,
     /// Conjuncts for the rows that come out.
     pub after: Vec<&'a Expr>,
     /// Whether this is a mark join whose test serves as its only key.
@@ -82,6 +86,7 @@ impl<'a> Graph<'a> {
         let mut graph = Self {
             relations: Vec::new(),
             may_swap_sides: true,
+            may_search: true,
             owners: FxHashMap::default(),
             classes: Vec::new(),
             predicates: Vec::new(),
@@ -170,6 +175,15 @@ impl<'a> Graph<'a> {
         self.class_of(column).map_or(vec![(self.read_by(column), column)], |class| self.classes[class].members.clone())
     }
 
+    /// The attached relations that are joined on one of these columns, so that a filter on it narrows them too.
+    pub fn attached_to(&self, columns: &[(Relations, &Expr)]) -> Relations {
+        let is_on_them =
+            |it: &Expr| equal_columns(it).is_some() && columns.iter().any(|(_, column)| it.args.contains(column));
+        let attachments =
+            self.relations.iter().enumerate().filter_map(|(index, it)| Some((index, it.attachment.as_ref()?)));
+        attachments.filter(|(_, it)| it.conjuncts.iter().any(is_on_them)).fold(0, |all, (index, _)| all | 1 << index)
+    }
+
     fn read_by(&self, expr: &Expr) -> Relations {
         expr.columns().filter_map(|id| self.owners.get(&id)).fold(0, |read, owner| read | owner)
     }
@@ -211,22 +225,27 @@ impl<'a> Graph<'a> {
         let test = kind.test().filter(|test| on.is_empty() && test.kind == ExprKind::Compare(CompareOp::Eq));
         let test_key = test.and_then(|test| self.key(test, left.relations, right.relations));
         keys.extend(test_key);
-        let mut residual = Vec::new();
+        let (mut residual, mut inequalities) = (Vec::new(), Vec::new());
         for conjunct in on {
             match self.key(conjunct, left.relations, right.relations) {
-                Some(key) => keys.push(key),
-                None => residual.push(conjunct),
+                Some(key @ Key { op: CompareOp::Eq | CompareOp::NotDistinct, .. }) => keys.push(key),
+                inequality => {
+                    residual.push(conjunct);
+                    inequalities.extend(inequality.filter(|_| self.may_search));
+                }
             }
         }
-        Some(Step { kind, keys, residual, after, is_test_the_key: test_key.is_some() })
+        Some(Step { kind, keys, residual, inequalities, after, is_test_the_key: test_key.is_some() })
     }
 
+    /// Reads a conjunct as an equality or an ordering between the two sides.
     fn key(&self, conjunct: &'a Expr, left: Relations, right: Relations) -> Option<Key<'a>> {
-        let ExprKind::Compare(op @ (CompareOp::Eq | CompareOp::NotDistinct)) = conjunct.kind else { return None };
+        let ExprKind::Compare(op) = conjunct.kind else { return None };
         let (a, b) = (&conjunct.args[0], &conjunct.args[1]);
         let belongs = |expr, side| self.read_by(expr) != 0 && contains(side, self.read_by(expr));
-        let (left, right) = [(a, b), (b, a)].into_iter().find(|(a, b)| belongs(a, left) && belongs(b, right))?;
-        (!conjunct.is_volatile()).then_some(Key { left, op, right })
+        let ways = [Key { left: a, op, right: b }, Key { left: b, op: op.flip(), right: a }];
+        let key = ways.into_iter().find(|key| belongs(key.left, left) && belongs(key.right, right))?;
+        (!matches!(op, CompareOp::NotEq | CompareOp::Distinct) && !conjunct.is_volatile()).then_some(key)
     }
 
     /// A key for each class that has columns on both sides.

@@ -9,10 +9,11 @@ use tarn_expr::{CompareOp, Expr};
 
 use self::graph::{Graph, Step};
 use self::tree::{Filter, Shape, Tree};
-use super::{BUILD_SIDE, JOIN_ORDER, Lowered, Lowering};
+use super::{BUILD_SIDE, JOIN_ORDER, Lowered, Lowering, RANGE_JOIN};
 use crate::logical::{self, Plan};
+use crate::optimize::estimate::Key;
 use crate::optimize::scalar::ColumnSet;
-use crate::physical::{Join, JoinKey, JoinKind, Node, NullKeys, Operator, Side};
+use crate::physical::{Band, Bound, Join, JoinKey, JoinKind, Node, NullKeys, Operator, Side};
 
 /// A join filter that keeps more than this share is not worth sending for the sake of its estimate alone.
 const SELECTIVE: f64 = 0.6;
@@ -27,6 +28,7 @@ pub(super) fn starts_region(plan: &Plan) -> bool {
 pub(super) fn lower(lowering: &mut Lowering, plan: &Plan, needed: &ColumnSet) -> Lowered {
     let mut graph = Graph::new(plan, lowering.optimizer.is_enabled(JOIN_ORDER));
     graph.may_swap_sides = lowering.optimizer.is_enabled(BUILD_SIDE);
+    graph.may_search = lowering.optimizer.is_enabled(RANGE_JOIN);
     let read: ColumnSet = needed.iter().copied().chain(graph.columns_read()).collect();
     let (mut nodes, mut leaves) = (Vec::new(), Vec::new());
     for (index, relation) in graph.relations.iter().enumerate() {
@@ -59,12 +61,12 @@ impl Assembly<'_, '_> {
         let (build, probe) = join.build_and_probe();
         let (build, probe) = (self.node(build, filters), self.node(probe, &join.probe_filters(filters)));
         let rows = (tree.estimate.rows * share).max(1.0);
-        let node = Node { operator: Operator::Join(Box::new(operator(&step, join.builds_left, build, probe))), rows };
+        let node = Node::new(Operator::Join(Box::new(operator(&step, join.builds_left, build, probe))), rows);
         if step.after.is_empty() {
             return node;
         }
         let conjuncts = step.after.into_iter().cloned().collect();
-        Node { operator: Operator::Filter { input: Box::new(node), conjuncts }, rows }
+        Node::new(Operator::Filter { input: Box::new(node), conjuncts }, rows)
     }
 
     fn note_choices(&mut self, join: &tree::Join, step: &Step) {
@@ -73,6 +75,9 @@ impl Assembly<'_, '_> {
         }
         if join.builds_left == (join.left.relations < join.right.relations) {
             self.lowering.fired.push(BUILD_SIDE);
+        }
+        if !step.inequalities.is_empty() {
+            self.lowering.fired.push(RANGE_JOIN);
         }
         for sender in join.senders.iter().filter(|sender| sender.share(1.0) < SELECTIVE) {
             let key = step.keys[sender.key];
@@ -104,7 +109,24 @@ fn operator(step: &Step, builds_left: bool, build: Node, probe: Node) -> Join {
         JoinKey { probe: probe.clone(), build: build.clone(), nulls }
     });
     let residual: Vec<Expr> = step.residual.iter().copied().cloned().collect();
-    Join { kind, probe, build, keys: keys.collect(), residual, filters: Vec::new() }
+    let band = band(&step.inequalities, builds_left);
+    Join { kind, probe, build, keys: keys.collect(), residual, band, grouped: Vec::new(), filters: Vec::new() }
+}
+
+/// Two inequalities that bound one expression from both sides narrow a search most, so they are preferred.
+fn band(inequalities: &[Key], builds_left: bool) -> Band {
+    let (mut starts, mut ends) = (Vec::new(), Vec::new());
+    for key in inequalities {
+        let (build, op, probe) =
+            if builds_left { (key.left, key.op, key.right) } else { (key.right, key.op.flip(), key.left) };
+        let bounds = if matches!(op, CompareOp::Less | CompareOp::LessEq) { &mut starts } else { &mut ends };
+        bounds.push(Bound { probe: probe.clone(), build: build.clone() });
+    }
+    let mut pairs = starts.iter().flat_map(|start| ends.iter().map(move |end| (start, end)));
+    match pairs.find(|(start, end)| start.probe == end.probe || start.build == end.build) {
+        Some((start, end)) => Band { start: Some(start.clone()), end: Some(end.clone()) },
+        None => Band { start: starts.into_iter().next(), end: ends.into_iter().next() },
+    }
 }
 
 /// Shrinks the row counts along the way that a join filter takes to its scan.

@@ -10,7 +10,7 @@ use tarn_expr::CompareOp;
 use super::graph::{Graph, Relations, Step};
 use crate::logical::JoinKind;
 use crate::optimize::estimate::{Distribution, Estimate, shared_domain};
-use crate::optimize::lower::cost::{self, Input};
+use crate::optimize::lower::cost::{self, Input, Method};
 
 pub(super) struct Tree {
     pub relations: Relations,
@@ -31,7 +31,7 @@ pub(super) struct Join {
     pub left: Rc<Tree>,
     pub right: Rc<Tree>,
     pub builds_left: bool,
-    has_keys: bool,
+    method: Method,
     pub senders: Vec<Sender>,
 }
 
@@ -77,9 +77,14 @@ impl Tree {
         }
         let estimate = rival.map_or_else(|| Rc::new(estimate(&step, left, right)), |it| Rc::clone(&it.estimate));
         let may_build_left = graph.may_swap_sides && *step.kind != JoinKind::Single && !step.is_test_the_key;
+        let method = match (step.keys.is_empty(), step.inequalities.is_empty()) {
+            (false, _) => Method::Hash,
+            (true, false) => Method::Search,
+            (true, true) => Method::AllPairs,
+        };
         let trees = [false, true].into_iter().filter(|builds_left| may_build_left || !builds_left).map(|builds_left| {
             let (left, right) = (Rc::clone(left), Rc::clone(right));
-            let mut join = Join { left, right, builds_left, has_keys: !step.keys.is_empty(), senders: Vec::new() };
+            let mut join = Join { left, right, builds_left, method, senders: Vec::new() };
             join.senders = join.senders(graph, &step);
             Self {
                 relations: a.relations | b.relations,
@@ -130,17 +135,18 @@ impl Join {
         let keys = step.keys.iter().enumerate().filter(|(_, key)| drops_unmatched_probes && key.op == CompareOp::Eq);
         let senders = keys.map(|(index, key)| {
             let (built, probed) = if self.builds_left { (key.left, key.right) } else { (key.right, key.left) };
-            let equals = graph.equals_of(probed).into_iter();
-            let filterable = equals.filter(|(_, column)| probe.estimate.distribution(column).is_filterable);
+            let mut filterable = graph.equals_of(probed);
+            filterable.retain(|(_, column)| probe.estimate.distribution(column).is_filterable);
+            let attached = graph.attached_to(&filterable) & probe.relations;
             let (built_values, probed_values) =
                 (build.estimate.distribution(built), probe.estimate.distribution(probed));
             let domain = shared_domain(&built_values, &probed_values);
             Sender {
                 key: index,
                 class: graph.class_of(probed),
-                reach: filterable.fold(0, |reach, (relation, _)| reach | relation),
+                reach: filterable.iter().fold(attached, |reach, (relation, _)| reach | relation),
                 build_rows: build.estimate.rows,
-                build: Distribution { distinct: built_values.distinct.min(domain), ..built_values },
+                build: built_values.within(domain),
                 domain,
             }
         });
@@ -161,7 +167,7 @@ impl Join {
     fn cost(&self, rows: f64, above: &[Filter]) -> f64 {
         let (build, probe) = self.build_and_probe();
         let filters = self.probe_filters(above);
-        let own = cost::join(build.input_under(above), probe.input_under(&filters), rows, self.has_keys);
+        let own = cost::join(build.input_under(above), probe.input_under(&filters), rows, self.method);
         build.cost_under(above) + probe.cost_under(&filters) + own
     }
 }

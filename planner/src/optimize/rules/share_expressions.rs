@@ -1,4 +1,4 @@
-//! Computes once, below an aggregate, each subexpression that several of its arguments have.
+//! Computes once each subexpression that is repeated among a select list, or among an aggregate's keys and arguments.
 //!
 //! ```text
 //! Aggregate sum(a * b), sum(a * b * c)     =>     Aggregate sum(common), sum(common * c)
@@ -15,13 +15,24 @@ use tarn_expr::{Expr, ExprKind};
 use crate::logical::Plan;
 use crate::optimize::{Optimizer, Pass, Rewrite};
 
-pub const PASS: Pass = Pass::new("share_arguments", Rewrite::Node(apply));
+pub const PASS: Pass =
+    Pass::new("share_expressions", Rewrite::Node(|optimizer, plan| apply(optimizer, plan, MOST_SHARED)));
 
-fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
-    let Plan::Aggregate { input, keys, aggregates } = plan else { return None };
-    let arguments = aggregates.iter().filter(|(_, call)| call.filter.is_none()).flat_map(|(_, call)| &call.args);
-    let mut seen = FxHashSet::default();
-    let repeated = keys.iter().map(|(_, key)| key).chain(arguments).find_map(|expr| first_repeat(expr, &mut seen))?;
+/// Each takes a pass over all the node's expressions.
+const MOST_SHARED: usize = 32;
+
+fn apply(optimizer: &mut Optimizer, plan: &Plan, most: usize) -> Option<Arc<Plan>> {
+    let (input, exprs): (_, Vec<&Expr>) = match plan {
+        Plan::Compute { input, .. } => (input, plan.exprs()),
+        Plan::Aggregate { input, keys, aggregates } => {
+            let arguments =
+                aggregates.iter().filter(|(_, call)| call.filter.is_none()).flat_map(|(_, call)| &call.args);
+            (input, keys.iter().map(|(_, key)| key).chain(arguments).collect())
+        }
+        _ => return None,
+    };
+    let (mut seen, most) = (FxHashSet::default(), most.checked_sub(1)?);
+    let repeated = exprs.into_iter().find_map(|expr| first_repeat(expr, &mut seen))?;
 
     let column = optimizer.column_for(repeated, "common");
     let reader = Expr::column(&column);
@@ -29,7 +40,7 @@ fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
     let shared = plan
         .map_exprs(|expr| expr.replace(&mut |expr| (expr == repeated).then(|| reader.clone())))
         .map_inputs(|_| Arc::clone(&computed));
-    Some(apply(optimizer, &shared).unwrap_or(shared))
+    Some(apply(optimizer, &shared, most).unwrap_or(shared))
 }
 
 /// The outermost subexpression that was `seen` before.

@@ -1,0 +1,119 @@
+//! Divides a window's rows by the hash of their partition as they arrive, so that each part is sorted within the CPU's cache.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tarn_expr::Expr;
+use tarn_planner::physical::Node;
+use tarn_types::{Batch, Result, positions};
+
+use super::PURPOSE;
+use crate::aggregate::{GroupTable, Parts, Run};
+use crate::keys::KeyForm;
+use crate::pipeline::{Downstream, Sink, Writer};
+use crate::query::Query;
+use crate::run::run_exprs;
+use crate::sort::{Key, Order};
+
+const RUN_ROWS: usize = 1 << 16;
+
+pub struct Scatter {
+    query: Arc<Query>,
+    /// Of the partition's columns, which come first.
+    forms: Vec<KeyForm>,
+    /// The window's order, if only the rows that come first by it are wanted.
+    firsts_by: Option<Vec<Key>>,
+    runs: Mutex<Vec<Run>>,
+}
+
+impl Scatter {
+    pub fn new(query: &Arc<Query>, partition: &[Expr], order: &[Key], only_firsts: bool) -> Arc<Self> {
+        let forms = partition.iter().map(|expr| KeyForm::new(&expr.ty)).collect();
+        let firsts_by = only_firsts.then(|| order.to_vec());
+        Arc::new(Self { query: Arc::clone(query), forms, firsts_by, runs: Mutex::default() })
+    }
+
+    pub async fn run(self: &Arc<Self>, input: &Node, exprs: Vec<Expr>) -> Result<Parts> {
+        run_exprs(&self.query, input, exprs, &Downstream::new(&self.query, self.clone())).await?;
+        let runs = std::mem::take(&mut *self.runs.lock());
+        Parts::new(&self.query, &self.forms, runs).await
+    }
+
+    /// The rows of a part, if it has any, in the order of `keys`.
+    pub fn sorted(&self, parts: &Parts, part: usize, keys: &[Key]) -> Option<Batch> {
+        let slices: Vec<Batch> = parts.get(part).slices.into_iter().filter(|slice| slice.len > 0).collect();
+        let rows = self.candidates(Batch::concat(slices.first().map(|_| &slices)?));
+        let order = Order::new(&rows, keys, keys.len());
+        Some(rows.take(&order.sort(order.items(0..rows.len))))
+    }
+
+    /// If only first rows are wanted, leaves out those whose first word shows that they are not.
+    fn candidates(&self, rows: Batch) -> Batch {
+        let order = self.firsts_by.as_ref().map(|keys| Order::new(&rows, keys, keys.len()));
+        let Some(order) = order.filter(|order| !order.is_trivial()) else { return rows };
+        let items = order.items(0..rows.len);
+        let mut table = GroupTable::new(&self.forms, self.query.steps);
+        let groups: Vec<u32> = match self.forms.len() {
+            0 => vec![0; rows.len],
+            width => {
+                let keys = Batch::new(rows.columns[..width].to_vec(), rows.len).into_slices();
+                keys.flat_map(|keys| table.find_or_add(&keys.columns, keys.len)).collect()
+            }
+        };
+        let mut least = vec![u64::MAX; table.len().max(1)];
+        for (item, &group) in items.iter().zip(&groups) {
+            least[group as usize] = item.word.min(least[group as usize]);
+        }
+        let flags = items.iter().zip(&groups).map(|(item, &group)| u8::from(item.word == least[group as usize]));
+        rows.take(&positions::from_flags(&flags.collect::<Vec<_>>()))
+    }
+}
+
+impl Sink for Scatter {
+    fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(Pending { scatter: self, batches: Vec::new(), rows: 0, unthinned_runs: 0 }))
+    }
+}
+
+/// One task's rows that are not yet in a run.
+struct Pending {
+    scatter: Arc<Scatter>,
+    batches: Vec<Batch>,
+    rows: usize,
+    /// For how many more runs it is not worth looking for rows to leave out.
+    unthinned_runs: u32,
+}
+
+impl Pending {
+    fn flush(&mut self) -> Result<()> {
+        const RUNS_BETWEEN_TRIALS: u32 = 16;
+        let (scatter, len) = (&self.scatter, std::mem::take(&mut self.rows));
+        if len == 0 {
+            return Ok(());
+        }
+        let mut rows = Batch::concat(&std::mem::take(&mut self.batches));
+        if self.unthinned_runs == 0 {
+            rows = scatter.candidates(rows);
+            self.unthinned_runs = if rows.len * 2 > len { RUNS_BETWEEN_TRIALS } else { 1 };
+        }
+        self.unthinned_runs -= 1;
+        let mut memory = scatter.query.pool.reservation(PURPOSE);
+        memory.grow(rows.bytes())?;
+        let mut run = Run::new(rows, false, memory);
+        run.partition(&scatter.forms);
+        scatter.runs.lock().push(run);
+        Ok(())
+    }
+}
+
+impl Writer for Pending {
+    fn write(&mut self, _: u64, batch: Batch) -> Result<()> {
+        self.rows += batch.rows();
+        self.batches.push(batch.compact());
+        if self.rows >= RUN_ROWS { self.flush() } else { Ok(()) }
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.flush()
+    }
+}
