@@ -4,6 +4,8 @@ use std::fmt::Debug;
 
 use tarn_types::{Reg, Result};
 
+use crate::AccessCatalog;
+
 /// An object whose SQL text can be asked for.
 #[derive(Clone, Copy, Debug)]
 pub enum Definition {
@@ -20,7 +22,7 @@ pub enum Definition {
 }
 
 /// The objects that one statement sees, by OID. A method gives `None` for an OID that names nothing, and may block.
-pub trait SystemCatalog: Debug + Send + Sync {
+pub trait SystemCatalog: AccessCatalog + Debug + Send + Sync {
     /// The relation, schema, role, type or collation that is written as `name`. It is an error if there is none.
     fn find(&self, kind: Reg, name: &str) -> Result<u32>;
 

@@ -5,6 +5,7 @@
 //! - A kernel is one loop over flat vectors. Constants, dictionaries, NULLs and position lists are handled here.
 //! - A protected row never raises: not an inactive row, a NULL's slot, or an untaken branch.
 
+mod access;
 mod aggregate;
 mod catalog;
 mod context;
@@ -14,6 +15,7 @@ mod function;
 mod table;
 mod window;
 
+pub use access::{AccessCatalog, Held, Secured, Tie};
 pub use aggregate::{Accumulator, AggregateCall, AggregateFunction, Groups, InputOrder, SortKey};
 pub use catalog::{Definition, SystemCatalog};
 pub use context::Context;

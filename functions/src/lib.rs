@@ -32,7 +32,7 @@ mod text;
 mod uuid;
 mod window;
 
-pub use catalog::{Routine, RoutineKind, operators, routines};
+pub use catalog::{Routine, RoutineKind, acl_item, operators, routines};
 pub use reference::{examples, reference};
 pub use resolve::{casts, is_comparable};
 pub use text::quote_ident;

@@ -3,8 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use serde_json::json;
+
 use super::Site;
-use crate::support::rows;
+use crate::support::{error, eventually, rows};
 
 impl Site {
     /// Adds the tables `inbox/open` and `inbox2/closed` beside the lake, and grants `bi` the reading of `inbox`.
@@ -64,6 +66,8 @@ async fn a_path_needs_a_grant_of_its_prefix() {
         "CREATE VIEW mine AS SELECT * FROM delta_scan('secret')".to_owned(),
     ])
     .await;
+    let granted = "SELECT grantee, location, privilege_type FROM information_schema.location_privileges";
+    assert_eq!(rows(&site.bi, granted).await, [format!("bi|{inbox}/|READ FILES")]);
     rows(&site.admin, &format!("REVOKE ALL ON LOCATION '{inbox}/' FROM bi")).await;
     site.assert_denied(&readings(&format!("{inbox}/open"))).await;
 }
@@ -155,4 +159,34 @@ async fn a_log_that_points_outside_its_table_needs_a_grant_of_that_place() {
     site.assert_denied(&["SELECT * FROM numbers VERSION AS OF 1"]).await;
     rows(&site.admin, "GRANT READ FILES ON LOCATION 'secret' TO bi").await;
     assert_eq!(site.count("numbers VERSION AS OF 1").await, "8");
+}
+
+#[tokio::test]
+async fn a_checkpoint_cannot_name_a_sidecar_outside_its_log() {
+    let site = Site::new().await;
+    rows(&site.admin, "ALTER TABLE secret SET TBLPROPERTIES ('delta.checkpointInterval' = '2')").await;
+    rows(&site.admin, "INSERT INTO secret (id) VALUES (1)").await;
+    let checkpoint = "secret/_delta_log/00000000000000000002.checkpoint.parquet";
+    let source = site.home.path("lake").join(checkpoint);
+    eventually("there is a checkpoint", || source.exists());
+    let first = fs::read_to_string(site.home.path("lake/secret/_delta_log/00000000000000000000.json")).unwrap();
+
+    for (table, sidecar) in [("fair", "own.parquet".to_owned()), ("foul", format!("../../../{checkpoint}"))] {
+        let log = site.home.path(&format!("lake/{table}/_delta_log"));
+        fs::create_dir_all(log.join("_sidecars")).unwrap();
+        let size = fs::copy(&source, log.join("_sidecars/own.parquet")).unwrap();
+        let features = ["v2Checkpoint"];
+        let actions = [
+            json!({"protocol":
+                {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}}),
+            serde_json::from_str(first.lines().nth(1).unwrap()).unwrap(),
+            json!({"checkpointMetadata": {"version": 0}}),
+            json!({"sidecar": {"path": sidecar, "sizeInBytes": size, "modificationTime": 0}}),
+        ];
+        let lines = actions.map(|action| format!("{action}\n"));
+        fs::write(log.join("00000000000000000000.json"), lines[..2].concat()).unwrap();
+        fs::write(log.join(format!("{:020}.checkpoint.{}.json", 0, uuid::Uuid::new_v4())), lines.concat()).unwrap();
+    }
+    rows(&site.admin, "DESCRIBE DETAIL fair").await;
+    assert!(error(&site.admin, "DESCRIBE DETAIL foul").await.message().contains("sidecar"));
 }

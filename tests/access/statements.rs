@@ -20,6 +20,9 @@ async fn a_table_that_is_not_granted_tells_nothing() {
         "ANALYZE secret",
     ])
     .await;
+    let sizes = "SELECT relname, reltuples FROM pg_class WHERE relname IN ('numbers', 'secret') ORDER BY 1";
+    assert_eq!(rows(&site.bi, sizes).await, ["numbers|5", "secret|-1"]);
+    assert!(rows(&site.bi, "SELECT * FROM pg_stats WHERE tablename = 'secret'").await.is_empty());
     assert_eq!(rows(&site.bi, "SELECT count(*) FROM numbers VERSION AS OF 0").await, ["5"]);
 }
 

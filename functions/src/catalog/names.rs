@@ -31,7 +31,7 @@ pub fn parse(kind: Reg, written: &str, context: &Context) -> Result<Value> {
     Ok(reg::build(oid, &name_of(kind, oid, context)?))
 }
 
-fn find(kind: Reg, written: &str, context: &Context) -> Result<u32> {
+pub(super) fn find(kind: Reg, written: &str, context: &Context) -> Result<u32> {
     let name = written.trim().strip_prefix("pg_catalog.").unwrap_or(written.trim());
     let (name, args) = match (kind, name.strip_suffix(')').and_then(|rest| rest.split_once('('))) {
         (Reg::Proc | Reg::Oper, _) => (name, None),

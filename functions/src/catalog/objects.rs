@@ -173,8 +173,8 @@ fn pg_get_expr(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
 
 /// Gives the name of a role.
 #[scalar("pg_get_userbyid(oid) -> name", stable, example("pg_get_userbyid(1)", "unknown (OID=1)"))]
-fn pg_get_userbyid(oid: u32, context: &Context, out: &mut String) {
-    out.push_str(&if oid == 10 { context.user.clone() } else { format!("unknown (OID={oid})") });
+fn pg_get_userbyid(oid: u32, context: &Context, out: &mut String) -> Result<()> {
+    context.catalog()?.role_name(oid).map(|name| out.push_str(&name))
 }
 
 /// Gives the name of the encoding with a number. Tarn has only UTF8.

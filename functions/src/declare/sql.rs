@@ -118,6 +118,7 @@ markers! {
     Regoper = Formal::Exact(Type::Reg(Reg::Oper));
     Regoperator = Formal::Exact(Type::Reg(Reg::Operator));
     Pgnodetree = Formal::Exact(Type::NODE_TREE);
+    AclitemArray = Formal::ArrayOf(Type::ACL_ITEM);
     NameArray = Formal::ArrayOf(Type::Name);
     Any = Formal::Any;
     Anyelement = Formal::Same(Shape::Element);

@@ -88,10 +88,13 @@ impl Catalog for LakeCatalog {
                 let message = format!("cannot read a past version of system relation \"{}\"", system.name);
                 return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
             }
+            if !needs.is_empty() {
+                system.require_reader(&self.work, view)?;
+            }
             return Ok(Some(system.relation(&self.objects)));
         }
         let mut work = self.work.lock();
-        let role = view.map_or(work.role(), |view| work.rights(view).owner);
+        let role = work.reader(view);
         let found = Self::look_up(&mut work, lookup, role)?;
         if let Some(relation) = found.as_ref().filter(|_| !matches!(lookup, Lookup::Path(..))) {
             work.require(role, relation.oid(), needs)?;

@@ -125,7 +125,7 @@ impl SystemCatalog for Objects {
                 return Err(Error::new(SqlState::INVALID_NAME, "invalid name syntax"));
             }
             Reg::Namespace => return self.find_schema(last),
-            Reg::Role => ("role", None),
+            Reg::Role => ("role", self.roles()?.find(&last.name)),
             Reg::Collation => ("collation", COLLATIONS.iter().find(|(_, own)| *own == last.name).map(|(oid, _)| *oid)),
             _ => return Err(Error::unsupported("text search")),
         };
@@ -136,6 +136,7 @@ impl SystemCatalog for Objects {
         Ok(match kind {
             Reg::Class => self.class_name(oid)?,
             Reg::Namespace => self.schemas(Some(&[oid]))?.iter().find(|(own, _)| *own == oid).map(|it| quoted(&it.1)),
+            Reg::Role => self.roles().map(|roles| roles.get(oid).map(|_| quoted(&roles.name(oid))))?,
             Reg::Collation => COLLATIONS.iter().find(|(own, _)| *own == oid).map(|(_, name)| quoted(name)),
             _ => None,
         })
@@ -160,7 +161,7 @@ impl SystemCatalog for Objects {
                 "pg_temp" => lake.temporary_schema().is_some(),
                 _ => [PG_CATALOG.name, STANDARD_SCHEMA.name].contains(&name) || lake.has_schema(name)?,
             };
-            if exists && !schemas.iter().any(|earlier| earlier == name) {
+            if exists && lake.may_use(name) && !schemas.iter().any(|earlier| earlier == name) {
                 schemas.push(name.to_owned());
             }
         }

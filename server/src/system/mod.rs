@@ -3,6 +3,7 @@
 //! The files in `relations/` declare every relation's columns, and the SQL of the views that have any. A function in
 //! [`rows`] gives the rows of a relation without SQL. One that has neither is empty.
 
+mod access;
 mod columns;
 mod constraints;
 mod lookups;
@@ -14,14 +15,12 @@ mod scan;
 use std::sync::Arc;
 
 use tarn_planner::{Content, Relation, RowCount, Source, Table, TableId};
-use tarn_storage::Oid;
+use tarn_storage::SUPERUSER;
 
 pub use self::objects::Objects;
 pub use self::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA};
 use self::scan::Rows;
 
-/// The owner of all that is built in.
-const SUPERUSER: Oid = 10;
 /// Whatever is planned before a relation's rows are computed goes by this.
 const GUESSED_ROWS: usize = 100;
 

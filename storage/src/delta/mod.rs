@@ -5,6 +5,7 @@
 
 mod actions;
 mod checkpoint;
+mod confined;
 mod design;
 mod gate;
 mod header;

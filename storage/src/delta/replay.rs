@@ -13,6 +13,7 @@ use delta_kernel::{EngineData, KernelError, KernelResult, Snapshot, SnapshotRef}
 use tarn_types::{Error, Result, SqlState};
 use url::Url;
 
+use super::confined::Confined;
 use super::{AddAction, Header, RemoveAction};
 use crate::store::{Store, guard, show};
 
@@ -51,8 +52,8 @@ impl Version {
     /// The remove actions that the log still holds. Blocks.
     pub fn tombstones(&self, store: &Store) -> Result<Vec<RemoveAction>> {
         call_kernel(store, self.root(), || {
-            let mut tombstones = Vec::new();
-            for batch in self.0.log_segment().read_actions(store.kernel(), LOG_REMOVE_SCHEMA.clone())? {
+            let (engine, mut tombstones) = (Confined::new(store, self.root()), Vec::new());
+            for batch in self.0.log_segment().read_actions(&engine, LOG_REMOVE_SCHEMA.clone())? {
                 let rows = struct_of(batch?.actions)?;
                 for remove in (0..rows.len()).filter_map(|row| Row(&rows, row).nested("remove")) {
                     tombstones.extend(remove.remove_action());
@@ -66,8 +67,8 @@ impl Version {
     pub fn files(&self, store: &Store) -> Result<Vec<AddAction>> {
         call_kernel(store, self.root(), || {
             let scan = self.0.clone().scan_builder().without_row_transforms().build()?;
-            let mut files = Vec::new();
-            for metadata in scan.scan_metadata(store.kernel())? {
+            let (engine, mut files) = (Confined::new(store, self.root()), Vec::new());
+            for metadata in scan.scan_metadata(&engine)? {
                 let rows = struct_of(metadata?.scan_files.apply_selection_vector()?)?;
                 for row in 0..rows.len() {
                     let action = Row(&rows, row).add_action();

@@ -28,11 +28,12 @@ pub struct SystemSchema {
 pub const PG_CATALOG: SystemSchema = SystemSchema { oid: 11, name: "pg_catalog" };
 pub const STANDARD_SCHEMA: SystemSchema = SystemSchema { oid: 13328, name: "information_schema" };
 
-const FILES: [(SystemSchema, &str); 5] = [
+const FILES: [(SystemSchema, &str); 6] = [
     (PG_CATALOG, include_str!("tables.txt")),
     (PG_CATALOG, include_str!("views.txt")),
     (PG_CATALOG, include_str!("statistics.txt")),
     (STANDARD_SCHEMA, include_str!("information_schema.txt")),
+    (STANDARD_SCHEMA, include_str!("information_schema_access.txt")),
     (STANDARD_SCHEMA, include_str!("information_schema_other.txt")),
 ];
 

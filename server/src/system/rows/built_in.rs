@@ -1,9 +1,10 @@
 //! The objects that are the same in every lake.
 
-use tarn_storage::Oid;
+use tarn_storage::{DATABASE, Oid};
 use tarn_types::built_in::{BUILT_IN, BuiltIn};
 use tarn_types::{Result, Type};
 
+use super::roles::acl;
 use super::routines::function;
 use crate::system::scan::{Row, Scan};
 use crate::system::{PG_CATALOG, SUPERUSER};
@@ -11,7 +12,6 @@ use crate::system::{PG_CATALOG, SUPERUSER};
 pub const HEAP: Oid = 2;
 pub const BTREE: Oid = 403;
 pub const INTERNAL_LANGUAGE: Oid = 12;
-const DATABASE: Oid = 5;
 const DEFAULT_TABLESPACE: Oid = 1663;
 const DEFAULT_COLLATION: Oid = 100;
 const C_COLLATION: Oid = 950;
@@ -138,11 +138,11 @@ pub fn collations(scan: &mut Scan) -> Result<()> {
 
 /// The one database has whatever name the client asked for.
 pub fn databases(scan: &mut Scan) -> Result<()> {
-    let name = scan.context.database.clone();
+    let (name, lake) = (scan.context.database.clone(), scan.objects.lake()?);
     let mut row = scan.row();
     row.set("oid", DATABASE).set("datname", name).set("datdba", SUPERUSER).set("dattablespace", DEFAULT_TABLESPACE);
     row.set("encoding", UTF8).set("datlocprovider", 'c').set("datcollate", "C").set("datctype", "C");
-    row.set("datallowconn", true).set("datconnlimit", -1);
+    row.set("datallowconn", true).set("datconnlimit", -1).set("datacl", acl(&lake.roles(), &lake.rights(DATABASE)));
     Ok(())
 }
 
@@ -153,17 +153,5 @@ pub fn tablespaces(scan: &mut Scan) -> Result<()> {
 
 pub fn languages(scan: &mut Scan) -> Result<()> {
     scan.row().set("oid", INTERNAL_LANGUAGE).set("lanname", "internal").set("lanowner", SUPERUSER);
-    Ok(())
-}
-
-pub fn roles(scan: &mut Scan) -> Result<()> {
-    let name = scan.context.user.clone();
-    let mut row = scan.row();
-    row.set("oid", SUPERUSER).set("rolname", name).set("rolconnlimit", -1).set("rolpassword", "********");
-    for right in
-        ["rolsuper", "rolinherit", "rolcreaterole", "rolcreatedb", "rolcanlogin", "rolreplication", "rolbypassrls"]
-    {
-        row.set(right, true);
-    }
     Ok(())
 }

@@ -6,14 +6,17 @@ use tarn_storage::{KeyKind, Kind, Oid};
 use tarn_types::{Result, Type};
 
 use super::built_in::{BTREE, HEAP, Layout};
-use crate::system::SUPERUSER;
+use super::roles::acl;
 use crate::system::columns::default_text;
 use crate::system::constraints::{derived_oid, is_index};
 use crate::system::scan::Scan;
 
 pub fn namespaces(scan: &mut Scan) -> Result<()> {
+    let lake = scan.objects.lake()?;
     for (oid, name) in scan.objects.schemas(scan.oids("oid").as_deref())? {
-        scan.row().set("oid", oid).set("nspname", name).set("nspowner", SUPERUSER);
+        let (mut row, rights) = (scan.row(), lake.schema_rights(&name));
+        row.set("oid", oid).set("nspname", name).set("nspowner", rights.owner);
+        row.set_with("nspacl", || acl(&lake.roles(), &rights));
     }
     Ok(())
 }
@@ -27,7 +30,8 @@ pub fn classes(scan: &mut Scan) -> Result<()> {
             related.extend([*table, references]);
         }
     }
-    let (temporary, counts_columns) = (objects.lake()?.temporary_schema(), scan.reads("relnatts"));
+    let lake = objects.lake()?;
+    let (temporary, counts_columns) = (lake.temporary_schema(), scan.reads("relnatts"));
     for class in scan.relations()? {
         let columns = if counts_columns { objects.columns(&class, context)?.len() } else { 0 };
         let (method, file): (Oid, Oid) = match class.kind {
@@ -37,7 +41,8 @@ pub fn classes(scan: &mut Scan) -> Result<()> {
         };
         let mut row = scan.row();
         row.set("oid", class.oid).set("relname", class.name.as_str()).set("relnamespace", class.schema_oid);
-        row.set("relowner", SUPERUSER);
+        row.set_with("relowner", || lake.rights(class.oid).owner);
+        row.set_with("relacl", || acl(&lake.roles(), &lake.rights(class.oid)));
         row.set("relkind", class.kind_code()).set("relam", method).set("relfilenode", file).set("relispopulated", true);
         row.set("relpersistence", if Some(class.schema_oid) == temporary { 't' } else { 'p' });
         row.set("relreplident", if class.kind == Kind::Table { 'd' } else { 'n' });
@@ -45,7 +50,8 @@ pub fn classes(scan: &mut Scan) -> Result<()> {
         // PostgreSQL's foreign keys are triggers, so some clients look for none unless this is set.
         row.set("relhastriggers", related.contains(&class.oid)).set("relnatts", columns);
         row.set_with("relchecks", || objects.snapshot(&class).map_or(0, |table| table.definition().checks.len()));
-        row.set_with("reltuples", || objects.snapshot(&class).map_or(-1.0, |table| table.statistics().rows()));
+        let readable = || objects.may_read(&class).then(|| objects.snapshot(&class)).flatten();
+        row.set_with("reltuples", || readable().map_or(-1.0, |table| table.statistics().rows()));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod built_in;
 mod classes;
 mod constraints;
 mod links;
+mod roles;
 mod routines;
 
 use tarn_types::Result;
@@ -44,15 +45,20 @@ const fn from_lake(
 }
 
 pub static PROVIDERS: &[Provider] = &[
+    at_hand("location_privileges", roles::location_privileges),
     at_hand("pg_aggregate", routines::aggregates),
     at_hand("pg_am", built_in::access_methods),
     from_lake("pg_attrdef", "adrelid", Logs::Always, classes::defaults),
     from_lake("pg_attribute", "attrelid", Logs::Always, classes::attributes),
+    at_hand("pg_auth_members", roles::memberships),
+    at_hand("pg_authid", roles::private_records),
     at_hand("pg_cast", routines::casts),
     from_lake("pg_class", "oid", Logs::For(&["relchecks", "relnatts", "reltuples"]), classes::classes),
     at_hand("pg_collation", built_in::collations),
     from_lake("pg_constraint", "conrelid", Logs::Always, constraints::constraints),
     at_hand("pg_database", built_in::databases),
+    at_hand("pg_db_role_setting", roles::role_settings),
+    at_hand("pg_default_acl", roles::default_privileges),
     from_lake("pg_depend", "objid", NEVER, links::dependencies),
     from_lake("pg_description", "objoid", Logs::Always, links::descriptions),
     from_lake("pg_index", "indrelid", Logs::For(constraints::INDEX_KEY_COLUMNS), constraints::indexes),
@@ -63,7 +69,8 @@ pub static PROVIDERS: &[Provider] = &[
     at_hand("pg_opfamily", built_in::operator_families),
     at_hand("pg_proc", routines::functions),
     from_lake("pg_rewrite", "ev_class", NEVER, links::rules),
-    at_hand("pg_roles", built_in::roles),
+    at_hand("pg_roles", roles::public_records),
+    at_hand("pg_shdescription", roles::comments),
     at_hand("pg_tablespace", built_in::tablespaces),
     at_hand("pg_type", built_in::types),
 ];

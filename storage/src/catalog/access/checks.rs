@@ -28,6 +28,11 @@ impl Transaction {
         self.options.actor.role
     }
 
+    /// Whose privileges count for a name in the statement, or in the query of a `view`.
+    pub fn reader(&self, view: Option<Oid>) -> Oid {
+        view.map_or(self.role(), |view| self.rights(view).owner)
+    }
+
     /// The roles as of the last name that was looked up, with this transaction's changes.
     pub fn roles(&self) -> Roles {
         Roles { catalog: Arc::clone(&self.catalog), alias: self.options.actor.alias.clone() }
@@ -72,7 +77,7 @@ impl Transaction {
         }
     }
 
-    pub(in crate::catalog) fn may_use(&self, schema: &str) -> bool {
+    pub fn may_use(&self, schema: &str) -> bool {
         self.role() == SUPERUSER || self.schema_privileges(self.role(), schema).contains(Privileges::USAGE)
     }
 
