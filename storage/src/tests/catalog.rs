@@ -237,6 +237,13 @@ fn a_catalog_in_format_1_opens() {
     let keys: Vec<_> = work.keys(orders.oid).into_iter().map(|key| key.name).collect();
     assert_eq!(keys, ["orders_pkey", "by_n", "orders_n_key", "orders_n_fkey"]);
     assert!(["doomed", "garbled"].iter().all(|name| work.lookup(None, unquoted(name)).unwrap().is_none()));
+
+    let roles = work.roles();
+    let [ann, team] = ["ann", "team"].map(|name| roles.existing(name).unwrap());
+    assert!(roles.get(ann).is_some_and(|ann| ann.attributes.login && ann.settings["search_path"] == "shop"));
+    assert_eq!(work.schema_rights("shop").owner, team);
+    assert_eq!(roles.grantable(ann, &work.rights(orders.oid)), tarn_types::Privileges::SELECT);
+    assert_eq!((work.locations().count(), work.default_acls().count()), (1, 1));
 }
 
 #[test]
