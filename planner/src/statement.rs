@@ -6,8 +6,8 @@ use std::sync::Arc;
 use sqlparser::ast;
 use tarn_types::Error;
 
-use crate::access::Access;
 use crate::ExplainOptions;
+use crate::access::Access;
 use crate::ddl::{Ddl, Upkeep};
 use crate::dml::ChangeText;
 use crate::parse::Source;

@@ -75,10 +75,10 @@ fn json(
 
 /// Makes a JSON array of the values. The strict forms leave out NULLs.
 #[aggregate(
-    "json_agg(anyelement) -> json",
-    "json_agg_strict(anyelement) -> json",
-    "jsonb_agg(anyelement) -> jsonb",
-    "jsonb_agg_strict(anyelement) -> jsonb",
+    "json_agg(any) -> json",
+    "json_agg_strict(any) -> json",
+    "jsonb_agg(any) -> jsonb",
+    "jsonb_agg_strict(any) -> jsonb",
     ordered,
     example("json_agg(x ORDER BY x) FROM (VALUES (1), (NULL)) t(x)", "[1, null]")
 )]

@@ -183,8 +183,6 @@ impl Writer<'_> {
 }
 
 fn is_number(ty: &Type) -> bool {
-    matches!(
-        ty,
-        Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Decimal { .. } | Type::Numeric
-    )
+    use Type::{Decimal, Float4, Float8, Int2, Int4, Int8, Numeric, WideNumeric};
+    matches!(ty, Int2 | Int4 | Int8 | Float4 | Float8 | Decimal { .. } | Numeric | WideNumeric { .. })
 }

@@ -91,7 +91,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn output_name(&self, expr: &Expr) -> String {
-        let fallback = match unnested(expr) {
+        let subscripted = if let Expr::CompoundFieldAccess { root, .. } = unnested(expr) { root } else { expr };
+        let fallback = match unnested(subscripted) {
             Expr::Cast { data_type, .. } => type_label(data_type),
             Expr::Case { .. } => Some("case"),
             _ => None,

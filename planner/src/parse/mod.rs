@@ -124,5 +124,5 @@ fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserEr
     };
     // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
     let place = failed_at.max(dialect.furthest()).min(cursor.end());
-    Err(sql_json::refusal(cursor.rest()).unwrap_or_else(|| cursor.source.syntax_error(place)))
+    Err(cursor.source.syntax_error(place))
 }

@@ -2,8 +2,7 @@
 
 use sqlparser::ast::{CastKind, Expr, FunctionArgumentClause, FunctionArguments, Ident, Value, WindowType};
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
-use tarn_types::Error;
+use sqlparser::tokenizer::Token;
 
 use super::cursor::word;
 use super::primary::{Parsed, call, eat, expect, function, parenthesized, unexpected};
@@ -11,13 +10,6 @@ use super::{marker, type_name};
 
 pub(super) fn is_constructor(name: &str) -> bool {
     matches!(name, "json" | "json_serialize" | "json_array" | "json_object" | "json_arrayagg" | "json_objectagg")
-}
-
-/// The error for a statement that could not be parsed, if it calls a query function, whose clauses are not read.
-pub(super) fn refusal(tokens: &[TokenWithSpan]) -> Option<Error> {
-    let mut calls = tokens.windows(2).filter(|pair| pair[1].token == Token::LParen).filter_map(|it| word(&it[0].token));
-    let name = calls.find(|name| matches!(*name, "json_exists" | "json_query" | "json_table" | "json_value"))?;
-    Some(Error::unsupported(name.to_uppercase()).hint("Use jsonb_path_query or jsonb_to_recordset."))
 }
 
 /// Reads what follows the constructor's name.

@@ -71,6 +71,10 @@ impl Scope<'_> {
 
     /// Strict mode goes on after the first item, since an error may follow.
     pub fn exists(self, term: &Term) -> Result<bool> {
+        // Here alone, PostgreSQL passes over what cannot take a sign.
+        if let (Start::Signed { operand, .. }, [], true) = (&term.start, &term.steps[..], self.is_lax) {
+            return Ok(self.operands(operand)?.iter().any(|item| Jsonb::new(item).kind() == Kind::Number));
+        }
         let mut found = false;
         finish(self.term(term, &mut |_| {
             found = true;

@@ -11,8 +11,8 @@ use tarn_types::{Type, Value, key};
 use super::{Subquery, is_correlated, with_defaults};
 use crate::Environment;
 use crate::logical::{JoinKind, Plan, SharedId};
-use crate::optimize::scalar::{ColumnSet, Substitution, reads_only, substitute};
 use crate::optimize::copy::{rename, union_of_sets};
+use crate::optimize::scalar::{ColumnSet, Substitution, reads_only, substitute};
 use crate::optimize::{Optimizer, bottom_up};
 
 /// Computes the left side once, and reads it both for the join and for the domain.
