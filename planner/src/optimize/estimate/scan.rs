@@ -27,6 +27,8 @@ const QUICK_SAMPLE_ROWS: usize = 2048;
 const LARGE_TABLE_ROWS: f64 = 200_000.0;
 
 type Columns = [(Column, usize)];
+/// A scan, and the rows in its table, which for a computed one are known only late.
+type Question = (Vec<(Column, usize)>, Vec<Expr>, u64);
 
 /// Estimates a query's scans, each of them once.
 #[derive(Default)]
@@ -35,7 +37,7 @@ pub struct Scans {
     /// The columns that joins compare, and those that any condition or grouping reads.
     keys: ColumnSet,
     telling: ColumnSet,
-    known: RefCell<FxHashMap<(Vec<(Column, usize)>, Vec<Expr>), Estimate>>,
+    known: RefCell<FxHashMap<Question, Estimate>>,
 }
 
 impl Scans {
@@ -77,7 +79,7 @@ impl Scans {
         }
         let mut known = self.known.borrow_mut();
         known
-            .entry((columns.to_vec(), filters.to_vec()))
+            .entry((columns.to_vec(), filters.to_vec(), table.statistics.rows() as u64))
             .or_insert_with(|| self.work_out(table, columns, filters, context))
             .clone()
     }
