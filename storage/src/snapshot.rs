@@ -117,14 +117,14 @@ impl Snapshot {
 }
 
 impl Contents {
-    pub fn empty(header: Header) -> Result<Self> {
-        let layout = Arc::new(Layout::new(&header)?);
-        Ok(Self { header: Arc::new(header), layout, files: Vec::new() })
+    pub fn empty(header: Header) -> Self {
+        let layout = Arc::new(Layout::new(&header));
+        Self { header: Arc::new(header), layout, files: Vec::new() }
     }
 
     /// The same files under another header. What has been learnt of them is kept if the schema stands.
     pub fn under(self, header: Header) -> Result<Self> {
-        let Self { header, layout, .. } = Self::empty(header)?;
+        let Self { header, layout, .. } = Self::empty(header);
         let stands = layout.schema == self.layout.schema && layout.table_id == self.layout.table_id;
         let layout = if stands { Arc::clone(&self.layout) } else { layout };
         self.moved(header, layout)

@@ -82,7 +82,7 @@ pub enum Alteration {
     AddColumn(ColumnDefinition),
     DropColumn { column: usize },
     RenameColumn { column: usize, name: String },
-    SetType { column: usize, ty: Type },
+    SetType { column: usize, ty: Type, precision: Option<TimePrecision> },
     SetNullable { column: usize, nullable: bool },
     SetDefault { column: usize, default: Option<String> },
     SetColumnComment { column: usize, comment: Option<String> },

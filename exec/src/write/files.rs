@@ -29,7 +29,8 @@ impl Files {
 
     /// Ends every file, each on a worker of its own.
     pub async fn finish(&self, query: &Query) -> Result<Vec<NewFile>> {
-        let parts = std::mem::take(&mut *self.idle.lock());
+        let mut parts = std::mem::take(&mut *self.idle.lock());
+        PartWriter::regroup(&mut parts);
         let tasks = parts.into_iter().map(|part| query.scheduler.spawn(async move { part.finish().await }));
         Ok(try_join_all(tasks).await?.into_iter().flatten().collect())
     }

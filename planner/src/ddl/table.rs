@@ -109,7 +109,7 @@ pub struct Like {
 pub enum Action {
     AddColumn { column: ColumnSpec, constraints: Vec<Constraint>, if_exists: IfExists },
     DropColumn { column: Identifier, missing_ok: bool, cascade: bool },
-    SetType { column: Identifier, ty: Type, using: Option<Expression> },
+    SetType { column: Identifier, ty: Type, precision: Option<TimePrecision>, using: Option<Expression> },
     SetDefault { column: Identifier, default: Option<Expression> },
     SetNullable { column: Identifier, nullable: bool },
     SetComment { column: Identifier, comment: String },

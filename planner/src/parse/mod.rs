@@ -110,19 +110,30 @@ fn deferring(statement: Result<Statement>) -> Result<Statement> {
 
 /// Has sqlparser read all the rest of a statement by some rule of the grammar.
 fn read<T>(cursor: &Cursor, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
-    depth::check(cursor.rest())?;
-    refused::check(cursor.rest(), cursor.source)?;
+    let whole = |parser: &mut Parser| {
+        let tree = rule(parser)?;
+        parser.expect_token(&Token::EOF).map(|_| tree)
+    };
+    read_start(cursor.source, cursor.rest(), cursor.end(), whole).map(|(tree, _)| tree)
+}
+
+/// Has sqlparser read as much as it will of some tokens, which stop before `end`. Also gives where it got to.
+fn read_start<T>(
+    source: &Source,
+    tokens: &[TokenWithSpan],
+    end: Place,
+    rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>,
+) -> Result<(T, Place)> {
+    depth::check(tokens)?;
+    refused::check(tokens, source)?;
     let dialect = TarnDialect::default();
     let mut parser = Parser::new(&dialect)
         .with_recursion_limit(depth::PARSER_RECURSION)
-        .with_tokens_with_locations(tokens::rewrite(cursor.rest()));
-    let failed_at = match rule(&mut parser) {
-        Ok(ast) if parser.peek_token_ref().token == Token::EOF => return Ok(ast),
-        Ok(_) => Place::of(parser.peek_token_ref().span),
-        Err(ParserError::RecursionLimitExceeded) => return Err(too_complex()),
-        Err(error) => Place::in_message(&error.to_string()),
-    };
-    // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
-    let place = failed_at.max(dialect.furthest()).min(cursor.end());
-    Err(cursor.source.syntax_error(place))
+        .with_tokens_with_locations(tokens::rewrite(tokens));
+    match rule(&mut parser) {
+        Ok(tree) => Ok((tree, Place::of(parser.peek_token_ref().span))),
+        Err(ParserError::RecursionLimitExceeded) => Err(too_complex()),
+        // The parser backtracks, and reports its last attempt. PostgreSQL reports the attempt that got furthest.
+        Err(error) => Err(source.syntax_error(Place::in_message(&error.to_string()).max(dialect.furthest()).min(end))),
+    }
 }

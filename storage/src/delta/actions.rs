@@ -116,6 +116,12 @@ impl AddAction {
         file_key(&self.path, self.deletion_vector.as_ref())
     }
 
+    /// The text for the partition column with this physical name, which some writers spell in another case.
+    pub fn partition_value(&self, name: &str) -> Option<&str> {
+        let in_any_case = || self.partition_values.iter().find(|(key, _)| key.to_lowercase() == name.to_lowercase());
+        self.partition_values.get(name).or_else(|| Some(in_any_case()?.1)).map(String::as_str)
+    }
+
     /// The line that adds the file to a table whose partition columns have these physical names.
     pub fn adding(&self, partition_by: &[&str], data_change: bool) -> Json {
         let mut action = self.describe(partition_by, data_change);
@@ -139,7 +145,7 @@ impl AddAction {
     }
 
     fn describe(&self, partition_by: &[&str], data_change: bool) -> Json {
-        let values: BTreeMap<_, _> = partition_by.iter().map(|&name| (name, self.partition_values.get(name))).collect();
+        let values: BTreeMap<_, _> = partition_by.iter().map(|&name| (name, self.partition_value(name))).collect();
         let mut action =
             json!({"path": self.path, "partitionValues": values, "size": self.size, "dataChange": data_change});
         if let Some(vector) = &self.deletion_vector {

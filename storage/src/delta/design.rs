@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use delta_kernel::schema::{DataType, MetadataValue, StructField};
+use delta_kernel::table_features::ColumnMappingMode;
 use serde_json::json;
-use tarn_types::{Alteration, Check, ColumnDefinition, Error, Result, SqlState, TableDefinition, Type};
+use tarn_types::{Alteration, Check, ColumnDefinition, Error, Result, SqlState, TableDefinition, TimePrecision, Type};
 use url::Url;
 use uuid::Uuid;
 
 use super::gate::HONOURED;
 use super::header::{COMMENT, DEFAULT, DELTA_DEFAULT, INVARIANT, invariant};
 use super::properties::{self, *};
-use super::schema::with_nested;
+use super::schema::{PLACEHOLDER, sql_columns, with_nested};
 use super::sql_types::{PRECISION, SQL_TYPE, annotation, delta_type};
-use super::{Header, Metadata, Protocol, now_millis};
+use super::{Header, Metadata, Protocol, Shape, now_millis};
 
 const COLUMN_ID: &str = "delta.columnMapping.id";
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
@@ -88,7 +89,10 @@ impl Header {
     pub fn needs_rewrite(&self, alteration: &Alteration) -> bool {
         match alteration {
             Alteration::DropColumn { .. } | Alteration::RenameColumn { .. } => !self.maps_columns(),
-            Alteration::SetType { column, ty } => self.definition.columns[*column].ty != *ty,
+            Alteration::SetType { column, ty, precision } => {
+                let old = &self.definition.columns[*column];
+                old.ty != *ty || precision.as_ref().is_some_and(|new| Some(new) != old.precision.as_ref())
+            }
             Alteration::AddColumn(column) => column.default.is_some(),
             _ => false,
         }
@@ -105,7 +109,7 @@ impl Header {
     }
 
     fn design(&self) -> Design {
-        let fields = self.configuration.logical_schema().fields().cloned().collect();
+        let fields = sql_columns(&self.configuration.logical_schema()).cloned().collect();
         Design { protocol: self.protocol.clone(), metadata: self.metadata.clone(), fields }
     }
 
@@ -149,7 +153,9 @@ impl Design {
                     .filter(|key| **key == old)
                     .for_each(|key| key.clone_from(name));
             }
-            Alteration::SetType { column, ty } => set_type(&mut self.fields[*column], ty)?,
+            Alteration::SetType { column, ty, precision } => {
+                set_type(&mut self.fields[*column], ty, precision.as_ref())?
+            }
             Alteration::SetNullable { column, nullable } => self.fields[*column].nullable = *nullable,
             Alteration::SetDefault { column, default } => {
                 set_text(&mut self.fields[*column], DELTA_DEFAULT, None);
@@ -172,8 +178,7 @@ impl Design {
 
     fn add_column(&mut self, column: &ColumnDefinition) -> Result<()> {
         let mut field = StructField::new(&column.name, DataType::STRING, column.nullable);
-        set_type(&mut field, &column.ty)?;
-        set_text(&mut field, PRECISION, column.precision.as_ref().map(ToString::to_string));
+        set_type(&mut field, &column.ty, column.precision.as_ref())?;
         set_text(&mut field, DEFAULT, column.default.clone());
         set_text(&mut field, COMMENT, column.comment.clone());
         if mapping_mode(&self.metadata).is_some() {
@@ -224,6 +229,11 @@ impl Design {
     }
 
     fn finish(mut self, root: &Url) -> Result<Header> {
+        if self.fields.iter().all(|field| self.metadata.partition_columns.contains(&field.name)) {
+            let mut placeholder = StructField::nullable(PLACEHOLDER, DataType::BOOLEAN);
+            set_text(&mut placeholder, PLACEHOLDER, Some("true".into()));
+            self.fields.push(placeholder);
+        }
         self.check_columns()?;
         if mapping_mode(&self.metadata).is_some() {
             let highest = self.metadata.configuration.get(MAX_COLUMN_ID).and_then(|id| id.parse().ok());
@@ -252,9 +262,6 @@ impl Design {
             if !matches!(field.data_type, DataType::Primitive(_)) {
                 return Err(invalid(format!("cannot partition by column \"{name}\", which is not of a scalar type")));
             }
-        }
-        if self.fields.iter().all(|field| self.metadata.partition_columns.contains(&field.name)) {
-            return Err(Error::unsupported("a table with no columns, or only partition columns,"));
         }
         let reserved = ["_change_type", "_commit_version", "_commit_timestamp"];
         match reserved.iter().find(|&&name| names.contains(name)) {
@@ -314,13 +321,16 @@ fn is_lasting(key: &str) -> bool {
     is_bookkeeping(key) || key == IN_COMMIT_TIMESTAMPS
 }
 
-fn set_type(field: &mut StructField, ty: &Type) -> Result<()> {
+fn set_type(field: &mut StructField, ty: &Type, precision: Option<&TimePrecision>) -> Result<()> {
+    set_text(field, PRECISION, precision.map(ToString::to_string));
+    // Several Delta types read as one SQL type. The files are not rewritten then, and so the field must keep theirs.
+    if Shape::of_column(field, ColumnMappingMode::None).sql_type() == *ty {
+        return Ok(());
+    }
     field.data_type = delta_type(ty)?;
     set_text(field, SQL_TYPE, annotation(ty));
     // These describe the type that the field had.
-    field
-        .metadata
-        .retain(|key, _| !["delta.typeChanges", "__CHAR_VARCHAR_TYPE_STRING", PRECISION].contains(&key.as_str()));
+    field.metadata.retain(|key, _| !["delta.typeChanges", "__CHAR_VARCHAR_TYPE_STRING"].contains(&key.as_str()));
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use tarn_types::{Check, ColumnDefinition, Error, Field, Result, SqlState, TableD
 use url::Url;
 
 use super::properties::{APPEND_ONLY, CHANGE_FEED, CONSTRAINT_PREFIX, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS};
-use super::schema::text_of;
+use super::schema::{sql_columns, text_of};
 use super::sql_types::PRECISION;
 use super::{Metadata, Properties, Protocol, Schema};
 
@@ -41,7 +41,7 @@ impl Header {
     pub(super) fn of(configuration: TableConfiguration) -> Result<Self> {
         let protocol = recast(configuration.protocol()).map_err(invalid)?;
         let metadata = recast(configuration.metadata()).map_err(invalid)?;
-        let definition = define(&metadata, &configuration.logical_schema(), Schema::of(&configuration)?.fields);
+        let definition = define(&metadata, &configuration.logical_schema(), Schema::of(&configuration).fields);
         Ok(Self { protocol, metadata, definition, configuration })
     }
 
@@ -49,7 +49,7 @@ impl Header {
         self.configuration.table_root()
     }
 
-    pub fn schema(&self) -> Result<Schema> {
+    pub fn schema(&self) -> Schema {
         Schema::of(&self.configuration)
     }
 
@@ -115,7 +115,7 @@ fn define(metadata: &Metadata, schema: &SchemaRef, fields: Vec<Field>) -> TableD
         ..ColumnDefinition::new(name, ty)
     };
     let mut definition = TableDefinition {
-        columns: schema.fields().zip(fields).map(column).collect(),
+        columns: sql_columns(schema).zip(fields).map(column).collect(),
         partition_by: metadata.partition_columns.clone(),
         checks: schema.fields().filter_map(invariant).collect(),
         comment: metadata.description.clone(),

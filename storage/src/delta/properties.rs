@@ -98,6 +98,10 @@ impl Properties<'_> {
         self.is_on(AUTO_COMPACT)
     }
 
+    pub fn wants_optimized_writes(self) -> bool {
+        self.is_on(OPTIMIZE_WRITE)
+    }
+
     pub fn is_serializable(self) -> bool {
         self.0.get(ISOLATION_LEVEL).is_some_and(|level| level.eq_ignore_ascii_case("Serializable"))
     }

@@ -192,6 +192,9 @@ fn explain(store: &Store, table: &Url, error: KernelError) -> Error {
             store.error(table, error.as_ref())
         }
         KernelError::Unsupported(feature) => unreadable(SqlState::FEATURE_NOT_SUPPORTED, table, &feature),
+        KernelError::Schema(cause) if cause.starts_with("Unsupported") => {
+            unreadable(SqlState::FEATURE_NOT_SUPPORTED, table, &cause)
+        }
         KernelError::MaxCatalogVersion(_) => {
             unreadable(SqlState::FEATURE_NOT_SUPPORTED, table, "the feature \"catalogManaged\" is not supported")
         }

@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use delta_kernel::schema::{DataType, MetadataValue, StructField};
+use delta_kernel::schema::{DataType, MetadataValue, StructField, StructType};
 use delta_kernel::table_configuration::TableConfiguration;
 use delta_kernel::table_features::ColumnMappingMode;
-use tarn_types::{Field, Result, Type};
+use tarn_types::{Field, Type};
 
 use super::sql_types::{SQL_TYPE, annotated, scalar_type};
+
+/// Data files need a column. A table that has none for them gets one of this name, which is always NULL and which SQL
+/// does not see. The name is also a key in that field's metadata, to tell it from a column that a user has named so.
+pub(crate) const PLACEHOLDER: &str = "_tarn_placeholder";
 
 /// The columns of one version of a table.
 #[derive(Debug, PartialEq)]
@@ -47,14 +51,14 @@ pub(crate) enum Shape {
 }
 
 impl Schema {
-    pub fn of(configuration: &TableConfiguration) -> Result<Self> {
+    pub fn of(configuration: &TableConfiguration) -> Self {
         let mode = configuration.column_mapping_mode();
-        let column = |field: &StructField| {
-            let is_partition = configuration.logical_partition_columns().contains(&field.name);
-            let shape = Shape::of_column(field, mode)?;
-            Ok(Column { name: FieldName::of(field, mode), shape, is_partition })
+        let column = |field: &StructField| Column {
+            name: FieldName::of(field, mode),
+            shape: Shape::of_column(field, mode),
+            is_partition: configuration.logical_partition_columns().contains(&field.name),
         };
-        configuration.logical_schema().fields().map(column).collect::<Result<_>>().map(Self::new)
+        Self::new(sql_columns(&configuration.logical_schema()).map(column).collect())
     }
 
     pub fn new(columns: Vec<Column>) -> Self {
@@ -80,26 +84,26 @@ impl FieldName {
 }
 
 impl Shape {
-    fn of_column(field: &StructField, mode: ColumnMappingMode) -> Result<Self> {
+    pub(super) fn of_column(field: &StructField, mode: ColumnMappingMode) -> Self {
         match text_of(field, SQL_TYPE).and_then(|annotation| annotated(annotation, &field.data_type)) {
-            Some(Type::Array(element)) => Ok(Self::Array(Box::new(Self::Scalar(element.as_ref().clone())))),
-            Some(ty) => Ok(Self::Scalar(ty)),
+            Some(Type::Array(element)) => Self::Array(Box::new(Self::Scalar(element.as_ref().clone()))),
+            Some(ty) => Self::Scalar(ty),
             None => Self::of(&field.data_type, mode),
         }
     }
 
-    fn of(ty: &DataType, mode: ColumnMappingMode) -> Result<Self> {
-        let boxed = |ty| Self::of(ty, mode).map(Box::new);
-        Ok(match ty {
-            DataType::Primitive(primitive) => Self::Scalar(scalar_type(primitive)?),
-            DataType::Array(array) => Self::Array(boxed(&array.element_type)?),
-            DataType::Map(map) => Self::Map(boxed(&map.key_type)?, boxed(&map.value_type)?),
+    fn of(ty: &DataType, mode: ColumnMappingMode) -> Self {
+        let boxed = |ty| Box::new(Self::of(ty, mode));
+        match ty {
+            DataType::Primitive(primitive) => Self::Scalar(scalar_type(primitive)),
+            DataType::Array(array) => Self::Array(boxed(&array.element_type)),
+            DataType::Map(map) => Self::Map(boxed(&map.key_type), boxed(&map.value_type)),
             DataType::Struct(fields) => {
-                let member = |field| Ok((FieldName::of(field, mode), Self::of(&field.data_type, mode)?));
-                Self::Struct(fields.fields().map(member).collect::<Result<_>>()?)
+                let member = |field| (FieldName::of(field, mode), Self::of(&field.data_type, mode));
+                Self::Struct(fields.fields().map(member).collect())
             }
             DataType::Variant(_) => Self::Variant,
-        })
+        }
     }
 
     pub fn sql_type(&self) -> Type {
@@ -109,6 +113,11 @@ impl Shape {
             _ => Type::Jsonb,
         }
     }
+}
+
+/// The fields that SQL sees.
+pub(crate) fn sql_columns(schema: &StructType) -> impl Iterator<Item = &StructField> {
+    schema.fields().filter(|field| !field.metadata.contains_key(PLACEHOLDER))
 }
 
 /// A string in a field's metadata.

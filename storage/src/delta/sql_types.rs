@@ -88,8 +88,8 @@ pub(super) fn annotated(annotation: &str, stored: &DataType) -> Option<Type> {
     known.into_iter().chain(listed).find(|ty| ty.to_string() == name && delta_type(ty).is_ok_and(|ty| ty == *stored))
 }
 
-pub(super) fn scalar_type(primitive: &PrimitiveType) -> Result<Type> {
-    Ok(match primitive {
+pub(super) fn scalar_type(primitive: &PrimitiveType) -> Type {
+    match primitive {
         PrimitiveType::Boolean => Type::Bool,
         PrimitiveType::Byte | PrimitiveType::Short => Type::Int2,
         PrimitiveType::Integer => Type::Int4,
@@ -103,6 +103,6 @@ pub(super) fn scalar_type(primitive: &PrimitiveType) -> Result<Type> {
         PrimitiveType::Date => Type::Date,
         PrimitiveType::Timestamp => Type::TimestampTz,
         PrimitiveType::TimestampNtz => Type::Timestamp,
-        other => return Err(Error::unsupported(format_args!("the Delta type \"{other}\""))),
-    })
+        PrimitiveType::IntervalYearMonth | PrimitiveType::IntervalDayTime => Type::Interval,
+    }
 }

@@ -4,12 +4,21 @@ use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
 use delta_kernel::expressions::Scalar;
 use delta_kernel::schema::PrimitiveType;
+use percent_encoding::percent_decode_str;
 use tarn_types::{Error, Field, Result, SqlState, Type, Value, Zone, text};
+
+/// Hive's name for the folder of NULLs.
+pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Reads a partition value. An empty one is NULL, whatever the type.
 pub(crate) fn partition_value(field: &Field, text: Option<&str>) -> Result<Value> {
     let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(Value::Null) };
-    parse(&field.ty, text).ok_or_else(|| {
+    // Some writers have logged the value as it stands in the name of the file's folder.
+    let from_folder = || match text {
+        NULL_FOLDER => Some(Value::Null),
+        _ => parse(&field.ty, &percent_decode_str(text).decode_utf8().ok()?),
+    };
+    parse(&field.ty, text).or_else(from_folder).ok_or_else(|| {
         let message = format!("invalid value \"{text}\" for partition column \"{}\" of type {}", field.name, field.ty);
         Error::new(SqlState::DATA_CORRUPTED, message)
     })
@@ -33,6 +42,7 @@ pub(super) fn parse(ty: &Type, text: &str) -> Option<Value> {
         Type::Numeric if text.contains('.') => {
             text::parse(ty, text.trim_end_matches('0').trim_end_matches('.'), &Zone::default()).ok()?
         }
+        Type::Interval if let Some(interval) = super::intervals::parse(text) => Value::I128(interval.pack()),
         Type::Numeric
         | Type::WideNumeric { .. }
         | Type::Time

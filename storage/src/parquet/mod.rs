@@ -10,6 +10,7 @@ mod json;
 mod nested;
 mod scalars;
 mod schema;
+mod shredding;
 mod surrogate;
 mod variant;
 

@@ -1,13 +1,14 @@
 //! Nested columns as SQL values: an array of scalars becomes an array, and all else `jsonb`.
 
-use arrow::array::{Array, ArrayRef, AsArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use tarn_types::array::ArrayBuilder;
 use tarn_types::jsonb::{Jsonb, JsonbBuilder};
-use tarn_types::{Error, Flat, StringsBuilder, Type, ValueRef};
+use tarn_types::{Flat, StringsBuilder, Type, ValueRef};
 
-use super::{Conversion, Fault, json, scalars, surrogate, variant};
+use super::shredding::Variants;
+use super::{Conversion, Fault, json, scalars, surrogate};
 use crate::delta::Shape;
 
 /// The values of `array`, with the names and types that `shape` gives their parts.
@@ -44,10 +45,7 @@ enum Node<'a> {
     Map(OffsetBuffer<i32>, Box<[Tree<'a>; 2]>),
     /// A field that the file lacks has no tree.
     Struct(Vec<(&'a str, Option<Tree<'a>>)>),
-    Variant {
-        metadata: Flat,
-        value: Flat,
-    },
+    Variant(Box<Variants>),
     /// Parquet's type for what is always NULL.
     Null,
 }
@@ -94,17 +92,9 @@ impl<'a> Tree<'a> {
                 }
                 Node::Struct(fields)
             }
-            Shape::Variant => Self::variant(array.as_struct_opt().ok_or_else(mismatch)?)?,
+            Shape::Variant => Node::Variant(Box::new(Variants::new(array.as_struct_opt().ok_or_else(mismatch)?)?)),
         };
         Ok(Self { node, nulls: array.logical_nulls() })
-    }
-
-    fn variant(stored: &StructArray) -> Result<Node<'a>, Fault> {
-        if stored.column_by_name("typed_value").is_some() {
-            return Err(Error::unsupported("reading a shredded variant").into());
-        }
-        let part = |name| scalars::flat(stored.column_by_name(name).ok_or_else(|| format!("a variant has no {name}"))?);
-        Ok(Node::Variant { metadata: part("metadata")?, value: part("value")? })
     }
 
     fn is_null(&self, row: usize) -> bool {
@@ -140,9 +130,7 @@ impl<'a> Tree<'a> {
                 }
                 out.end();
             }
-            Node::Variant { metadata, value } => {
-                variant::write(metadata.strings().get(row), value.strings().get(row), out)?
-            }
+            Node::Variant(variants) => variants.write(row, out)?,
         }
         Ok(())
     }
@@ -159,6 +147,6 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn span(offsets: &OffsetBuffer<i32>, row: usize) -> std::ops::Range<usize> {
+pub(super) fn span(offsets: &OffsetBuffer<i32>, row: usize) -> std::ops::Range<usize> {
     offsets[row] as usize..offsets[row + 1] as usize
 }

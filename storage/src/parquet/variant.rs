@@ -7,19 +7,22 @@ use super::{Fault, json};
 
 /// Keeps the recursion well inside a worker's stack.
 const MAX_DEPTH: usize = 200;
+/// The kind of value that has members.
+const OBJECT: usize = 2;
 const MALFORMED: &str = "a variant is malformed";
 
 /// Adds the variant `value`, whose object keys are in `metadata`.
 pub(super) fn write(metadata: &[u8], value: &[u8], out: &mut JsonbBuilder) -> Result<(), Fault> {
-    let mut metadata = Cursor(metadata);
-    let header = metadata.unsigned(1)?;
-    if header & 0xf != 1 {
-        return Err(format!("a variant has the unknown version {}", header & 0xf).into());
+    Writer::new(metadata, value, out)?.value(Cursor(value), 0)
+}
+
+/// Adds the members of the variant `value`, which must be an object, to the object that is open.
+pub(super) fn write_members(metadata: &[u8], value: &[u8], out: &mut JsonbBuilder) -> Result<(), Fault> {
+    let mut bytes = Cursor(value);
+    match bytes.unsigned(1)? {
+        byte if byte & 3 == OBJECT => Writer::new(metadata, value, out)?.children(true, byte >> 2, bytes, 0),
+        _ => Err(MALFORMED.into()),
     }
-    let width = (header >> 6) + 1;
-    let count = metadata.unsigned(width)?;
-    let keys = Table::read(metadata, count, width)?;
-    Writer { keys, values_left: value.len(), out }.value(Cursor(value), 0)
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +75,18 @@ struct Writer<'a> {
     out: &'a mut JsonbBuilder,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(metadata: &'a [u8], value: &[u8], out: &'a mut JsonbBuilder) -> Result<Self, Fault> {
+        let mut metadata = Cursor(metadata);
+        let header = metadata.unsigned(1)?;
+        if header & 0xf != 1 {
+            return Err(format!("a variant has the unknown version {}", header & 0xf).into());
+        }
+        let width = (header >> 6) + 1;
+        let count = metadata.unsigned(width)?;
+        Ok(Self { keys: Table::read(metadata, count, width)?, values_left: value.len(), out })
+    }
+
     fn value(&mut self, mut bytes: Cursor, depth: usize) -> Result<(), Fault> {
         self.values_left = self.values_left.checked_sub(1).ok_or(MALFORMED)?;
         if depth > MAX_DEPTH {
@@ -83,28 +97,29 @@ impl Writer<'_> {
         match kind {
             0 => self.primitive(header, bytes),
             1 => json::write(&Type::Text, ValueRef::Bytes(bytes.take(header)?), self.out),
-            _ => self.container(kind == 2, header, bytes, depth),
+            _ => {
+                if kind == OBJECT {
+                    self.out.begin_object();
+                } else {
+                    self.out.begin_array();
+                }
+                self.children(kind == OBJECT, header, bytes, depth).map(|()| self.out.end())
+            }
         }
     }
 
-    fn container(&mut self, is_object: bool, header: usize, mut bytes: Cursor, depth: usize) -> Result<(), Fault> {
+    fn children(&mut self, is_object: bool, header: usize, mut bytes: Cursor, depth: usize) -> Result<(), Fault> {
         let (id_width, is_large) =
             if is_object { ((header >> 2 & 3) + 1, header & 16 != 0) } else { (0, header & 4 != 0) };
         let count = bytes.unsigned(if is_large { 4 } else { 1 })?;
         let mut ids = Cursor(bytes.take(count * id_width)?);
         let children = Table::read(bytes, count, (header & 3) + 1)?;
-        if is_object {
-            self.out.begin_object();
-        } else {
-            self.out.begin_array();
-        }
         for index in 0..count {
             if is_object {
                 self.out.key(self.keys.text(ids.unsigned(id_width)?)?);
             }
             self.value(children.items.after(children.offset(index)?)?, depth + 1)?;
         }
-        self.out.end();
         Ok(())
     }
 

@@ -28,8 +28,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(header: &Header) -> Result<Self> {
-        Ok(Self::of(header.root().clone(), header.metadata.id.clone(), header.schema()?))
+    pub fn new(header: &Header) -> Self {
+        Self::of(header.root().clone(), header.metadata.id.clone(), header.schema())
     }
 
     pub fn of(root: Url, table_id: String, schema: Schema) -> Self {
@@ -76,7 +76,7 @@ impl DataFile {
         let url = layout.url(&add.path)?;
         let mut partition_values = Vec::new();
         for (index, column) in schema.columns.iter().enumerate().filter(|(_, column)| column.is_partition) {
-            let text = add.partition_values.get(&column.name.physical).map(String::as_str);
+            let text = add.partition_value(&column.name.physical);
             partition_values.push((index, partition_value(&schema.fields[index], text)?));
         }
         Ok(Self {

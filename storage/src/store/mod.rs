@@ -2,6 +2,7 @@
 
 mod claim;
 mod failure;
+mod kernel;
 mod locations;
 mod objects;
 mod put;
@@ -69,7 +70,7 @@ impl Store {
         Ok(Self {
             root,
             objects,
-            kernel: Box::new(kernel),
+            kernel: Box::new(kernel::Mended(kernel)),
             executor,
             runtime,
             reads,

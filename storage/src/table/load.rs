@@ -43,7 +43,7 @@ impl Table {
         self.checkpointed.fetch_max(replayed.checkpoint(), Relaxed);
         let mut contents = match other {
             Some(other) => Contents { files: Vec::new(), ..other.contents() }.under(replayed.header()?)?,
-            None => Contents::empty(replayed.header()?)?,
+            None => Contents::empty(replayed.header()?),
         };
         let known = other.iter().filter(|other| Arc::ptr_eq(&other.layout, &contents.layout));
         let known: FxHashMap<&str, &Arc<DataFile>> =

@@ -126,7 +126,7 @@ impl Lake {
             Some(location) => self.tables.table(self.tables.stores.folder(location)?, Kind::Delta)?,
             None => self.tables.table(subfolder(self.tables.stores.lake.root(), "_temporary"), Kind::Temporary)?,
         };
-        let contents = Contents::empty(Header::create(&table.root, definition)?)?;
+        let contents = Contents::empty(Header::create(&table.root, definition)?);
         Ok(Snapshot::new(&table, contents, Lineage::default(), table.has_log().then(Pending::creation)))
     }
 }

@@ -102,7 +102,7 @@ impl Snapshot {
         let header = self.header.alter(alteration)?;
         if self.needs_rewrite(alteration) {
             self.check_rewritable()?;
-            return self.derive(Contents::empty(header)?, Effect::total(operation(alteration)));
+            return self.derive(Contents::empty(header), Effect::total(operation(alteration)));
         }
         if header == *self.header {
             return Ok(Arc::clone(self));
@@ -121,7 +121,7 @@ impl Snapshot {
     /// An empty table in this one's place, whose history it continues.
     pub fn replace(self: &Arc<Self>, definition: &TableDefinition) -> Result<Arc<Self>> {
         self.check_writable(true)?;
-        self.derive(Contents::empty(self.header.replace(definition)?)?, Effect::total("CREATE OR REPLACE TABLE"))
+        self.derive(Contents::empty(self.header.replace(definition)?), Effect::total("CREATE OR REPLACE TABLE"))
     }
 
     /// A new version with the rows and definition of an earlier one. Blocks.

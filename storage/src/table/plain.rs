@@ -10,12 +10,11 @@ use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Kind, Lineage};
-use crate::delta::{AddAction, Column, FieldName, Header, Schema, Shape, partition_value};
+use crate::delta::{AddAction, Column, FieldName, Header, NULL_FOLDER, Schema, Shape, partition_value};
 use crate::parquet::Conversion;
 use crate::scan::{DataFile, Layout, TableReader};
 use crate::snapshot::Contents;
 use crate::store::{Store, local_path, subfolder};
-use crate::write::NULL_FOLDER;
 use crate::{Lake, Snapshot};
 
 impl Lake {

@@ -122,3 +122,12 @@ fn a_change_feed_needs_change_files_for_a_rewrite() {
     assert_eq!(state(table.change(rewrite)), SqlState::FEATURE_NOT_SUPPORTED);
     assert_eq!(rows(&table.change(deleting(0)).unwrap()), [0; 0]);
 }
+
+#[test]
+fn giving_a_column_the_type_that_it_reads_as_keeps_the_type_of_its_files() {
+    let site = Site::new();
+    site.create("t", &[("s", fields(&[("n", json!("byte"))]))]);
+    let table = snapshot(&site.open(), "t");
+    let retyped = table.alter(&Alteration::SetType { column: 0, ty: Type::Jsonb, precision: None }).unwrap();
+    assert_eq!(retyped.layout.schema, table.layout.schema);
+}

@@ -87,3 +87,10 @@ fn an_unreadable_log_names_the_cause() {
     let error = find(&lake, "garbled").err().unwrap();
     assert!(error.state == SqlState::DATA_CORRUPTED && error.message.contains("garbled"), "{error}");
 }
+
+#[test]
+fn a_folder_whose_name_looks_escaped_is_read_as_it_is() {
+    let site = Site::new();
+    site.numbers("a%20b", [1, 2]);
+    assert_eq!(read(&snapshot(&site.open(), "a%20b"), 0), values([1, 2]));
+}

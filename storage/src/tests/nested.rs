@@ -1,6 +1,8 @@
 //! Arrays, structs and maps.
 
-use arrow::array::{Float32Array, Int64Builder, ListArray, MapBuilder, StructArray, TimestampMicrosecondBuilder};
+use arrow::array::{
+    BinaryArray, Float32Array, Int64Builder, ListArray, MapBuilder, StructArray, TimestampMicrosecondBuilder,
+};
 use arrow::datatypes::Int32Type;
 use tarn_types::{Zone, text};
 
@@ -52,4 +54,26 @@ fn a_cached_struct_follows_changes_to_its_fields() {
     table.commit(&[action]);
     let expected = [r#"{"l": [1, null], "x": null}"#, r#"{"l": [], "x": null}"#, r#"{"l": null, "x": null}"#];
     assert_eq!(texts(&snapshot(&lake, "t"), 0), expected);
+}
+
+#[test]
+fn a_shredded_variant_is_put_together_again() {
+    let bytes = |rows: &[Option<&[u8]>]| Arc::new(BinaryArray::from(rows.to_vec())) as ArrayRef;
+    let group = |parts: Vec<(&str, ArrayRef)>| StructArray::try_from(parts).unwrap();
+    let (null, hi, only_b): (&[u8], &[u8], &[u8]) = (&[0], &[2 << 2 | 1, b'h', b'i'], &[2, 1, 0, 0, 1, 1 << 2]);
+    let numbers = Arc::new(Int64Array::from(vec![Some(7), None, None, None]));
+    let a = group(vec![("value", bytes(&[None, Some(null), None, None])), ("typed_value", numbers)]);
+    let (members, columns, _) = group(vec![("a", Arc::new(a))]).into_parts();
+    let objects = StructArray::new(members, columns, Some(vec![true, true, true, false].into()));
+    let variants = group(vec![
+        ("metadata", bytes(&[Some(&[1, 1, 0, 1, b'b'][..]); 4])),
+        ("value", bytes(&[Some(only_b), None, None, Some(hi)])),
+        ("typed_value", Arc::new(objects)),
+    ]);
+    let site = Site::new();
+    let mut table = site.folder("t");
+    let schema = metadata(&fields(&[("v", json!("variant"))]), &[], json!({}));
+    table.commit(&[protocol(&["variantType", "variantShredding"]), schema]);
+    table.append("f", vec![("v", Arc::new(variants))]);
+    assert_eq!(texts(&snapshot(&site.open(), "t"), 0), [r#"{"a": 7, "b": true}"#, r#"{"a": null}"#, "{}", r#""hi""#]);
 }

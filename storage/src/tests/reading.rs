@@ -99,7 +99,10 @@ fn partition_values_and_missing_columns_are_constants() {
         ("string", json!("a/b"), Value::text("a/b")),
         ("string", json!(""), Value::Null),
         ("long", json!(null), Value::Null),
+        ("long", json!("__HIVE_DEFAULT_PARTITION__"), Value::Null),
+        ("timestamp", json!("1970-01-01 00%3A00%3A02"), Value::I64(2_000_000)),
         ("date", json!("1970-01-03"), Value::I32(2)),
+        ("interval day to second", json!("INTERVAL '0 00:00:00.5' DAY TO SECOND"), Value::I128(500_000)),
         ("timestamp", json!("1970-01-01 00:00:01.5"), Value::I64(1_500_000)),
         ("timestamp", json!("1970-01-01T01:00:00.000001+01:00"), Value::I64(1)),
     ];
@@ -110,7 +113,8 @@ fn partition_values_and_missing_columns_are_constants() {
     let site = Site::new();
     let mut table = site.folder("t");
     let mut add = table.write("a", &batch(vec![("n", longs([1, 2]))]));
-    add["add"]["partitionValues"] = names.iter().zip(&cases).map(|(&name, case)| (name, case.1.clone())).collect();
+    add["add"]["partitionValues"] =
+        names.iter().zip(&cases).map(|(name, case)| (name.to_uppercase(), case.1.clone())).collect();
     table.commit(&[protocol(&[]), metadata(&fields(&columns), &names, json!({})), add]);
 
     let snapshot = snapshot(&site.open(), "t");

@@ -296,3 +296,37 @@ fn plain_files_are_found_by_name_folder_or_glob() {
     assert_eq!(rows(&lake.parquet("files/k=2/a.parquet").unwrap()), [5, 6]);
     assert_eq!(state(lake.parquet("files/*.parquet")), SqlState::UNDEFINED_FILE);
 }
+
+#[test]
+fn sparks_intervals_are_counts_of_months_or_microseconds() {
+    let site = Site::new();
+    let mut folder = site.create("t", &[("m", json!("interval year")), ("d", json!("interval day to second"))]);
+    let months = Arc::new(arrow::array::Int32Array::from(vec![-24]));
+    folder.append("f", vec![("m", months), ("d", longs([90_000_000_001]))]);
+    let table = snapshot(&site.open(), "t");
+    let written = insert(&table, &[&["1 year", NULL], &["-49 hours", NULL]]).unwrap();
+    assert_eq!(texts(&written, 0), ["-2 years", "1 year", NULL]);
+    assert_eq!(texts(&written, 1), ["1 day 01:00:00.000001", "-2 days -01:00:00", NULL]);
+    for [months, time] in [["1 day", NULL], [NULL, "1 month"], [NULL, "infinity"]] {
+        assert_eq!(state(insert(&table, &[&[months], &[time]])), SqlState::DATETIME_FIELD_OVERFLOW);
+    }
+}
+
+#[test]
+fn an_optimized_write_makes_one_file_of_each_partition() {
+    let lake = Site::new().open_other();
+    for (setting, files) in [("true", 3), ("false", 5)] {
+        let mut definition = TableDefinition { partition_by: vec!["c0".into()], ..table_of(&[Type::Text, Type::Int4]) };
+        definition.properties.insert("delta.autoOptimize.optimizeWrite".into(), setting.into());
+        let table = lake.draft(Some("t"), &definition).unwrap();
+        let writer = table.writer().unwrap();
+        let mut parts = [&["a", "b", "c"][..], &["b", "a"]].map(|keys| {
+            let mut part = writer.part();
+            part.write(&parsed(&table, &[keys, &vec!["1"; keys.len()]])).unwrap();
+            part
+        });
+        crate::PartWriter::regroup(&mut parts);
+        let written = parts.map(|part| block_on(part.finish()).unwrap()).concat();
+        assert_eq!((written.len(), written.iter().map(crate::NewFile::rows).sum::<u64>()), (files, 5));
+    }
+}

@@ -12,7 +12,7 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use tarn_types::{Error, Flat, Result, SqlState, Type};
 
 use super::{Destination, nested, scalars};
-use crate::delta::{FieldName, Shape};
+use crate::delta::{FieldName, Shape, sql_columns};
 
 /// A column, or a part of a nested one.
 pub(super) struct Form {
@@ -39,7 +39,7 @@ impl Form {
     pub fn of_columns(table: Destination) -> Result<Vec<Self>> {
         let logged: StructType = serde_json::from_str(table.schema)
             .map_err(|error| Error::new(SqlState::DATA_CORRUPTED, format!("invalid Delta schema: {error}")))?;
-        let columns = table.layout.schema.columns.iter().zip(logged.fields());
+        let columns = table.layout.schema.columns.iter().zip(sql_columns(&logged));
         let form = |(column, logged): (&crate::delta::Column, _)| {
             let form = Self::member(&column.name, &column.shape, logged)?;
             Ok(if table.is_temporary && !column.is_partition { form.lossless() } else { form })
@@ -77,7 +77,7 @@ impl Form {
             |role, nullable, shape, logged| Self::new(name, Field::new(role, DataType::Null, nullable), shape, logged);
         let (ty, parts) = match (shape, logged) {
             (_, DeltaType::Primitive(PrimitiveType::Void)) => (DataType::Null, Parts::Unwritable("void")),
-            (_, DeltaType::Primitive(primitive)) => (arrow_type(primitive)?, Parts::Scalar),
+            (_, DeltaType::Primitive(primitive)) => (arrow_type(primitive), Parts::Scalar),
             (Shape::Array(element), DeltaType::Array(array)) => {
                 let element = part("element", array.contains_null, element, &array.element_type)?;
                 (DataType::List(Arc::clone(&element.field)), Parts::List(Box::new(element)))
@@ -152,13 +152,13 @@ fn struct_type(members: &[Form]) -> DataType {
     DataType::Struct(members.iter().map(|member| Arc::clone(&member.field)).collect())
 }
 
-fn arrow_type(primitive: &PrimitiveType) -> Result<DataType> {
-    Ok(match primitive {
+fn arrow_type(primitive: &PrimitiveType) -> DataType {
+    match primitive {
         PrimitiveType::Boolean => DataType::Boolean,
         PrimitiveType::Byte => DataType::Int8,
         PrimitiveType::Short => DataType::Int16,
-        PrimitiveType::Integer => DataType::Int32,
-        PrimitiveType::Long => DataType::Int64,
+        PrimitiveType::Integer | PrimitiveType::IntervalYearMonth => DataType::Int32,
+        PrimitiveType::Long | PrimitiveType::IntervalDayTime => DataType::Int64,
         PrimitiveType::Float => DataType::Float32,
         PrimitiveType::Double => DataType::Float64,
         PrimitiveType::Decimal(decimal) if decimal.precision() <= Type::MAX_NARROW_PRECISION => {
@@ -170,6 +170,6 @@ fn arrow_type(primitive: &PrimitiveType) -> Result<DataType> {
         PrimitiveType::Date => DataType::Date32,
         PrimitiveType::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
         PrimitiveType::TimestampNtz => DataType::Timestamp(TimeUnit::Microsecond, None),
-        other => return Err(Error::unsupported(format_args!("writing the Delta type \"{other}\""))),
-    })
+        PrimitiveType::Void => DataType::Null,
+    }
 }

@@ -23,7 +23,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tarn_types::Result;
 
 pub use deletions::Deletions;
@@ -31,9 +31,9 @@ use form::Form;
 use options::Options;
 pub use packing::Bin;
 pub use part::PartWriter;
-pub(crate) use partition::NULL_FOLDER;
 pub(crate) use settle::settle;
 
+use crate::delta::PLACEHOLDER;
 use crate::scan::{DataFile, Layout, TableReader};
 
 /// A data file that no commit mentions yet. It is in the store, or else held in memory, and reads like any other.
@@ -116,7 +116,10 @@ impl TableWriter {
         let position = |name: &String| forms.iter().position(|form| form.name == *name);
         let partition_columns: Vec<usize> = table.partition_by.iter().filter_map(position).collect();
         let data_columns: Vec<usize> = (0..forms.len()).filter(|column| !partition_columns.contains(column)).collect();
-        let fields: Vec<_> = data_columns.iter().map(|&column| Arc::clone(&forms[column].field)).collect();
+        let mut fields: Vec<_> = data_columns.iter().map(|&column| Arc::clone(&forms[column].field)).collect();
+        if fields.is_empty() {
+            fields.push(Arc::new(Field::new(PLACEHOLDER, DataType::Boolean, true)));
+        }
         let plan = Plan {
             reader: table.reader.with_files(Arc::new([])),
             layout: Arc::clone(table.layout),

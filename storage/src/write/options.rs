@@ -9,6 +9,7 @@ const DEFAULT_INDEXED_COLUMNS: usize = 32;
 
 pub(super) struct Options {
     pub target_size: usize,
+    pub optimizes_writes: bool,
     pub indexed: Indexed,
 }
 
@@ -28,6 +29,7 @@ impl Options {
         let named = get("delta.dataSkippingStatsColumns").map(|list| Indexed::Named(column_paths(list)));
         Self {
             target_size: Properties(properties).target_file_size().unwrap_or(DEFAULT_TARGET_SIZE),
+            optimizes_writes: Properties(properties).wants_optimized_writes(),
             indexed: named.unwrap_or(Indexed::First(count)),
         }
     }

@@ -1,21 +1,25 @@
 //! One task's share of a write: a file in the making for each partition that it has met.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::DataType;
 use futures::future::try_join_all;
 use rustc_hash::FxHashMap;
-use tarn_types::{BATCH_ROWS, Batch, Flat, FlatBuilder, Result};
+use tarn_types::{BATCH_ROWS, Batch, Flat, FlatBuilder, Physical, Result};
 
 use super::encoder::{Encoder, failure};
 use super::partition::{self, Partition};
 use super::upload::Backlog;
-use super::{NewFile, TableWriter};
+use super::{NewFile, Placement, TableWriter};
 use crate::scan::Fetch;
 
 /// Beyond this much memory, the largest files are closed early.
 const MOST_MEMORY: usize = 128 << 20;
+/// An optimized write encodes nothing until it has this much, in the hope of making one file of each partition.
+const MOST_DEFERRED: usize = 32 << 20;
 /// Fewer rows are gathered first. An encoder costs much to have open, and something for each call.
 const FEWEST_ROWS: usize = BATCH_ROWS / 4;
 /// What a partition is taken to cost, for each column, before it has any row.
@@ -28,6 +32,8 @@ pub struct PartWriter {
     lanes: FxHashMap<Vec<u8>, Lane>,
     /// The sum of the lanes' memory.
     memory: usize,
+    /// Whether no row has been encoded yet, for the sake of [`Self::regroup`].
+    defers: bool,
     output: Output,
 }
 
@@ -43,14 +49,17 @@ struct Lane {
     partition: Partition,
     /// By data column, rows that have not been encoded.
     gathered: Vec<FlatBuilder>,
+    /// More such rows, which other tasks had gathered.
+    adopted: Vec<Vec<Flat>>,
     encoder: Option<Box<Encoder>>,
     memory: usize,
 }
 
 impl PartWriter {
     pub(super) fn new(table: TableWriter) -> Self {
+        let defers = table.plan.options.optimizes_writes && table.placement == Placement::Deferred;
         let output = Output { table, backlog: Arc::default(), files: Vec::new(), uploads: Vec::new() };
-        Self { lanes: FxHashMap::default(), memory: 0, output }
+        Self { lanes: FxHashMap::default(), memory: 0, defers, output }
     }
 
     /// Encodes the active rows. A value that cannot be stored may be reported only by a later call.
@@ -59,7 +68,10 @@ impl PartWriter {
             return Ok(());
         }
         let plan = Arc::clone(&self.output.table.plan);
-        let columns: Vec<_> = plan.data_columns.iter().map(|&column| batch.columns[column].flat()).collect();
+        let mut columns: Vec<_> = plan.data_columns.iter().map(|&column| batch.columns[column].flat()).collect();
+        if columns.is_empty() {
+            columns.push(Cow::Owned(Flat::null(Physical::Bool, batch.len)));
+        }
         let columns: Vec<&Flat> = columns.iter().map(AsRef::as_ref).collect();
         for (key, rows) in partition::group(batch, &plan.partition_columns) {
             let lane = match self.lanes.entry(key) {
@@ -67,11 +79,42 @@ impl PartWriter {
                 vacant => vacant.or_insert(Lane::new(Partition::of(&plan, batch, rows[0] as usize)?)),
             };
             self.memory -= lane.memory;
-            let outcome = lane.add(&columns, &rows, &mut self.output);
-            self.memory += lane.memory;
+            let outcome = if self.defers {
+                lane.gather(&columns, &rows);
+                Ok(())
+            } else {
+                lane.add(&columns, &rows, &mut self.output)
+            };
+            self.memory += lane.measure();
             outcome?;
         }
+        self.defers &= self.memory <= MOST_DEFERRED;
         if self.memory > MOST_MEMORY { self.close_down_to(MOST_MEMORY / 2) } else { Ok(()) }
+    }
+
+    /// For an optimized write, hands the rows that have no file yet to one task for each partition. Copies no row.
+    ///
+    /// The parts must all be of one writer, and can only be finished afterwards.
+    pub fn regroup(parts: &mut [Self]) {
+        if parts.len() < 2 || !parts[0].output.table.plan.options.optimizes_writes {
+            return;
+        }
+        let (mut owners, mut strays) = (FxHashMap::default(), Vec::new());
+        for (index, part) in parts.iter_mut().enumerate() {
+            strays.extend(part.lanes.extract_if(|_, lane| lane.encoder.is_none()));
+            owners.extend(part.lanes.keys().map(|key| (key.clone(), index)));
+        }
+        let mut turns = (0..parts.len()).cycle();
+        for (key, Lane { partition, gathered, memory, .. }) in strays {
+            let owner = *owners.entry(key.clone()).or_insert_with(|| turns.next().unwrap_or(0));
+            let lane = parts[owner].lanes.entry(key.clone()).or_insert_with(|| Lane::new(partition));
+            lane.adopted.push(gathered.into_iter().map(FlatBuilder::finish).collect());
+            lane.memory += memory;
+            // The file is a good size by now, and more would keep the statement waiting for one task.
+            if lane.memory > MOST_MEMORY {
+                owners.remove(&key);
+            }
+        }
     }
 
     /// Pending while so much is waiting for the store that no more should be written.
@@ -81,7 +124,7 @@ impl PartWriter {
 
     /// Encodes what is left, and completes once every file is durable or held in memory.
     pub fn finish(mut self) -> Fetch<Vec<NewFile>> {
-        if let Err(error) = self.close_down_to(0) {
+        if let Err(error) = self.lanes.drain().try_for_each(|(_, lane)| lane.close(&mut self.output)) {
             return Fetch::ready(Err(error));
         }
         let Output { table, files, uploads, .. } = self.output;
@@ -96,11 +139,10 @@ impl PartWriter {
         let mut lanes: Vec<_> = self.lanes.drain().collect();
         lanes.sort_by_key(|(_, lane)| lane.memory);
         while self.memory > memory
-            && let Some((_, mut lane)) = lanes.pop()
+            && let Some((_, lane)) = lanes.pop()
         {
             self.memory -= lane.memory;
-            lane.encode_gathered(&mut self.output)?;
-            lane.close_file(&mut self.output)?;
+            lane.close(&mut self.output)?;
         }
         self.lanes.extend(lanes);
         Ok(())
@@ -109,27 +151,39 @@ impl PartWriter {
 
 impl Lane {
     fn new(partition: Partition) -> Self {
-        Self { partition, gathered: Vec::new(), encoder: None, memory: 0 }
+        Self { partition, gathered: Vec::new(), adopted: Vec::new(), encoder: None, memory: 0 }
     }
 
     fn add(&mut self, columns: &[&Flat], rows: &[u32], output: &mut Output) -> Result<()> {
         if self.encoder.is_some() && rows.len() >= FEWEST_ROWS {
             self.encode_gathered(output)?;
             let own = |&column: &&Flat| if rows.len() == column.len() { column.clone() } else { column.take(rows) };
-            self.encode(&columns.iter().map(own).collect::<Vec<_>>(), output)?;
-        } else {
-            if self.gathered.is_empty() {
-                self.gathered = columns.iter().map(|column| FlatBuilder::new(column.physical())).collect();
-            }
-            self.gathered.iter_mut().zip(columns).for_each(|(gathered, column)| gathered.extend_rows(column, rows));
-            if self.gathered.first().is_none_or(|column| column.len() >= BATCH_ROWS) {
-                self.encode_gathered(output)?;
-            }
+            return self.encode(&columns.iter().map(own).collect::<Vec<_>>(), output);
         }
-        self.memory = columns.len() * COLUMN_OVERHEAD
-            + self.gathered.iter().map(FlatBuilder::bytes).sum::<usize>()
+        self.gather(columns, rows);
+        if self.gathered[0].len() >= BATCH_ROWS { self.encode_gathered(output) } else { Ok(()) }
+    }
+
+    fn gather(&mut self, columns: &[&Flat], rows: &[u32]) {
+        if self.gathered.is_empty() {
+            self.gathered = columns.iter().map(|column| FlatBuilder::new(column.physical())).collect();
+        }
+        self.gathered.iter_mut().zip(columns).for_each(|(gathered, column)| gathered.extend_rows(column, rows));
+    }
+
+    /// Brings its memory up to date, and returns it.
+    fn measure(&mut self) -> usize {
+        self.memory = self.gathered.iter().map(|column| COLUMN_OVERHEAD + column.bytes()).sum::<usize>()
             + self.encoder.as_ref().map_or(0, |encoder| encoder.memory());
-        Ok(())
+        self.memory
+    }
+
+    fn close(mut self, output: &mut Output) -> Result<()> {
+        self.encode_gathered(output)?;
+        for columns in std::mem::take(&mut self.adopted).into_iter().filter(|columns| !columns.is_empty()) {
+            self.encode(&columns, output)?;
+        }
+        self.close_file(output)
     }
 
     fn encode_gathered(&mut self, output: &mut Output) -> Result<()> {
@@ -140,9 +194,12 @@ impl Lane {
     fn encode(&mut self, columns: &[Flat], output: &mut Output) -> Result<()> {
         let plan = Arc::clone(&output.table.plan);
         let arrays = plan.data_columns.iter().zip(columns).map(|(&column, values)| plan.forms[column].array(values));
-        let rows =
-            RecordBatch::try_new(Arc::clone(&plan.file_schema), arrays.collect::<Result<_>>()?).map_err(failure)?;
-        let step = if output.table.file_limit < SMALL_TARGET { BATCH_ROWS / 16 } else { rows.num_rows() };
+        let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
+        if arrays.is_empty() {
+            arrays.push(new_null_array(&DataType::Boolean, columns[0].len()));
+        }
+        let rows = RecordBatch::try_new(Arc::clone(&plan.file_schema), arrays).map_err(failure)?;
+        let step = if output.table.file_limit < SMALL_TARGET { BATCH_ROWS / 16 } else { BATCH_ROWS };
         for start in (0..rows.num_rows()).step_by(step) {
             let encoder = match &mut self.encoder {
                 Some(encoder) => encoder,

@@ -10,9 +10,8 @@ use tarn_types::{Batch, Error, Flat, Result, SqlState, Type, Value, ValueRef, Ve
 
 use super::form::{Form, Parts};
 use super::{Plan, stats};
+use crate::delta::NULL_FOLDER;
 
-/// Hive's name for the folder of NULLs.
-pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 /// Readers take values from the log, so a long one can be cut to keep its folder's name within any system's limit.
 const LONGEST_NAME: usize = 120;
 
@@ -103,6 +102,9 @@ fn spell(form: &Form, value: &Value) -> Result<Option<String>> {
     let plain = |ty: &Type, value: &Value| text::to_string(ty, value, &Zone::default());
     let beyond_calendar = || refuse("a date outside the years 1 to 9999");
     let text = match (stored.data_type(), value) {
+        (DataType::Int32 | DataType::Int64, _) if form.ty == Type::Interval => {
+            return Err(refuse("one of Spark's intervals"));
+        }
         (DataType::Boolean, Value::Bool(value)) => value.to_string(),
         (DataType::Int64, Value::I64(value)) => value.to_string(),
         (DataType::Date32, Value::I32(days)) => stats::date(*days).ok_or_else(beyond_calendar)?,

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, GenericByteViewArray, PrimitiveArray};
 use arrow::datatypes::{
-    ArrowPrimitiveType, BinaryViewType, ByteViewType, DataType, Date32Type, Decimal64Type, Decimal128Type, Float32Type,
-    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, StringViewType, TimestampMicrosecondType,
+    ArrowNativeType, ArrowPrimitiveType, BinaryViewType, ByteViewType, DataType, Date32Type, Decimal64Type,
+    Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, StringViewType,
+    TimestampMicrosecondType,
 };
 use tarn_types::buffer::{BooleanBuffer, ScalarBuffer};
+use tarn_types::datetime::Interval;
 use tarn_types::numeric::{Numeric, POWERS_OF_TEN};
-use tarn_types::{Error, Flat, Result, SqlState, StringsBuilder, Values, Zone, text};
+use tarn_types::{Error, Flat, Result, SqlState, StringsBuilder, Type, Values, Zone, text};
 
 use super::Form;
+use crate::delta::intervals;
 use crate::parquet::is_textual;
 
 pub(super) fn array(form: &Form, values: &Flat) -> Result<ArrayRef> {
@@ -33,6 +36,12 @@ pub(super) fn array(form: &Form, values: &Flat) -> Result<ArrayRef> {
         (DataType::Boolean, Values::Bool(slots)) => {
             let bits = BooleanBuffer::collect_bool(slots.len(), |row| slots[row] != 0);
             Arc::new(BooleanArray::new(bits, values.nulls().cloned()))
+        }
+        (DataType::Int32, _) if form.ty == Type::Interval => {
+            column.wrap::<Int32Type>(column.counts(intervals::to_months, "year to month")?)
+        }
+        (DataType::Int64, _) if form.ty == Type::Interval => {
+            column.wrap::<Int64Type>(column.counts(intervals::to_micros, "day to second")?)
         }
         (DataType::Int8, Values::I32(slots)) => {
             column.wrap::<Int8Type>(column.map(|row| slots[row].try_into().map_err(|_| not_a_byte(form, slots[row])))?)
@@ -74,8 +83,20 @@ impl Column<'_> {
     }
 
     /// Converts the rows that are not NULL.
-    fn map<T: arrow::datatypes::ArrowNativeType>(&self, slot: impl Fn(usize) -> Result<T>) -> Result<ScalarBuffer<T>> {
+    fn map<T: ArrowNativeType>(&self, slot: impl Fn(usize) -> Result<T>) -> Result<ScalarBuffer<T>> {
         (0..self.values.len()).map(|row| if self.values.is_null(row) { Ok(T::default()) } else { slot(row) }).collect()
+    }
+
+    /// Intervals as one of Spark's types, which has only these `fields`.
+    fn counts<T: ArrowNativeType>(&self, count: fn(Interval) -> Option<T>, fields: &str) -> Result<ScalarBuffer<T>> {
+        let values = self.values.widen();
+        self.map(|row| {
+            count(Interval::unpack(values.slots::<i128>()[row])).ok_or_else(|| {
+                let message = format!("interval is out of range for column \"{}\"", self.form.name);
+                Error::new(SqlState::DATETIME_FIELD_OVERFLOW, message)
+                    .detail(format!("The column has the Delta type interval {fields}."))
+            })
+        })
     }
 
     /// The text form of each row.

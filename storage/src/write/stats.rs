@@ -108,6 +108,7 @@ fn big_endian(bytes: &[u8]) -> i128 {
 fn bound(form: &Form, value: &Value, slack: i64) -> Option<String> {
     Some(match (form.field.data_type(), value) {
         (DataType::Utf8View, _) if is_textual(&form.ty) => Json::from(value.as_str()?).to_string(),
+        _ if form.ty == Type::Interval => return None,
         (_, Value::Bytes(_)) => return None,
         (_, Value::Bool(value)) => value.to_string(),
         (_, Value::F64(value)) => serde_json::Number::from_f64(*value)?.to_string(),

@@ -115,11 +115,10 @@ fn drop_column(cursor: &mut Cursor) -> Result<Action> {
 fn alter_column(cursor: &mut Cursor) -> Result<Action> {
     let column = cursor.object()?;
     Ok(if cursor.eat_any(&["type", "set data type"]) {
-        let (ty, None) = cursor.column_type()? else {
-            return Err(Error::unsupported("changing a column to a type with a precision of seconds or with fields"));
-        };
+        let (ty, precision) = cursor.column_type()?;
         element::collation(cursor)?;
-        Action::SetType { column, ty, using: cursor.eat("using").then(|| cursor.standalone_expression()).transpose()? }
+        let using = cursor.eat("using").then(|| cursor.standalone_expression()).transpose()?;
+        Action::SetType { column, ty, precision, using }
     } else if cursor.eat("set default") {
         Action::SetDefault { column, default: Some(cursor.standalone_expression()?) }
     } else if cursor.eat("drop default") {

@@ -9,8 +9,7 @@ use tarn_types::{Error, Result, TimePrecision, Type};
 
 use crate::ddl::{Expression, Name, syntax_error};
 use crate::parse::cursor::{Cursor, word};
-use crate::parse::dialect::TarnDialect;
-use crate::parse::{Place, depth, is_reserved, query_or_other, tokens, too_complex, type_name};
+use crate::parse::{Place, is_reserved, query_or_other, read_start, type_name};
 use crate::{Identifier, QueryText, Statement};
 
 impl Cursor<'_> {
@@ -173,22 +172,9 @@ impl Cursor<'_> {
     fn delegate<T>(&mut self, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
         let (item, after) = self.rest().split_at(item_length(self.rest()));
         let end = after.first().map_or(self.end(), |token| Place::of(token.span));
-        depth::check(item)?;
-        let dialect = TarnDialect::default();
-        let mut parser = Parser::new(&dialect)
-            .with_recursion_limit(depth::PARSER_RECURSION)
-            .with_tokens_with_locations(tokens::rewrite(item));
-        match read(&mut parser) {
-            Ok(tree) => {
-                let next = Place::of(parser.peek_token_ref().span);
-                self.advance(item.partition_point(|token| Place::of(token.span) < next));
-                Ok(tree)
-            }
-            Err(ParserError::RecursionLimitExceeded) => Err(too_complex()),
-            Err(error) => {
-                Err(self.source.syntax_error(Place::in_message(&error.to_string()).max(dialect.furthest()).min(end)))
-            }
-        }
+        let (tree, next) = read_start(self.source, item, end, read)?;
+        self.advance(item.partition_point(|token| Place::of(token.span) < next));
+        Ok(tree)
     }
 }
 

@@ -89,7 +89,9 @@ fn act(step: &mut Step, table: &TableHandle, action: Action) -> Result<Vec<Seque
         Action::DropColumn { column, missing_ok, cascade } => {
             return columns::drop(step, table, &column, missing_ok, cascade);
         }
-        Action::SetType { column, ty, using } => return columns::set_type(step, table, &column, ty, using),
+        Action::SetType { column, ty, precision, using } => {
+            return columns::set_type(step, table, &column, ty, precision, using);
+        }
         Action::SetNullable { column, nullable } => return columns::set_nullable(step, table, &column, nullable),
         Action::AddConstraint(constraint) => return add_constraint(step, table, constraint),
         Action::SetDefault { column, default } => {

@@ -7,8 +7,8 @@ use tarn_planner::Identifier;
 use tarn_planner::ddl::{
     Action, ColumnSpec, Condition, Constraint, Expression, IfExists, Role, bind_row_expression, quote,
 };
-use tarn_storage::{Deletions, Edit, KeyKind, Snapshot, TableHandle};
-use tarn_types::{Alteration, Check, Error, Field, Result, SqlState, TableDefinition, Type};
+use tarn_storage::{Edit, KeyKind, Snapshot, TableHandle};
+use tarn_types::{Alteration, Check, Error, Field, Result, SqlState, TableDefinition, TimePrecision, Type};
 
 use super::alter::{Sequel, altered, record, unless_any};
 use super::definition::{check_columns, new_column};
@@ -109,6 +109,7 @@ pub fn set_type(
     table: &TableHandle,
     name: &Identifier,
     ty: Type,
+    precision: Option<TimePrecision>,
     using: Option<Expression>,
 ) -> Result<Vec<Sequel>> {
     let column = column_position(table, name)?;
@@ -127,24 +128,17 @@ pub fn set_type(
         let bound = Expression::parse(default).and_then(|default| bind(&default, Role::Default(&new)));
         bound.map_err(|_| Error::new(SqlState::DATATYPE_MISMATCH, message))?;
     }
-    if using.is_some() && ty == old.ty {
-        return Ok(vec![Sequel::Rewrite { from: table.clone(), to: emptied(step, table)?, row: values }]);
+    let alterations = [Alteration::SetType { column, ty, precision }];
+    if using.is_some() && !table.snapshot.needs_rewrite(&alterations[0]) {
+        let to = emptied(&altered(step, table, &alterations)?)?;
+        return Ok(vec![Sequel::Rewrite { from: table.clone(), to, row: values }]);
     }
-    apply(step, table, &[Alteration::SetType { column, ty }], values)
+    apply(step, table, &alterations, values)
 }
 
-fn emptied(step: &Step, table: &TableHandle) -> Result<Arc<Snapshot>> {
-    step.work.check_can_write(table, "ALTER TABLE")?;
-    table.snapshot.check_writable(true)?;
-    table.snapshot.change(Edit {
-        operation: "CHANGE COLUMN",
-        added: Vec::new(),
-        removed: (0..table.snapshot.reader(false).file_count()).collect(),
-        deleted: Deletions::default(),
-        change_files: Vec::new(),
-        data_change: true,
-        read_table: true,
-    })
+fn emptied(table: &Arc<Snapshot>) -> Result<Arc<Snapshot>> {
+    let removed = (0..table.reader(false).file_count()).collect();
+    table.change(Edit { operation: "CHANGE COLUMN", removed, data_change: true, read_table: true, ..Edit::default() })
 }
 
 pub fn set_nullable(step: &mut Step, table: &TableHandle, name: &Identifier, nullable: bool) -> Result<Vec<Sequel>> {
