@@ -79,6 +79,26 @@ async fn a_lost_conflict_is_reported_in_place_of_the_last_completion() {
 }
 
 #[tokio::test]
+async fn writers_conflict_only_over_files_that_they_may_have_read() {
+    let home = Home::new();
+    let server = home.serve();
+    let (client, other) = (server.client().await, server.client().await);
+    run(&client, "CREATE TABLE t PARTITIONED BY (p) AS SELECT p, 0 AS n FROM generate_series(1, 3) p").await;
+    let upsert = "MERGE INTO t USING (SELECT 1) s ON p = 4 WHEN NOT MATCHED THEN INSERT VALUES (4, 0)";
+    for (first, second, conflicts) in [
+        ("UPDATE t SET n = 1 WHERE p = 1", "UPDATE t SET n = 2 WHERE p = 2", false),
+        ("UPDATE t SET n = (SELECT max(n) FROM t) WHERE p = 1", "UPDATE t SET n = 3 WHERE p = 2", true),
+        ("DELETE FROM t WHERE p = 1", "UPDATE t SET p = 1 WHERE p = 3", true),
+        (upsert, upsert, true),
+    ] {
+        run(&client, &format!("BEGIN; {first}")).await;
+        run(&other, second).await;
+        assert_eq!(client.batch_execute("COMMIT").await.is_err(), conflicts, "{first}");
+    }
+    assert_eq!(rows(&client, "TABLE t ORDER BY p, n").await, ["1|0", "1|1", "2|3", "4|0"]);
+}
+
+#[tokio::test]
 async fn a_lone_statement_that_loses_a_conflict_runs_again() {
     let home = Home::new();
     let server = home.serve();

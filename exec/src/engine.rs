@@ -6,8 +6,8 @@ use std::task::Poll;
 use futures::FutureExt;
 use tarn_expr::{Column, Context};
 use tarn_planner::dml::Layout;
-use tarn_planner::physical;
-use tarn_storage::{NewFile, TableReader, TableWriter};
+use tarn_planner::{TableId, physical};
+use tarn_storage::{NewFile, Reads, TableReader, TableWriter};
 use tarn_types::{Batch, Result};
 
 use crate::collect::Rows;
@@ -19,6 +19,7 @@ use crate::project::references;
 use crate::query::{Query, Steps};
 use crate::rearrange::Rearrangement;
 use crate::run::run;
+use crate::scan;
 use crate::scheduler::{Scheduler, Task};
 use crate::write::{self, Changed, Destination};
 
@@ -39,6 +40,13 @@ pub struct Request {
     pub given: Vec<Given>,
     /// Where the figures of the plan's nodes go.
     pub profile: Profile,
+}
+
+impl Request {
+    /// The part of a table that the plan's scans may read.
+    pub fn reads(&self, table: TableId) -> Reads {
+        scan::reads(&self.plan.root, table)
+    }
 }
 
 /// Rows that a plan reads as a shared subplan, and does not define.

@@ -34,5 +34,5 @@ pub use catalog::{
 pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
-pub use table::{Detail, Edit, HistoryEntry, Vacuum};
+pub use table::{Detail, Edit, HistoryEntry, Reads, Vacuum};
 pub use write::{Bin, Deletions, NewFile, PartWriter, TableWriter};

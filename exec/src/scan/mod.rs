@@ -8,8 +8,10 @@ mod reader;
 use std::sync::Arc;
 
 use tarn_expr::Column;
-use tarn_planner::physical::Scan;
-use tarn_types::{Batch, Result};
+use tarn_planner::TableId;
+use tarn_planner::physical::{Node, Operator, Scan};
+use tarn_storage::Reads;
+use tarn_types::{Batch, Bounds, Result};
 
 use crate::compact::Compactor;
 use crate::pipeline::{Downstream, Reader};
@@ -46,4 +48,17 @@ async fn computed(
     let values = |column| Ok(rows.columns[position(scan.columns.iter().map(|(own, _)| own), column)?].clone());
     let batch = Batch::new(layout.iter().map(values).collect::<Result<_>>()?, rows.len);
     downstream.drain_parts(query, 1, move |_| Ok(Box::new(batch.clone().into_slices()))).await
+}
+
+/// The part of a table that the scans in a plan may read. What joins let them skip depends on other rows, so it counts.
+pub fn reads(plan: &Node, table: TableId) -> Reads {
+    let scan = match &plan.operator {
+        Operator::Scan(scan) if scan.table == table => scan.clone(),
+        _ => return plan.inputs().into_iter().map(|input| reads(input, table)).fold(Reads::default(), Reads::and),
+    };
+    Reads::scan(move |bounds| {
+        let column = |id| scan.columns.iter().find(|(column, _)| column.id == id);
+        let bounds = |id| column(id).map_or(Bounds::UNKNOWN, |&(_, position)| bounds(position));
+        scan.filters.iter().all(|filter| prune::may_pass(filter, &bounds))
+    })
 }

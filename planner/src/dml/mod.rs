@@ -138,11 +138,6 @@ pub struct Change {
 }
 
 impl Change {
-    /// Whether the outcome depends on the rows that the table has.
-    pub fn reads_table(&self) -> bool {
-        self.query.plan.walk().any(|node| matches!(node, Plan::Scan { table, .. } if table.id == self.table.id))
-    }
-
     /// The columns of RETURNING, if there is that clause.
     pub fn returned(&self) -> Option<Vec<Field>> {
         Some(fields(&self.query.output[self.layout.returning()..])).filter(|fields| !fields.is_empty())

@@ -176,7 +176,7 @@ impl<'a> Change<'a> {
     }
 
     fn is_blind_append(&self) -> bool {
-        !self.effect.read_table && self.removed.is_empty()
+        self.effect.reads.is_empty() && self.removed.is_empty()
     }
 
     /// The snapshot that follows `latest`, unless something that has happened since the base conflicts.
@@ -210,7 +210,7 @@ impl<'a> Change<'a> {
         if !same_header(base, latest) || latest.version() < base.version() {
             return Err(conflict("Another transaction has changed the table's definition."));
         }
-        let reads_rows = self.effect.read_table && self.effect.changes_data;
+        let reads_rows = !self.effect.reads.is_empty() && self.effect.changes_data;
         // Rows that were appended meanwhile count as coming later, unless they would escape a new definition.
         let last_conflict = if self.alters_header() || (reads_rows && base.header.properties().is_serializable()) {
             latest.lineage.rows_changed
@@ -219,7 +219,11 @@ impl<'a> Change<'a> {
         } else {
             0
         };
-        if last_conflict > base.version() {
+        let touches_reads = || {
+            let (added, removed) = latest.difference(base);
+            self.effect.reads.may_include(&latest.reader.with_files([added, removed].concat().into()))
+        };
+        if last_conflict > base.version() && (self.alters_header() || touches_reads()) {
             return Err(conflict("Another transaction has changed the table's rows."));
         }
         Ok(())

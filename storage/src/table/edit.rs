@@ -8,7 +8,7 @@ use tarn_types::{Error, Result};
 use super::pending::Effect;
 use crate::snapshot::Contents;
 use crate::write::Destination;
-use crate::{Deletions, NewFile, Snapshot, TableReader, TableWriter};
+use crate::{Deletions, NewFile, Reads, Snapshot, TableReader, TableWriter};
 
 /// What one statement does to a snapshot's files.
 #[derive(Default)]
@@ -24,8 +24,8 @@ pub struct Edit {
     pub change_files: Vec<NewFile>,
     /// False if rows only move from some files to others.
     pub data_change: bool,
-    /// Whether the outcome depends on the table's rows. If not, it is a blind append.
-    pub read_table: bool,
+    /// The table's rows that the outcome depends on.
+    pub reads: Reads,
 }
 
 impl Snapshot {
@@ -83,7 +83,7 @@ impl Snapshot {
             operation: edit.operation,
             changes_data: edit.data_change,
             moves_rows: !edit.data_change,
-            read_table: edit.read_table,
+            reads: edit.reads,
             lacks_change_files: edit.data_change && edit.change_files.is_empty(),
             change_files: edit.change_files.into_iter().map(|file| file.0).collect(),
         };

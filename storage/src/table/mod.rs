@@ -9,6 +9,7 @@ mod history;
 mod load;
 mod pending;
 mod plain;
+mod reads;
 mod refresh;
 mod upkeep;
 mod vacuum;
@@ -28,6 +29,7 @@ pub use history::{Detail, HistoryEntry};
 pub(crate) use load::Lineage;
 pub(crate) use pending::Pending;
 pub(crate) use plain::split_glob;
+pub use reads::Reads;
 pub use vacuum::Vacuum;
 
 use crate::delta::{Header, Log};

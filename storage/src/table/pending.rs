@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tarn_types::{Alteration, AsOf, Error, Result, SqlState, TableDefinition};
 
-use crate::Snapshot;
 use crate::delta::Header;
 use crate::scan::DataFile;
 use crate::snapshot::Contents;
 use crate::store::show;
+use crate::{Reads, Snapshot};
 
 /// What a commit needs to know that the difference between a snapshot and its base does not show.
 #[derive(Clone, Default)]
@@ -26,8 +26,7 @@ pub(super) struct Effect {
     pub changes_data: bool,
     /// Whether rows were moved between files.
     pub moves_rows: bool,
-    /// Whether the outcome depends on the table's rows.
-    pub read_table: bool,
+    pub reads: Reads,
     pub change_files: Vec<Arc<DataFile>>,
     /// Whether rows were added or removed that are not in `change_files`.
     pub lacks_change_files: bool,
@@ -46,7 +45,7 @@ impl Effect {
 
     /// A change that takes the place of every row.
     fn total(operation: &'static str) -> Self {
-        Self { changes_data: true, read_table: true, lacks_change_files: true, ..Self::of(operation) }
+        Self { changes_data: true, reads: Reads::everything(), lacks_change_files: true, ..Self::of(operation) }
     }
 
     fn then(mut self, next: Self) -> Self {
@@ -57,7 +56,7 @@ impl Effect {
         self.changes_data |= next.changes_data;
         self.moves_rows |= next.moves_rows;
         self.lacks_change_files |= next.lacks_change_files;
-        self.read_table |= next.read_table;
+        self.reads = self.reads.and(next.reads);
         self.change_files.extend(next.change_files);
         self
     }

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::tables::*;
 use super::*;
-use crate::Edit;
+use crate::{Edit, Reads};
 
 const CONFLICT: SqlState = SqlState::SERIALIZATION_FAILURE;
 
@@ -80,7 +80,8 @@ fn writers_that_read_conflict_with_those_that_rewrote() {
     let base = commit(&lake, &append(&append(&create(&lake, &numbers(&[])), &[1]), &[2]));
     commit(&other, &latest(&other).change(deleting(1)).unwrap());
     assert_eq!(refusal(&lake, &base.change(deleting(0)).unwrap()), CONFLICT);
-    assert_eq!(refusal(&lake, &base.change(Edit { read_table: true, ..appending(&base, &[3]) }).unwrap()), CONFLICT);
+    let informed = Edit { reads: Reads::everything(), ..appending(&base, &[3]) };
+    assert_eq!(refusal(&lake, &base.change(informed).unwrap()), CONFLICT);
     assert_eq!(refusal(&lake, &compact(&base)), CONFLICT);
 
     let deletion = latest(&lake).change(deleting(0)).unwrap();

@@ -48,7 +48,13 @@ pub fn append(table: &Arc<Snapshot>, numbers: &[i64]) -> Arc<Snapshot> {
 }
 
 pub fn deleting(file: usize) -> Edit {
-    Edit { operation: "DELETE", removed: vec![file], data_change: true, read_table: true, ..Edit::default() }
+    Edit {
+        operation: "DELETE",
+        removed: vec![file],
+        data_change: true,
+        reads: crate::Reads::everything(),
+        ..Edit::default()
+    }
 }
 
 pub fn compact(table: &Arc<Snapshot>) -> Arc<Snapshot> {

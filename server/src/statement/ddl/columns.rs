@@ -7,7 +7,7 @@ use tarn_planner::Identifier;
 use tarn_planner::ddl::{
     Action, ColumnSpec, Condition, Constraint, Expression, IfExists, Role, bind_row_expression, quote,
 };
-use tarn_storage::{Edit, KeyKind, Snapshot, TableHandle};
+use tarn_storage::{Edit, KeyKind, Reads, Snapshot, TableHandle};
 use tarn_types::{Alteration, Check, Error, Field, Result, SqlState, TableDefinition, TimePrecision, Type};
 
 use super::alter::{Sequel, altered, record, unless_any};
@@ -137,8 +137,8 @@ pub fn set_type(
 }
 
 fn emptied(table: &Arc<Snapshot>) -> Result<Arc<Snapshot>> {
-    let removed = (0..table.reader(false).file_count()).collect();
-    table.change(Edit { operation: "CHANGE COLUMN", removed, data_change: true, read_table: true, ..Edit::default() })
+    let (removed, reads) = ((0..table.reader(false).file_count()).collect(), Reads::everything());
+    table.change(Edit { operation: "CHANGE COLUMN", removed, data_change: true, reads, ..Edit::default() })
 }
 
 pub fn set_nullable(step: &mut Step, table: &TableHandle, name: &Identifier, nullable: bool) -> Result<Vec<Sequel>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tarn_exec::{Changed, Destination, Given, Request};
 use tarn_planner::dml::{Change, Layout, Removal, Verb};
-use tarn_storage::{Deletions, Edit, Snapshot};
+use tarn_storage::{Deletions, Edit, Reads, Snapshot};
 use tarn_types::{Batch, Error, Result, SqlState};
 
 use crate::session::Session;
@@ -16,7 +16,7 @@ pub struct Job {
     /// The files that the table had when the statement began.
     file_count: usize,
     verb: Verb,
-    reads_table: bool,
+    reads: Reads,
     request: Request,
     layout: Layout,
     destination: Destination,
@@ -33,7 +33,7 @@ impl Job {
     pub fn new(planner: &Planner, change: Change, has_feed: bool) -> Result<Self> {
         let snapshot = planner.catalog.handle(change.table.id).snapshot;
         snapshot.check_writable(change.layout.removal != Removal::Nothing)?;
-        let (reads_table, reader) = (change.reads_table(), snapshot.reader(planner.use_cache));
+        let reader = snapshot.reader(planner.use_cache);
         let Change { verb, table, layout, query, .. } = change;
         let file_count = reader.file_count();
         let destination = Destination {
@@ -43,12 +43,13 @@ impl Job {
             rewrite_from: (!snapshot.uses_deletion_vectors()).then_some(reader),
         };
         let request = super::request(planner, query, Some((verb, &table)))?;
-        Ok(Self { file_count, verb, reads_table, request, layout, destination })
+        let reads = if layout.removal == Removal::Everything { Reads::everything() } else { request.reads(table.id) };
+        Ok(Self { file_count, verb, reads, request, layout, destination })
     }
 
     /// Applies the change to `snapshot`: the one that was planned against, or that with more files at its end.
     pub async fn run(self, session: &mut Session, snapshot: Arc<Snapshot>, given: Vec<Given>) -> Result<Written> {
-        let Self { file_count, verb, reads_table, request, layout, destination } = self;
+        let Self { file_count, verb, reads, request, layout, destination } = self;
         let (removal, writer) = (layout.removal, destination.files.clone());
         let Changed { rows, added, deleted, change_files, returned } =
             session.database.engine.change(Request { given, ..request }, layout, destination).await?;
@@ -61,8 +62,7 @@ impl Job {
             _ => (deleted.files(), Deletions::default()),
         };
         let operation = if verb == Verb::Insert { "WRITE" } else { verb.name() };
-        let edit =
-            Edit { operation, added, removed, deleted, change_files, data_change: true, read_table: reads_table };
+        let edit = Edit { operation, added, removed, deleted, change_files, data_change: true, reads };
         Ok(Written { snapshot: blocking(move || snapshot.change(edit)).await?, rows, returned })
     }
 }
