@@ -1,7 +1,7 @@
 //! CASE, COALESCE and NULLIF.
 
 use sqlparser::ast::{self, CaseWhen};
-use tarn_expr::{CompareOp, Expr, ExprKind};
+use tarn_expr::{Coercion, CompareOp, Expr, ExprKind};
 use tarn_types::{Result, Type, Value};
 
 use super::Binder;
@@ -63,20 +63,36 @@ impl<'a> Binder<'a> {
     pub(super) fn null_if(&mut self, asts: [&'a ast::Expr; 2], call: &impl Located) -> Result<Expr> {
         let value = self.expr(asts[0]).and_then(|value| self.repeatable(value))?;
         let other = self.expr(asts[1])?;
+        let is_exact = |ty: &Type| is_integer(ty) || is_numeric(ty) || *ty == Type::Unknown;
+        let as_numeric =
+            [&value.ty, &other.ty].into_iter().any(is_numeric) && is_exact(&value.ty) && is_exact(&other.ty);
         let equal = self.compare(CompareOp::Eq, value.clone(), other).map_err(|e| self.blame(e, &asts, call))?;
         // The result has the type that `=` takes on its left. Within a family of types, `=` takes any mix as it is.
         let compared = equal.args.first().filter(|_| matches!(equal.kind, ExprKind::Compare(_)));
-        let value = compared.filter(|compared| !same_family(&value.ty, &compared.ty)).cloned().unwrap_or(value);
+        let value = match compared {
+            // The comparison may have changed the scale, which the result keeps.
+            _ if as_numeric => self.cast(value, &Type::Numeric, Coercion::Explicit)?,
+            Some(Expr { ty: Type::Varchar(_), .. }) => self.cast(value, &Type::Text, Coercion::Implicit)?,
+            Some(compared) if !same_family(&value.ty, &compared.ty) => compared.clone(),
+            _ => value,
+        };
         let ty = value.ty.clone();
         Ok(Expr::new(ExprKind::Case, [equal, Expr::literal(Value::Null, ty.clone()), value], ty))
     }
 }
 
+fn is_integer(ty: &Type) -> bool {
+    matches!(ty, Type::Int2 | Type::Int4 | Type::Int8)
+}
+
+fn is_numeric(ty: &Type) -> bool {
+    matches!(ty, Type::Decimal { .. } | Type::Numeric | Type::WideNumeric { .. })
+}
+
 fn same_family(a: &Type, b: &Type) -> bool {
-    let families: [fn(&Type) -> bool; 4] = [
-        |ty| matches!(ty, Type::Int2 | Type::Int4 | Type::Int8),
+    let families: [fn(&Type) -> bool; 3] = [
+        is_integer,
         |ty| matches!(ty, Type::Float4 | Type::Float8),
-        |ty| matches!(ty, Type::Decimal { .. } | Type::Numeric | Type::WideNumeric { .. }),
         |ty| matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz),
     ];
     families.iter().any(|family| family(a) && family(b))

@@ -220,9 +220,9 @@ fn read_iso(text: &str) -> Parsed<Interval> {
     if text.is_empty() {
         return Err(Fault::Syntax);
     }
-    let (mut sum, mut halves) = (Sum::default(), text.split('T'));
-    read_iso_half(halves.next().unwrap_or(""), &DATE, '-', &mut sum)?;
-    halves.try_for_each(|time| read_iso_half(time, &TIME, ':', &mut sum))?;
+    let (mut sum, (date, time)) = (Sum::default(), text.split_once('T').unwrap_or((text, "")));
+    read_iso_half(date, &DATE, '-', &mut sum)?;
+    read_iso_half(time, &TIME, ':', &mut sum)?;
     sum.finish(1)
 }
 
