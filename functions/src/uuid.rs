@@ -48,7 +48,7 @@ fn uuid_extract_version(bytes: &[u8]) -> Option<i16> {
 /// Gives the time in a UUID of version 1 or 7.
 #[scalar(
     "uuid_extract_timestamp(uuid) -> timestamptz",
-    example("uuid_extract_timestamp('018f85e4-5a00-7000-8000-000000000000')", "2024-05-17 09:30:07.232+00")
+    example("uuid_extract_timestamp('018f85e4-5a00-7000-8000-000000000000')", "2024-05-17 09:31:26.08+00")
 )]
 fn uuid_extract_timestamp(bytes: &[u8]) -> Option<i64> {
     let uuid = standard(bytes)?;
