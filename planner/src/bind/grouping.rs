@@ -29,6 +29,8 @@ pub(super) struct Grouping {
     pub attachments: Vec<Attachment>,
     /// The references from the output to input columns that are not keys.
     pub loose: Vec<LooseReference>,
+    /// How the columns of USING clauses are computed, so that grouping by one form allows the other.
+    pub merged: Vec<(ColumnId, Expr)>,
     /// The direct arguments of ordered-set aggregates, to which the rule applies too.
     pub direct_arguments: Vec<Expr>,
 }
@@ -57,6 +59,23 @@ impl Grouping {
 
     fn key(&self, expr: &Expr) -> Option<Expr> {
         self.position(expr).filter(|_| expr.as_literal().is_none()).map(|position| Expr::column(&self.keys[position].0))
+    }
+
+    /// An expression that reads the keys wherever it can.
+    fn regrouped(&self, expr: &Expr) -> Expr {
+        expr.replace(&mut |part| self.key(part).or_else(|| self.merged_key(part)))
+    }
+
+    /// A merged column whose sources are keys, or the expression for one that is a key itself.
+    fn merged_key(&self, expr: &Expr) -> Option<Expr> {
+        self.merged.iter().find_map(|(id, value)| {
+            if value == expr {
+                return self.key(&Expr::column(&Column { id: *id, ty: value.ty.clone() }));
+            }
+            let value = (expr.as_column() == Some(*id)).then(|| self.regrouped(value))?;
+            let is_grouped = value.columns().all(|read| self.keys.iter().any(|(key, _)| key.id == read));
+            is_grouped.then_some(value)
+        })
     }
 
     /// The forms that an aggregate takes, each with the numbers of its grouping sets. They differ if its first `direct`
@@ -129,7 +148,7 @@ impl Binder<'_> {
         }
         let mut offender = grouping.loose.iter().find(|loose| loose.from_subquery);
         let mut regroup = |expr: &Expr| {
-            let grouped = expr.replace(&mut |part| grouping.key(part));
+            let grouped = grouping.regrouped(expr);
             let loose = |id| grouping.loose.iter().find(|loose| loose.column.column.id == id);
             offender = offender.or_else(|| grouped.columns().find_map(loose));
             grouped

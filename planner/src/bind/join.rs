@@ -236,7 +236,9 @@ impl<'a> Binder<'a> {
             };
             merged.push((left.columns[l].name.clone(), value));
         }
-        let Table { plan, columns } = self.compute(sides.join(Some(&Expr::and(equalities))), merged);
+        let Table { plan, columns } = self.compute(sides.join(Some(&Expr::and(equalities))), merged.clone());
+        let definitions = columns.iter().zip(merged).map(|((_, column), (_, value))| (column.id, value));
+        self.level().grouping.merged.extend(definitions.filter(|(_, value)| value.as_column().is_none()));
         let mut namespace = Namespace::new(alias.map(|alias| alias.value.as_str()), columns);
         for (column, &(l, _)) in namespace.columns.iter_mut().zip(pairs) {
             column.table.clone_from(&left.columns[l].table);

@@ -144,6 +144,9 @@ impl<'a> Binder<'a> {
         let place = Place::of(select.select_token.0.span);
         match &select.distinct {
             None | Some(Distinct::All) => {}
+            Some(Distinct::On(exprs)) if exprs.is_empty() => {
+                return Err(self.error(SqlState::SYNTAX_ERROR, "DISTINCT ON needs an expression", &place));
+            }
             Some(_) if select.projection.is_empty() => {
                 return Err(self.error(SqlState::SYNTAX_ERROR, "SELECT DISTINCT needs a select list", &place));
             }

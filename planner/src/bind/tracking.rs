@@ -101,7 +101,7 @@ impl<'a> Binder<'a> {
         self.in_level(Clause::Input("CYCLE"), |binder| {
             let Rows { plan, mut outputs } = term.into();
             for (index, Tracked { name, by, kind }) in tracking.iter().enumerate() {
-                let by = by.iter().map(|&position| outputs[position].1.clone()).collect();
+                let by = by.iter().map(|&position| outputs[position].clone()).collect();
                 let index = index + usize::from(matches!(kind, Kind::Mark { .. }));
                 let before = parent.map(|parent| Expr::column(&parent[index].1));
                 outputs.push((name.clone(), binder.tracked_value(kind, by, before)?));
@@ -111,22 +111,23 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn tracked_value(&mut self, kind: &Kind, mut by: Vec<Expr>, before: Option<Expr>) -> Result<Expr> {
+    fn tracked_value(&mut self, kind: &Kind, mut by: Vec<(String, Expr)>, before: Option<Expr>) -> Result<Expr> {
+        let values: Vec<Expr> = by.iter().map(|(_, value)| value.clone()).collect();
         let count = |value| Expr::literal(Value::I64(value), Type::Int8);
         match (kind, before) {
             (Kind::Breadth, before) => {
                 let depth =
                     before.map(|row| self.field(row, 0).and_then(|depth| self.operator("+", vec![depth, count(1)])));
-                by.insert(0, depth.transpose()?.unwrap_or(count(0)));
-                self.row(by)
+                by.insert(0, ("*DEPTH*".to_owned(), depth.transpose()?.unwrap_or(count(0))));
+                self.record(by)
             }
             (Kind::Path, before) => {
-                let step = self.row(by).and_then(|row| self.scalar("array_constructor", vec![row]))?;
+                let step = self.row(values).and_then(|row| self.scalar("array_constructor", vec![row]))?;
                 before.map_or(Ok(step.clone()), |path| self.scalar("array_cat", vec![path, step]))
             }
             (Kind::Mark { unmarked, .. }, None) => Ok(unmarked.clone()),
             (Kind::Mark { marked, unmarked }, Some(path)) => {
-                let seen = self.row(by).and_then(|row| self.any_element(row, "=", path, false))?;
+                let seen = self.row(values).and_then(|row| self.any_element(row, "=", path, false))?;
                 Ok(Expr::new(ExprKind::Case, [seen, marked.clone(), unmarked.clone()], marked.ty.clone()))
             }
         }

@@ -146,6 +146,11 @@ fn push(sql: &str, (mut token, range): Lexeme, lexemes: &mut Vec<Lexeme>) -> Res
         {
             return Err(scan_error("trailing junk after numeric literal", sql, number.start..range.end));
         }
+        (_, Token::Placeholder(name))
+            if name.starts_with('$') && !name[1..].bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
+            return Err(scan_error("trailing junk after parameter", sql, range));
+        }
         (Some((Token::Period, _)), Token::Word(word)) => word.keyword = Keyword::NoKeyword,
         (Some((Token::SingleQuotedString(text), first)), Token::SingleQuotedString(more))
             if continues_string(&sql[first.end..range.start]) && sql[range.start..].starts_with('\'') =>
