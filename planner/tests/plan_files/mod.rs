@@ -53,13 +53,13 @@ fn lines(plan: Optimized, costs: bool) -> Vec<String> {
 /// Gives the block as it should read, and adds to `faults` what rewriting it would not mend.
 fn run_block(block: &str, tables: &mut Tables, faults: &mut Vec<String>) -> String {
     let question = block.split_once("\n----").map_or(block, |(question, _)| question);
-    let lines: Vec<&str> = question.lines().filter(|line| !line.starts_with('#')).collect();
-    let words: Vec<&str> = lines[0].split_whitespace().collect();
+    let written: Vec<&str> = question.lines().filter(|line| !line.starts_with('#')).collect();
+    let words: Vec<&str> = written[0].split_whitespace().collect();
     if words[0] == "table" {
-        tables.declare(&lines.join("\n"));
+        tables.declare(&written.join("\n"));
         return block.to_owned();
     }
-    let (sql, options) = (lines[1..].join("\n"), options(&words));
+    let (sql, options) = (written[1..].join("\n"), options(&words));
     let names = |option| options.get(option).into_iter().flat_map(|names| names.split(','));
     let disabled: Vec<String> = names("disable").map(str::to_owned).collect();
     let optimized = plan(&sql, tables, &disabled).unwrap_or_else(|error| panic!("{sql}\n{error}"));
