@@ -26,11 +26,14 @@ pub trait SystemCatalog: AccessCatalog + Debug + Send + Sync {
     /// The relation, schema, role, type or collation that is written as `name`. It is an error if there is none.
     fn find(&self, kind: Reg, name: &str) -> Result<u32>;
 
-    /// The name of a relation, schema, role or collation: quoted, and with its schema if the search path needs it.
+    /// The name of a relation, row type, schema, role or collation: quoted, and with its schema if the search path needs it.
     fn name(&self, kind: Reg, oid: u32) -> Result<Option<String>>;
 
     /// The OID and the modifier of a type as SQL writes it.
     fn parse_type(&self, name: &str) -> Result<(u32, i32)>;
+
+    /// A relation's `pg_class.relkind`.
+    fn kind(&self, relation: u32) -> Result<Option<char>>;
 
     /// Whether the search path leads to a relation.
     fn is_visible(&self, relation: u32) -> Result<Option<bool>>;

@@ -1,10 +1,10 @@
 //! What clients ask about kinds of object that a lake never has. Each answers as PostgreSQL does where there are none.
 
-use tarn_expr::{Context, Expr};
-use tarn_macros::{scalar, table};
-use tarn_types::{Field, Reg, Result, Type};
+use tarn_expr::{Context, Expr, Kernel};
+use tarn_macros::{kernel, scalar, table};
+use tarn_types::{Field, Flat, Physical, Reg, Result, Type};
 
-use crate::declare::Rows;
+use crate::declare::{Rows, boxed};
 
 /// NULL: there are no triggers, partitioned tables, extended statistics or functions written in SQL.
 #[scalar(
@@ -31,8 +31,6 @@ fn no_definition(_: u32, #[default(false)] _pretty: bool) -> Option<&'static str
     "pg_ts_dict_is_visible(oid) -> bool",
     "pg_ts_parser_is_visible(oid) -> bool",
     "pg_ts_template_is_visible(oid) -> bool",
-    "pg_opclass_is_visible(oid) -> bool",
-    "pg_opfamily_is_visible(oid) -> bool",
     example("pg_conversion_is_visible(1) IS NULL", "t")
 )]
 fn no_visibility(_: u32) -> Option<bool> {
@@ -64,6 +62,28 @@ fn no_sequence(table: &str, _column: &str, context: &Context) -> Result<Option<&
 #[scalar("pg_sequence_last_value(oid) -> int8", example("pg_sequence_last_value(1) IS NULL", "t"))]
 fn no_last_value(_: u32) -> Option<i64> {
     None
+}
+
+/// 0: no index is scanned.
+#[scalar("pg_stat_get_numscans(oid) -> int8", example("pg_stat_get_numscans(1)", "0"))]
+fn no_scans(_: u32) -> i64 {
+    0
+}
+
+/// NULL: no function's parameter is listed with a default.
+#[scalar("pg_get_function_arg_default(oid, int4) -> text", example("pg_get_function_arg_default(1, 1) IS NULL", "t"))]
+fn no_default(_: u32, _parameter: i32) -> Option<&'static str> {
+    None
+}
+
+/// NULL: no table is replicated, or a partition of another.
+#[kernel(
+    "pg_get_replica_identity_index(regclass) -> regclass",
+    "pg_partition_root(regclass) -> regclass",
+    example("pg_partition_root('pg_am') IS NULL", "t")
+)]
+fn no_relation(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
+    boxed(|_, len| Ok(Flat::null(Physical::Bytes, len)))
 }
 
 /// Empty, as for the tablespaces that PostgreSQL begins with.

@@ -6,6 +6,7 @@ pub mod keywords;
 pub mod names;
 mod objects;
 mod privileges;
+mod properties;
 mod routines;
 mod sizes;
 mod standard;

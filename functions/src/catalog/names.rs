@@ -11,7 +11,7 @@ use crate::declare::{boxed, sql};
 pub fn name_of(kind: Reg, oid: u32, context: &Context) -> Result<String> {
     let name = match kind {
         _ if oid == 0 => None,
-        Reg::Type => built_in::format_type(oid, None),
+        Reg::Type if let Some(name) = built_in::format_type(oid, None) => Some(name),
         Reg::Proc | Reg::Oper => routines::of(kind, oid).map(Routine::short_name),
         Reg::Procedure | Reg::Operator => routines::of(kind, oid).map(Routine::signature),
         _ => context.catalog()?.name(kind, oid)?,
@@ -106,7 +106,12 @@ fn pg_typeof(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
 }
 
 /// Writes the type that has an OID and a modifier.
-#[scalar("format_type(oid, int4) -> text", example("format_type(1043, 36)", "character varying(32)"))]
-fn format_type(oid: u32, modifier: Option<i32>, out: &mut String) {
-    out.push_str(built_in::format_type(oid, modifier).as_deref().unwrap_or(if oid == 0 { "-" } else { "???" }));
+#[scalar("format_type(oid, int4) -> text", stable, example("format_type(1043, 36)", "character varying(32)"))]
+fn format_type(oid: u32, modifier: Option<i32>, context: &Context, out: &mut String) -> Result<()> {
+    let name = match built_in::format_type(oid, modifier) {
+        None => context.catalog()?.name(Reg::Type, oid)?,
+        name => name,
+    };
+    out.push_str(name.as_deref().unwrap_or(if oid == 0 { "-" } else { "???" }));
+    Ok(())
 }

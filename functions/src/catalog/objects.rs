@@ -1,9 +1,10 @@
 //! The search path, comments and definitions.
 
-use tarn_expr::{Context, Definition, Expr, Kernel};
+use tarn_expr::{Context, Definition, Expr, ExprKind, Kernel};
 use tarn_macros::{kernel, scalar, table};
 use tarn_types::array::{Array, ArrayBuilder};
-use tarn_types::{Field, Reg, Result, Type, built_in};
+use tarn_types::built_in::BuiltIn;
+use tarn_types::{Field, Reg, Result, Type};
 
 use crate::declare::{Rows, boxed, sql};
 
@@ -33,21 +34,24 @@ fn pg_my_temp_schema(context: &Context) -> Result<u32> {
     context.catalog()?.temporary_schema()
 }
 
-/// Tests whether a relation can be named without its schema.
+/// Tests whether a relation or a type can be named without its schema.
 // No row can make it fail, only the store. Were it marked `can_fail`, it could not narrow a scan below a join.
-#[kernel("pg_table_is_visible(oid) -> bool", stable, example("pg_table_is_visible('pg_class'::regclass)", "t"))]
-fn pg_table_is_visible(_: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
+#[kernel(
+    "pg_table_is_visible(oid) -> bool",
+    "pg_type_is_visible(oid) -> bool",
+    stable,
+    example("pg_table_is_visible('pg_class'::regclass)", "t")
+)]
+fn is_visible(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
+    let of_types = matches!(call.kind, ExprKind::Call(function) if function.name == "pg_type_is_visible");
     let context = context.clone();
     boxed(move |args, len| {
         let (catalog, oids) = (context.catalog()?, sql::Oid::column(&args[0], len)?);
-        sql::Bool::collect(len, |row| catalog.is_visible(sql::Oid::get(oids, row)))
+        sql::Bool::collect(len, |row| match sql::Oid::get(oids, row) {
+            oid if of_types && BuiltIn::of(oid).or_else(|| BuiltIn::element_of(oid)).is_some() => Ok(Some(true)),
+            oid => catalog.is_visible(oid),
+        })
     })
-}
-
-/// Tests whether a type can be named without its schema, as all can.
-#[scalar("pg_type_is_visible(oid) -> bool", example("pg_type_is_visible(23)", "t"))]
-fn pg_type_is_visible(oid: u32) -> Option<bool> {
-    built_in::BuiltIn::of(oid).or_else(|| built_in::BuiltIn::element_of(oid)).map(|_| true)
 }
 
 /// Tests whether a collation can be named without its schema, as all can.

@@ -117,8 +117,13 @@ fn support_functions() -> impl Iterator<Item = Routine> {
     let (cstring, internal, bytea) = (named("cstring"), named("internal"), named("bytea"));
     let types = BUILT_IN.iter().filter(|ty| ty.name != "refcursor").map(|ty| (ty.functions, ty.oid));
     let forms = types.chain([("array_", named("anyarray"))]).flat_map(move |(stem, ty)| {
+        // An array is read with the type and the modifier of its elements.
+        let args = move |from| match stem {
+            "array_" if from != ty => vec![from, named("oid"), named("int4")],
+            _ => vec![from],
+        };
         [("in", cstring, ty), ("out", ty, cstring), ("recv", internal, ty), ("send", ty, bytea)]
-            .map(|(suffix, from, to)| Routine::new(format!("{stem}{suffix}"), vec![from], to))
+            .map(|(suffix, from, to)| Routine::new(format!("{stem}{suffix}"), args(from), to))
     });
     let handlers = ["array_subscript_handler", "raw_array_subscript_handler", "heap_tableam_handler", "bthandler"];
     forms.chain(handlers.map(|name| Routine::new(name, vec![internal], internal)))

@@ -28,7 +28,7 @@ fn relation_size(relation: u32, #[default("main")] fork: &str, context: &Context
 /// 0 for any relation that exists, since no index is built.
 #[scalar("pg_indexes_size(regclass) -> int8", stable, example("pg_indexes_size('pg_class')", "0"))]
 fn indexes_size(relation: u32, context: &Context) -> Result<Option<i64>> {
-    Ok(context.catalog()?.is_visible(relation)?.map(|_| 0))
+    Ok(context.catalog()?.kind(relation)?.map(|_| 0))
 }
 
 /// Gives the bytes in the data files of all tables. Any name or OID means the one database or tablespace.

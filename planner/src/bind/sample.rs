@@ -13,6 +13,7 @@ use super::attachment::attach;
 use super::place::Located;
 use super::scope::Clause;
 use super::{Binder, filter};
+use crate::Source;
 use crate::logical::Plan;
 use crate::parse::marker;
 
@@ -33,6 +34,7 @@ impl<'a> Binder<'a> {
         let Plan::Scan { table, columns, filters } = plan else {
             return Err(self.unsupported("TABLESAMPLE on anything but a table", &hints[0]));
         };
+        self.refuse(&[(!matches!(table.source, Source::Snapshot), "TABLESAMPLE on a system relation")], &hints[0])?;
         let row_id = self.columns.add("row_id", Type::Int8);
         let id = Expr::column(&row_id);
         let columns = columns.iter().cloned().chain([(row_id, table.fields.len())]).collect();

@@ -50,7 +50,9 @@ impl Objects {
             None => {
                 let bound = Expression::parse(text)
                     .and_then(|parsed| bind_row_expression(&parsed, Role::IndexKey, &table.name, &fields, environment));
-                ColumnDefinition::new("expr", bound.map_or(Type::Text, |expr| expr.ty))
+                let function =
+                    text.split_once('(').map(|(name, _)| name).filter(|name| !name.is_empty() && !name.contains(' '));
+                ColumnDefinition::new(function.unwrap_or("expr"), bound.map_or(Type::Text, |expr| expr.ty))
             }
         };
         key.key.columns.iter().map(column).collect()

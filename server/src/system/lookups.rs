@@ -135,6 +135,7 @@ impl SystemCatalog for Objects {
     fn name(&self, kind: Reg, oid: Oid) -> Result<Option<String>> {
         Ok(match kind {
             Reg::Class => self.class_name(oid)?,
+            Reg::Type if self.class(oid)?.is_some_and(|class| class.row_type().is_some()) => self.class_name(oid)?,
             Reg::Namespace => self.schemas(Some(&[oid]))?.iter().find(|(own, _)| *own == oid).map(|it| quoted(&it.1)),
             Reg::Role => self.roles().map(|roles| roles.get(oid).map(|_| quoted(&roles.name(oid))))?,
             Reg::Collation => COLLATIONS.iter().find(|(own, _)| *own == oid).map(|(_, name)| quoted(name)),
@@ -143,7 +144,14 @@ impl SystemCatalog for Objects {
     }
 
     fn parse_type(&self, name: &str) -> Result<(Oid, i32)> {
-        tarn_planner::type_identity(name)
+        tarn_planner::type_identity(name).or_else(|error| {
+            let relation = name_parts(name).and_then(|parts| self.find_class(&parts)).and_then(|oid| self.class(oid));
+            relation.ok().flatten().and_then(|class| class.row_type()).map(|oid| (oid, -1)).ok_or(error)
+        })
+    }
+
+    fn kind(&self, relation: Oid) -> Result<Option<char>> {
+        Ok(self.class(relation)?.map(|class| class.kind_code()))
     }
 
     fn is_visible(&self, relation: Oid) -> Result<Option<bool>> {

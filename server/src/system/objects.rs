@@ -34,6 +34,11 @@ impl Class {
         }
     }
 
+    /// A user's table or view has a row type, with the same OID.
+    pub fn row_type(&self) -> Option<Oid> {
+        (self.kind != Kind::Index && self.declared.is_none()).then_some(self.oid)
+    }
+
     fn system() -> &'static [Arc<Self>] {
         static ALL: LazyLock<Vec<Arc<Class>>> = LazyLock::new(|| Declared::all().iter().map(Class::declared).collect());
         &ALL

@@ -1,4 +1,4 @@
-//! The objects that are the same in every lake.
+//! The objects that are the same in every lake, and the row types of its relations.
 
 use tarn_storage::{DATABASE, Oid};
 use tarn_types::built_in::{BUILT_IN, BuiltIn};
@@ -15,6 +15,7 @@ pub const INTERNAL_LANGUAGE: Oid = 12;
 const DEFAULT_TABLESPACE: Oid = 1663;
 const DEFAULT_COLLATION: Oid = 100;
 const C_COLLATION: Oid = 950;
+const RECORD: Oid = 2249;
 const UTF8: i32 = 6;
 
 /// They all compare bytes.
@@ -59,25 +60,39 @@ pub fn types(scan: &mut Scan) -> Result<()> {
             let is_preferred =
                 ["bool", "text", "oid", "float8", "inet", "timestamptz", "interval", "varbit"].contains(&ty.name);
             let mut row = scan.row();
-            describe_type(&mut row, ty.oid, ty.functions, is_pseudo);
+            describe_built_in(&mut row, ty.oid, ty.functions, is_pseudo);
             row.set("typname", ty.name).set("typcategory", ty.codes[0]).set("typispreferred", is_preferred);
             row.set("typarray", ty.array).set("typelem", element.unwrap_or(0));
         }
         if ty.array != 0 && scan.wants("oid", ty.array) {
             let is_pseudo = ty.name == "record";
             let mut row = scan.row();
-            describe_type(&mut row, ty.array, "array_", is_pseudo);
+            describe_built_in(&mut row, ty.array, "array_", is_pseudo);
             row.set_with("typname", || format!("_{}", ty.name)).set("typcategory", if is_pseudo { 'P' } else { 'A' });
             row.set("typelem", ty.oid).set_with("typsubscript", || function("array_subscript_handler"));
         }
     }
+    if !scan.wants_text("typtype", "c") {
+        return Ok(());
+    }
+    let lake = scan.objects.lake()?;
+    for class in scan.relations()?.iter().filter(|class| class.row_type().is_some()) {
+        let mut row = scan.row();
+        row.set("oid", class.oid).set("typrelid", class.oid).set("typname", class.name.as_str());
+        row.set("typnamespace", class.schema_oid).set_with("typowner", || lake.rights(class.oid).owner);
+        describe_type(row.set("typtype", 'c').set("typcategory", 'C'), RECORD, "record_");
+    }
     Ok(())
 }
 
-fn describe_type(row: &mut Row, oid: Oid, functions: &str, is_pseudo: bool) {
-    let Layout { len, by_value, align, storage, collation } = Layout::of(oid);
-    row.set("oid", oid).set("typnamespace", PG_CATALOG.oid).set("typowner", SUPERUSER).set("typisdefined", true);
-    row.set("typtype", if is_pseudo { 'p' } else { 'b' }).set("typdelim", ',').set("typtypmod", -1);
+fn describe_built_in(row: &mut Row, oid: Oid, functions: &str, is_pseudo: bool) {
+    row.set("oid", oid).set("typnamespace", PG_CATALOG.oid).set("typowner", SUPERUSER);
+    describe_type(row.set("typtype", if is_pseudo { 'p' } else { 'b' }), oid, functions);
+}
+
+fn describe_type(row: &mut Row, stored_as: Oid, functions: &str) {
+    let Layout { len, by_value, align, storage, collation } = Layout::of(stored_as);
+    row.set("typisdefined", true).set("typdelim", ',').set("typtypmod", -1);
     row.set("typlen", len).set("typbyval", by_value).set("typalign", align).set("typstorage", storage);
     row.set("typcollation", collation);
     for (column, suffix) in [("typinput", "in"), ("typoutput", "out"), ("typreceive", "recv"), ("typsend", "send")] {

@@ -43,6 +43,7 @@ pub fn classes(scan: &mut Scan) -> Result<()> {
         row.set("oid", class.oid).set("relname", class.name.as_str()).set("relnamespace", class.schema_oid);
         row.set_with("relowner", || lake.rights(class.oid).owner);
         row.set_with("relacl", || acl(&lake.roles(), &lake.rights(class.oid)));
+        row.set("reltype", class.row_type().unwrap_or(0));
         row.set("relkind", class.kind_code()).set("relam", method).set("relfilenode", file).set("relispopulated", true);
         row.set("relpersistence", if Some(class.schema_oid) == temporary { 't' } else { 'p' });
         row.set("relreplident", if class.kind == Kind::Table { 'd' } else { 'n' });

@@ -72,5 +72,5 @@ pub static PROVIDERS: &[Provider] = &[
     at_hand("pg_roles", roles::public_records),
     at_hand("pg_shdescription", roles::comments),
     at_hand("pg_tablespace", built_in::tablespaces),
-    at_hand("pg_type", built_in::types),
+    from_lake("pg_type", "oid", NEVER, built_in::types),
 ];
