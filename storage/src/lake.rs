@@ -7,12 +7,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use tarn_types::Result;
 use tokio::runtime::Handle;
-use url::Url;
 
 use crate::cache::Cache;
 use crate::catalog::CatalogLog;
 use crate::scan::Filler;
-use crate::store::{Store, Stores, Variables};
+use crate::store::{Store, Stores, Variables, show};
 use crate::table::Tables;
 
 #[derive(Clone, Debug)]
@@ -38,7 +37,9 @@ pub struct Lake {
     pub(crate) tables: Arc<Tables>,
     pub(crate) catalog: CatalogLog,
     /// The folders in an object store that a listing has found to be tables.
-    pub(crate) listed_tables: Mutex<FxHashSet<Url>>,
+    pub(crate) listed_tables: Mutex<FxHashSet<String>>,
+    /// Its folder, with no final slash.
+    pub(crate) location: String,
 }
 
 impl Lake {
@@ -54,7 +55,8 @@ impl Lake {
         let stores = Stores::open(&config.location, variables, config.instance_credentials, runtime)?;
         let filler = config.cache.map(|cache| Filler::start(Cache::open(&cache.dir, cache.size)?)).transpose()?;
         let (store, tables) = (Arc::clone(&stores.lake), Arc::new(Tables::new(stores, filler.clone())));
-        Ok(Self { store, filler, tables, catalog: CatalogLog::default(), listed_tables: Mutex::default() })
+        let location = show(store.root()).trim_end_matches('/').to_owned();
+        Ok(Self { location, store, filler, tables, catalog: CatalogLog::default(), listed_tables: Mutex::default() })
     }
 
     /// Waits until all that has been fetched is in the cache's files, and checkpoints are written.

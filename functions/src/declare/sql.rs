@@ -162,7 +162,7 @@ fixed_width! {
     Int4 Date: i32 as i32, i32::from, i32::from;
     Int8 Time Timestamp Timestamptz: i64 as i64, i64::from, i64::from;
     Timetz: datetime::ZonedTime as i64, datetime::ZonedTime::unpack, datetime::ZonedTime::pack;
-    Oid Xid: u32 as i64, |slot| slot as u32, i64::from;
+    Oid: u32 as i64, |slot| slot as u32, i64::from;
     Float4: f32 as f64, |slot| slot as f32, f64::from;
     Float8: f64 as f64, f64::from, f64::from;
     Interval: datetime::Interval as i128, datetime::Interval::unpack, datetime::Interval::pack;
@@ -279,6 +279,16 @@ macro_rules! written_as_text {
 }
 
 written_as_text!(Name Char);
+
+impl Xid {
+    pub fn column(values: &Flat, len: usize) -> Result<&[i64]> {
+        Oid::column(values, len)
+    }
+
+    pub fn get(column: &[i64], row: usize) -> u32 {
+        Oid::get(column, row)
+    }
+}
 
 impl Oidvector {
     pub fn column(values: &Flat, len: usize) -> Result<&Strings> {

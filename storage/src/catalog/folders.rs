@@ -81,13 +81,13 @@ impl Transaction {
 impl Lake {
     /// A location as the catalog stores it.
     pub(super) fn relative<'a>(&self, location: &'a str) -> &'a str {
-        let inside = location.strip_prefix(&folder_location(self.store.root()));
+        let inside = location.strip_prefix(&self.location);
         inside.and_then(|rest| rest.strip_prefix('/')).unwrap_or(location)
     }
 
     pub(super) fn absolute(&self, stored: &str) -> String {
         let is_absolute = stored.starts_with('/') || stored.starts_with("file:") || stored.contains("://");
-        if is_absolute { stored.to_owned() } else { format!("{}/{stored}", folder_location(self.store.root())) }
+        if is_absolute { stored.to_owned() } else { format!("{}/{stored}", self.location) }
     }
 
     pub(super) fn remove_expired_later(self: &Arc<Self>) {

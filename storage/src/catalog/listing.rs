@@ -1,11 +1,13 @@
 //! Lists schemas and relations without reading their logs.
 
+use std::path::Path;
+
 use tarn_types::Result;
 use url::Url;
 
 use super::discovery::{Discovered, PUBLIC, folder_location};
 use super::keys::KeyHandle;
-use super::lookup::Entry;
+use super::lookup::{Entry, Kind};
 use super::object::{Body, DISCOVERED_OIDS, Key, KeyKind, Object, Oid, ROOT, TEMPORARY_SCHEMA_OID};
 use super::schemas::TEMPORARY_SCHEMA;
 use super::transaction::Transaction;
@@ -14,6 +16,9 @@ use crate::store::{local_path, subfolder};
 
 /// How many requests to an object store a listing makes at once.
 const REQUESTS_IN_FLIGHT: usize = 32;
+
+/// A folder's name and its location.
+type Folder = (String, String);
 
 /// The methods here see the catalog as it was last refreshed.
 impl Transaction {
@@ -48,21 +53,19 @@ impl Transaction {
     pub fn relations(&self) -> Result<Vec<Entry>> {
         let mut entries: Vec<_> = self.objects().filter_map(|object| self.recorded(object)).collect();
         let root = self.lake.store.root();
-        let (tables, others) = self.tables_and_others(root)?;
-        let mut found: Vec<_> = tables.into_iter().map(|(name, folder)| (PUBLIC, name, folder)).collect();
-        let at_root = found.len();
-        for (schema, folder) in &others {
-            for (name, folder) in self.tables_and_others(folder)?.0 {
-                if schema != PUBLIC || !found[..at_root].iter().any(|(_, other, _)| *other == name) {
-                    found.push((schema.as_str(), name, folder));
-                }
-            }
-        }
-        for (schema, name, folder) in found {
+        let (at_root, others) = self.tables_and_others(root)?;
+        let mut add = |schema: &str, (name, location): Folder| {
             if self.recorded_as(schema, &name).is_none() {
-                entries.extend(self.unless_hidden(schema, &name, &folder)?.and_then(|oid| self.entry(oid)));
+                entries.extend(self.unless_hidden(schema, name, location)?);
             }
+            Ok::<_, tarn_types::Error>(())
+        };
+        for (schema, _) in &others {
+            let (tables, _) = self.tables_and_others(&subfolder(root, schema))?;
+            let is_shadowed = |(name, _): &Folder| schema == PUBLIC && at_root.iter().any(|(other, _)| other == name);
+            tables.into_iter().filter(|table| !is_shadowed(table)).try_for_each(|table| add(schema, table))?;
         }
+        at_root.into_iter().try_for_each(|table| add(PUBLIC, table))?;
         Ok(entries)
     }
 
@@ -82,7 +85,7 @@ impl Transaction {
         let can_exist = schema != TEMPORARY_SCHEMA && self.is_discoverable(name);
         for folder in self.folders_of(schema).iter().filter(|_| can_exist).map(|parent| subfolder(parent, name)) {
             if self.has_log(&folder) {
-                return Ok(self.unless_hidden(schema, name, &folder)?.and_then(|oid| self.entry(oid)));
+                return self.unless_hidden(schema, name.to_owned(), folder_location(&folder));
             }
         }
         Ok(None)
@@ -114,42 +117,45 @@ impl Transaction {
     }
 
     /// Only its log tells whether a table is the one that was dropped from its folder.
-    fn unless_hidden(&self, schema: &str, name: &str, folder: &Url) -> Result<Option<Oid>> {
-        let location = folder_location(folder);
-        if !self.catalog.hidden_at(self.lake.relative(&location)).is_empty() {
-            return self.discover(schema, name);
-        }
-        Ok(Some(self.meet(Discovered { schema: schema.to_owned(), name: name.to_owned(), location })))
+    fn unless_hidden(&self, schema: &str, name: String, location: String) -> Result<Option<Entry>> {
+        let oid = match self.catalog.hidden_at(self.lake.relative(&location))[..] {
+            [] => Some(self.meet(Discovered { schema: schema.to_owned(), name: name.clone(), location })),
+            _ => self.discover(schema, &name)?,
+        };
+        Ok(oid.map(|oid| Entry { oid, schema: schema.to_owned(), name, kind: Kind::Table }))
     }
 
     /// The folders in `parent` that are tables, and those that are not.
-    fn tables_and_others(&self, parent: &Url) -> Result<(Folders, Folders)> {
+    fn tables_and_others(&self, parent: &Url) -> Result<(Vec<Folder>, Vec<Folder>)> {
         let names = self.names_in(parent)?.into_iter();
-        let folders: Folders =
-            names.map(|name| (subfolder(parent, &name), name)).map(|(url, name)| (name, url)).collect();
         if local_path(parent).is_some() {
-            return Ok(folders.into_iter().partition(|(_, folder)| self.has_log(folder)));
+            // Most tables still have their first commit, and for those a URL would cost more than the look at it.
+            let (place, first) = (folder_location(parent), commit_name(0));
+            let is_table = |(name, location): &Folder| {
+                Path::new(&format!("{location}/_delta_log/{first}")).exists() || self.has_log(&subfolder(parent, name))
+            };
+            return Ok(names.map(|name| (name.clone(), format!("{place}/{name}"))).partition(is_table));
         }
         // Asking an object store about each folder in each statement would take seconds.
+        let folders: Vec<Folder> =
+            names.map(|name| (name.clone(), folder_location(&subfolder(parent, &name)))).collect();
         let known = &self.lake.listed_tables;
-        let unknown: Vec<_> = folders.iter().map(|(_, url)| url).filter(|url| !known.lock().contains(*url)).collect();
+        let unknown: Vec<_> = folders.iter().filter(|(_, location)| !known.lock().contains(location)).collect();
         std::thread::scope(|scope| {
             for share in unknown.chunks(unknown.len().div_ceil(REQUESTS_IN_FLIGHT).max(1)) {
                 scope.spawn(move || {
-                    let tables: Vec<_> = share.iter().filter(|url| self.has_log(url)).map(|&url| url.clone()).collect();
-                    known.lock().extend(tables);
+                    for (_, location) in share.iter().filter(|(name, _)| self.has_log(&subfolder(parent, name))) {
+                        known.lock().insert(location.clone());
+                    }
                 });
             }
         });
         let known = known.lock();
-        Ok(folders.into_iter().partition(|(_, folder)| known.contains(folder)))
+        Ok(folders.into_iter().partition(|(_, location)| known.contains(location)))
     }
 
     /// A folder that cannot be read counts as a table, whose error a query of it will show.
     fn has_log(&self, folder: &Url) -> bool {
-        local_path(folder).is_some_and(|path| path.join("_delta_log").join(commit_name(0)).exists())
-            || self.is_table(folder).unwrap_or(true)
+        self.is_table(folder).unwrap_or(true)
     }
 }
-
-type Folders = Vec<(String, Url)>;
