@@ -8,6 +8,7 @@
 mod deletions;
 mod encoder;
 mod form;
+mod groups;
 mod held;
 mod nested;
 mod options;
@@ -17,6 +18,7 @@ mod partition;
 mod scalars;
 mod settle;
 mod stats;
+mod texts;
 mod upload;
 
 use std::collections::BTreeMap;

@@ -12,6 +12,9 @@ use crate::logical::JoinKind;
 use crate::optimize::estimate::{Distribution, Estimate, shared_domain};
 use crate::optimize::lower::cost::{self, Input, Method};
 
+/// A side with this many times the rows of the other is far larger.
+const LOPSIDED: f64 = 16.0;
+
 pub(super) struct Tree {
     pub relations: Relations,
     /// The rows and the cost without filters from above.
@@ -82,7 +85,11 @@ impl Tree {
             (true, false) => Method::Search,
             (true, true) => Method::AllPairs,
         };
-        let trees = [false, true].into_iter().filter(|builds_left| may_build_left || !builds_left).map(|builds_left| {
+        // A wild guess at the result's size must not put a table into memory that dwarfs the other side.
+        let may_build_left = may_build_left && !left.dwarfs(right);
+        let may_build_right = !(may_build_left && right.dwarfs(left));
+        let is_tried = |&builds_left: &bool| if builds_left { may_build_left } else { may_build_right };
+        let trees = [false, true].into_iter().filter(is_tried).map(|builds_left| {
             let (left, right) = (Rc::clone(left), Rc::clone(right));
             let mut join = Join { left, right, builds_left, method, senders: Vec::new() };
             join.senders = join.senders(graph, &step);
@@ -95,6 +102,11 @@ impl Tree {
             }
         });
         trees.min_by(|a, b| a.cost.total_cmp(&b.cost))
+    }
+
+    fn dwarfs(&self, other: &Self) -> bool {
+        let is_far_larger = self.estimate.rows > LOPSIDED * other.estimate.rows;
+        matches!(self.shape, Shape::Leaf) && is_far_larger && self.cost > other.cost
     }
 
     /// The share of the tree's rows that pass `filters`.
