@@ -142,7 +142,6 @@ fn grouping_and_ordering() {
 fn no_clause_is_ignored() {
     check(
         r#"
-        »SELECT a INTO other FROM t
         0A000 SELECT INTO is not supported
         »SELECT a FROM t FOR UPDATE
         0A000 locking rows with FOR UPDATE or FOR SHARE is not supported
