@@ -8,9 +8,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import deltalake
@@ -82,12 +84,16 @@ def link_copy(source: Path, target: Path) -> Path:
     return target
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def serve(binary: str, lake: Path, flags: list[str]) -> Iterator[tuple[str, int]]:
     """Start Tarn with an empty cache and no stored statistics; yield its URL and process id."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory(dir=lake.parent) as cache:
         place = ["--lake", str(lake), "--cache-dir", cache, "--listen", f"127.0.0.1:{port}"]
         environment = os.environ | {"TARN_MEMORY_LIMIT": MEMORY_LIMIT}
@@ -117,3 +123,31 @@ def wait_until_idle(pid: int) -> float:
             break
         busy, before = busy + 0.03, now
     return busy
+
+
+@dataclass
+class Memory:
+    """Resident anonymous memory, which leaves out the mapped cache."""
+
+    first_mib: int
+    peak_mib: int
+
+
+@contextmanager
+def watching_memory(pid: int) -> Iterator[Memory]:
+    def resident() -> int:
+        found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+        return int(found[1]) // 1024 if found else 0
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            memory.peak_mib = max(memory.peak_mib, resident())
+
+    memory, done = Memory(first := resident(), first), threading.Event()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield memory
+    finally:
+        done.set()
+        watcher.join()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use tarn_expr::{Column, Context};
 use tarn_planner::dml::Layout;
 use tarn_planner::{TableId, physical};
@@ -11,7 +12,8 @@ use tarn_storage::{NewFile, Reads, TableReader, TableWriter};
 use tarn_types::{Batch, Result};
 
 use crate::collect::Rows;
-use crate::memory::Pool;
+use crate::feed::Feed;
+use crate::memory::{Account, Pool, Reservation};
 use crate::ordered::Ordered;
 use crate::pipeline::Downstream;
 use crate::profile::Profile;
@@ -20,7 +22,7 @@ use crate::query::{Query, Steps};
 use crate::rearrange::Rearrangement;
 use crate::run::run;
 use crate::scan;
-use crate::scheduler::{Scheduler, Task};
+use crate::scheduler::Scheduler;
 use crate::write::{self, Changed, Destination};
 
 /// The workers and the memory pool that all queries share.
@@ -40,6 +42,7 @@ pub struct Request {
     pub given: Vec<Given>,
     /// Where the figures of the plan's nodes go.
     pub profile: Profile,
+    pub feed: Option<Feed>,
 }
 
 impl Request {
@@ -67,13 +70,19 @@ impl Engine {
         self.pool.reserved()
     }
 
+    /// An empty share of the pool, for rows that are kept outside the engine.
+    pub fn reservation(&self, purpose: &'static str) -> Reservation {
+        Account { pool: Arc::clone(&self.pool), meter: Arc::default() }.reservation(purpose)
+    }
+
     fn query(&self, request: Request) -> (Arc<Query>, physical::Query) {
-        let Request { plan, tables, context, disabled, given, profile } = request;
+        let Request { plan, tables, context, disabled, given, profile, feed } = request;
         let query = Query::new(&self.scheduler, &self.pool, tables, &context);
         for Given { id, columns, batches } in given {
             let rows = Rows { exprs: references(&columns), batches, memory: query.pool.reservation("given rows") };
             query.shared.lock().insert(id, Arc::new(rows));
         }
+        *query.feed.lock() = feed;
         (Arc::new(Query { steps: Steps::without(&disabled), profile, ..query }), plan)
     }
 
@@ -90,11 +99,18 @@ impl Engine {
     }
 
     pub fn start(&self, request: Request) -> Results {
+        let mut results = self.start_here(request);
+        results.task = results.task.map(|work| self.scheduler.spawn(work).boxed());
+        results
+    }
+
+    /// Leaves a query to run on the thread that reads its results, for one that takes less time than waking a worker.
+    pub fn start_here(&self, request: Request) -> Results {
         let (query, plan) = self.query(request);
         let output = Ordered::new();
         let downstream = Downstream::new(&query, output.clone());
-        let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });
-        Results { output, task: Some(task) }
+        let work = async move { run(&query, &plan.root, &plan.output, &downstream).await };
+        Results { output, task: Some(work.boxed()) }
     }
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
@@ -114,7 +130,7 @@ impl Drop for Engine {
 pub struct Results {
     output: Arc<Ordered>,
     /// Present until the query has ended.
-    task: Option<Task<()>>,
+    task: Option<BoxFuture<'static, Result<()>>>,
 }
 
 impl Results {

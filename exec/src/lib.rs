@@ -4,7 +4,8 @@
 //! source. A pipeline pushes numbered morsels through operators into a sink, on as many workers as it can use.
 //!
 //! Invariants:
-//! - A worker never blocks. A task that waits for storage, a client or another task is suspended.
+//! - A worker never blocks. A task that waits for storage, a client or another task is suspended. A function that
+//!   must wait, such as `pg_sleep`, first has another thread take its place.
 //! - Dropping a future cancels everything below it, and gives back its memory.
 //! - Rows keep the order of their morsels, so a sorted or scanned order survives parallelism.
 //! - Packing and direct indexing use only bounds that the engine measured itself.
@@ -13,6 +14,7 @@ mod aggregate;
 mod collect;
 mod compact;
 mod engine;
+mod feed;
 mod join;
 mod keys;
 mod limit;
@@ -34,7 +36,10 @@ mod window;
 mod write;
 
 pub use engine::{Engine, Given, Request, Results};
+pub use feed::Feed;
+pub use memory::Reservation;
 pub use profile::Profile;
 pub use query::ADAPTIVE_STEPS;
 pub use rearrange::Rearrangement;
+pub use scheduler::stand_aside;
 pub use write::{Changed, Destination};

@@ -10,6 +10,7 @@ use tarn_storage::TableReader;
 use tarn_types::Result;
 
 use crate::collect::Rows;
+use crate::feed::Feed;
 use crate::join::JoinFilter;
 use crate::memory::{Account, Pool};
 use crate::profile::{Meter, Profile};
@@ -67,6 +68,8 @@ pub struct Query {
     pub join_filters: Arc<Mutex<FxHashMap<FilterId, Arc<JoinFilter>>>>,
     /// The rows of the shared subplans that are in scope.
     pub shared: Arc<Mutex<FxHashMap<SharedId, Arc<Rows>>>>,
+    /// Present until the plan reads it.
+    pub feed: Arc<Mutex<Option<Feed>>>,
     pub profile: Profile,
 }
 
@@ -80,6 +83,7 @@ impl Query {
             steps: Steps::without(&[]),
             join_filters: Arc::default(),
             shared: Arc::default(),
+            feed: Arc::default(),
             profile: Profile::default(),
         }
     }

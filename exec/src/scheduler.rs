@@ -1,5 +1,6 @@
 //! The worker threads: a small executor with one queue, so that running queries take turns.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use async_task::{Runnable, ScheduleInfo, WithInfo};
 use futures::FutureExt;
 use futures::future::try_join_all;
 use parking_lot::{Condvar, Mutex};
-use tarn_types::{Error, Result};
+use tarn_types::{Error, Result, SqlState};
 
 /// A running task. Dropping it cancels the task at its next suspension.
 pub type Task<T> = async_task::Task<Result<T>>;
@@ -23,6 +24,25 @@ const STACK_BYTES: usize = 256 << 20;
 struct Queue {
     ready: VecDeque<Runnable>,
     closed: bool,
+    /// How many workers there are too many, now that those which stood aside are back.
+    surplus: usize,
+}
+
+thread_local! {
+    /// The scheduler whose worker this thread is.
+    static EMPLOYER: OnceCell<Arc<Scheduler>> = const { OnceCell::new() };
+}
+
+/// Runs `wait`, which blocks. If this thread is a worker, another takes its place meanwhile.
+pub fn stand_aside<T>(wait: impl FnOnce() -> Result<T>) -> Result<T> {
+    let Some(scheduler) = EMPLOYER.with(|employer| employer.get().cloned()) else { return wait() };
+    scheduler.add_worker().map_err(|error| {
+        Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, format!("could not start a thread to wait on: {error}"))
+    })?;
+    let outcome = wait();
+    scheduler.queue.lock().surplus += 1;
+    scheduler.work_arrived.notify_one();
+    outcome
 }
 
 pub struct Scheduler {
@@ -34,12 +54,16 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn start(threads: usize) -> Arc<Self> {
         let scheduler = Arc::new(Self { queue: Mutex::default(), work_arrived: Condvar::new(), threads });
-        for number in 0..threads {
-            let worker = Arc::clone(&scheduler);
-            let thread = std::thread::Builder::new().name(format!("tarn-worker-{number}")).stack_size(STACK_BYTES);
-            thread.spawn(move || worker.work()).expect("the system starts a worker thread");
+        for _ in 0..threads {
+            scheduler.add_worker().expect("the system starts a worker thread");
         }
         scheduler
+    }
+
+    fn add_worker(self: &Arc<Self>) -> std::io::Result<()> {
+        let scheduler = Arc::clone(self);
+        let thread = std::thread::Builder::new().name("tarn-worker".to_owned()).stack_size(STACK_BYTES);
+        thread.spawn(move || EMPLOYER.with(|employer| employer.get_or_init(|| scheduler).work())).map(drop)
     }
 
     /// Lets the workers exit once they have nothing to do.
@@ -54,13 +78,16 @@ impl Scheduler {
 
     fn work(&self) {
         let mut queue = self.queue.lock();
-        loop {
+        while queue.surplus == 0 {
             match queue.ready.pop_front() {
                 Some(task) => _ = parking_lot::MutexGuard::unlocked(&mut queue, || task.run()),
                 None if queue.closed => return,
                 None => self.work_arrived.wait(&mut queue),
             }
         }
+        queue.surplus -= 1;
+        // This thread may have been woken for a task, which it now leaves to another.
+        self.work_arrived.notify_one();
     }
 
     /// Runs `future` on a worker. A panic becomes its error.
@@ -157,7 +184,6 @@ impl TimeSlice {
 #[cfg(test)]
 mod tests {
     use futures::executor::block_on;
-    use tarn_types::SqlState;
 
     use super::*;
 

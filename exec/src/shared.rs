@@ -51,13 +51,17 @@ pub async fn read(
     wanted: &[Column],
     downstream: &Downstream,
 ) -> Result<()> {
-    let found = query.shared.lock().get(&id).cloned();
-    let rows = found.ok_or_else(|| Error::internal("a shared subplan is read outside its scope"))?;
     let source = |column: &Column| {
         let (_, source) = columns[position(columns.iter().map(|(column, _)| column), column)?];
         Ok(Expr::column(&Column { id: source, ty: column.ty.clone() }))
     };
-    rows.send(query, wanted.iter().map(source).collect::<Result<_>>()?, MORSEL_ROWS, downstream).await
+    let exprs = wanted.iter().map(source).collect::<Result<_>>()?;
+    if id == SharedId::FED {
+        return crate::feed::send(query, exprs, downstream).await;
+    }
+    let found = query.shared.lock().get(&id).cloned();
+    let rows = found.ok_or_else(|| Error::internal("a shared subplan is read outside its scope"))?;
+    rows.send(query, exprs, MORSEL_ROWS, downstream).await
 }
 
 /// Each round is sent on before the next begins, so a LIMIT ends a recursion that has no end of its own.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tarn_types::{Error, Result, Zone};
 
-use crate::SystemCatalog;
+use crate::{Session, SystemCatalog};
 
 /// Fixed for the length of a statement.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,7 @@ pub struct Context {
     pub transaction_start: i64,
     /// When the statement began, as a `timestamptz`.
     pub statement_start: i64,
+    pub session: Option<Arc<dyn Session>>,
 }
 
 impl Context {

@@ -12,6 +12,7 @@ mod context;
 mod eval;
 mod expr;
 mod function;
+mod session;
 mod table;
 mod window;
 
@@ -22,5 +23,6 @@ pub use context::Context;
 pub use eval::{Evaluator, Predicate, evaluate_constant, not_distinct, true_rows};
 pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
 pub use function::{Coercion, FunctionKind, Functions, Kernel, ScalarFunction, Syntax, Volatility};
+pub use session::{Connection, LockKey, LockMode, Session};
 pub use table::{Generator, TableCall, TableFunction};
 pub use window::{Bound, Exclusion, Frame, Spans, WindowCall, WindowFunction, WindowKind, WindowRows};

@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
 use tarn_types::Type;
 
-use crate::Table;
+use crate::{Origin, Table};
 
 mod traverse;
 
@@ -16,6 +17,8 @@ mod traverse;
 #[derive(Clone, Debug, Default)]
 pub struct Columns {
     names: Vec<String>,
+    /// For the columns of tables and views.
+    origins: FxHashMap<ColumnId, Origin>,
 }
 
 impl Columns {
@@ -31,6 +34,18 @@ impl Columns {
 
     pub fn name(&self, id: ColumnId) -> &str {
         &self.names[id.0 as usize]
+    }
+
+    /// Notes that these are all the columns of the relation with this OID.
+    pub(crate) fn belong_to(&mut self, relation: u32, columns: &[(String, Column)]) {
+        for ((_, column), number) in columns.iter().zip(1..=i16::MAX) {
+            let number = if relation == 0 { 0 } else { number };
+            self.origins.insert(column.id, Origin { relation, number, typmod: column.ty.typmod() });
+        }
+    }
+
+    pub(crate) fn origin(&self, id: ColumnId) -> Option<Origin> {
+        self.origins.get(&id).copied()
     }
 }
 
@@ -49,6 +64,8 @@ pub struct SharedId(pub u32);
 
 impl SharedId {
     const FIRST_GIVEN: u32 = 1 << 31;
+    /// Names the rows that arrive while the plan runs, which it reads once.
+    pub const FED: Self = Self(u32::MAX);
 
     /// Names rows that the plan does not define, because they are handed to the engine with it.
     pub(crate) fn given(number: usize) -> Self {

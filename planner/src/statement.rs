@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use sqlparser::ast;
-use tarn_types::Error;
+use tarn_types::{Error, Type};
 
 use crate::ExplainOptions;
 use crate::access::Access;
-use crate::ddl::{Ddl, Upkeep};
+use crate::copy::CopyStatement;
+use crate::cursor::CursorStatement;
+use crate::ddl::{Ddl, Expression, Name, Upkeep};
 use crate::dml::ChangeText;
 use crate::parse::Source;
 
@@ -56,12 +58,31 @@ pub enum Statement {
     Savepoint(String),
     Release(String),
     RollbackTo(String),
+    Copy(Box<CopyStatement>),
+    Cursor(CursorStatement),
+    /// The types of the parameters after these are inferred.
+    Prepare {
+        name: String,
+        types: Vec<Type>,
+        statement: Box<Statement>,
+    },
+    Execute(Execute),
+    /// LOCK TABLE, in a mode that lets others read and write.
+    Lock(Vec<Name>),
+    /// A statement that resets what Tarn never has, such as UNLISTEN, by its command tag.
+    Vacuous(&'static str),
     /// One prepared statement, or all of them.
     Deallocate(Option<String>),
     DiscardAll,
     DiscardTemp,
     /// A statement that Tarn cannot run. The error waits until the statements before it have run.
     Unsupported(Error),
+}
+
+#[derive(Clone, Debug)]
+pub struct Execute {
+    pub name: String,
+    pub arguments: Vec<Expression>,
 }
 
 /// The modes that a statement names. The others stay as they are.
@@ -85,9 +106,15 @@ pub enum Isolation {
 pub struct QueryText {
     pub(crate) ast: Arc<ast::Query>,
     pub(crate) source: Arc<Source>,
+    pub(crate) is_trivial: bool,
 }
 
 impl QueryText {
+    /// Whether it names no relation, function or type, so that planning and running it can neither wait nor take long.
+    pub fn is_trivial(&self) -> bool {
+        self.is_trivial
+    }
+
     /// Parses text that must be one query. The calling thread needs a stack of [`crate::STACK_SIZE`].
     pub fn parse(sql: &str) -> Result<Self, Error> {
         crate::parse::stored_query(sql)

@@ -6,10 +6,12 @@ use tarn_exec::Engine;
 use tarn_storage::Lake;
 
 use crate::metrics::Metrics;
+use crate::session::Backends;
 
 /// The one database, which any database name reaches.
 pub struct Database {
     pub lake: Arc<Lake>,
     pub engine: Engine,
     pub metrics: Metrics,
+    pub backends: Backends,
 }

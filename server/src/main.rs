@@ -7,6 +7,7 @@
 //! - A statement that fails, even by a panic, leaves its session and the process running.
 
 mod cli;
+mod copy;
 mod cpu;
 mod database;
 mod demo;

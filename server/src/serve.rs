@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::cli::ServerFlags;
 use crate::database::Database;
 use crate::metrics::Metrics;
+use crate::session::Backends;
 use crate::wire::{Access, Endpoint};
 use crate::{failed, http, machine};
 
@@ -50,7 +51,12 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     let lake = Arc::new(Lake::open(config, runtime.clone())?);
     let memory_limit = flags.memory_limit.unwrap_or_else(machine::memory_limit);
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
-    Ok(Database { lake, engine: Engine::new(threads, memory_limit as usize), metrics: Metrics::default() })
+    Ok(Database {
+        lake,
+        engine: Engine::new(threads, memory_limit as usize),
+        metrics: Metrics::default(),
+        backends: Backends::new(),
+    })
 }
 
 async fn listen(

@@ -64,6 +64,7 @@ sql_states! {
     "2202H" INVALID_TABLESAMPLE_ARGUMENT
     "22P02" INVALID_TEXT_REPRESENTATION
     "22P03" INVALID_BINARY_REPRESENTATION
+    "22P04" BAD_COPY_FILE_FORMAT
     "22P05" UNTRANSLATABLE_CHARACTER
     "23502" NOT_NULL_VIOLATION
     "23514" CHECK_VIOLATION
@@ -80,6 +81,7 @@ sql_states! {
     "3B001" INVALID_SAVEPOINT_SPECIFICATION
     "3F000" INVALID_SCHEMA_NAME
     "40001" SERIALIZATION_FAILURE
+    "40P01" DEADLOCK_DETECTED
     "42501" INSUFFICIENT_PRIVILEGE
     "42601" SYNTAX_ERROR
     "42602" INVALID_NAME
@@ -106,6 +108,7 @@ sql_states! {
     "42P08" AMBIGUOUS_PARAMETER
     "42P09" AMBIGUOUS_ALIAS
     "42P10" INVALID_COLUMN_REFERENCE
+    "42P11" INVALID_CURSOR_DEFINITION
     "42P16" INVALID_TABLE_DEFINITION
     "42P17" INVALID_OBJECT_DEFINITION
     "42P18" INDETERMINATE_DATATYPE
@@ -120,6 +123,7 @@ sql_states! {
     "55000" OBJECT_NOT_IN_PREREQUISITE_STATE
     "55006" OBJECT_IN_USE
     "55P02" CANT_CHANGE_RUNTIME_PARAM
+    "55P03" LOCK_NOT_AVAILABLE
     "57014" QUERY_CANCELED
     "57P01" ADMIN_SHUTDOWN
     "57P03" CANNOT_CONNECT_NOW
@@ -153,12 +157,25 @@ pub struct Report {
     pub hint: Option<String>,
     /// A byte offset into the statement's text.
     pub position: Option<usize>,
+    /// What was being done, such as which line was being copied.
+    pub context: Option<String>,
+    /// The function in PostgreSQL that raises this error, where drivers tell errors apart by that.
+    pub routine: Option<&'static str>,
 }
 
 impl Error {
     #[cold]
     pub fn new(state: SqlState, message: impl Into<String>) -> Self {
-        Self(Box::new(Report { state, message: message.into(), detail: None, hint: None, position: None }))
+        let message = message.into();
+        Self(Box::new(Report {
+            state,
+            message,
+            detail: None,
+            hint: None,
+            position: None,
+            context: None,
+            routine: None,
+        }))
     }
 
     /// Something that PostgreSQL or Delta allows and Tarn cannot do.
@@ -185,6 +202,17 @@ impl Error {
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Says what was being done, unless something more precise already did.
+    pub fn context(mut self, context: impl Into<String>) -> Self {
+        self.0.context.get_or_insert(context.into());
+        self
+    }
+
+    pub fn routine(mut self, routine: &'static str) -> Self {
+        self.0.routine = Some(routine);
         self
     }
 

@@ -85,7 +85,11 @@ impl Changes {
         }
         let violations = batch.columns[Layout::VIOLATION].flat();
         let Some(row) = (0..batch.len).find(|&row| !violations.is_null(row)) else { return Ok(()) };
-        let error = self.layout.violations[violations.slots::<i32>()[row] as usize].clone();
+        let mut error = self.layout.violations[violations.slots::<i32>()[row] as usize].clone();
+        if let Some(input) = &self.layout.input {
+            let line = batch.columns[self.layout.line()].flat().slots::<i64>()[row];
+            error = error.context(format!("COPY {}, line {line}", input.table));
+        }
         if !self.layout.shows_rows {
             return Err(error);
         }

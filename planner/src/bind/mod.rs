@@ -54,14 +54,14 @@ use self::parameters::Parameters;
 use self::place::Located;
 use self::row::Witness;
 use self::scope::{Level, NamedColumn};
-pub use self::standalone::{Role, bind_moment, bind_row_expression};
+pub use self::standalone::{Role, bind_argument, bind_moment, bind_row_expression};
 pub(crate) use self::type_name::resolve as column_type;
 pub use self::type_name::type_identity;
 use self::view::Views;
 pub use self::view::{define_view, view_fields};
 use crate::logical::{Columns, Plan, Query};
 use crate::parse::{Place, Source, too_complex};
-use crate::{Environment, QueryText};
+use crate::{Environment, Origin, QueryText};
 
 /// The parser bounds the depth of the text, but inlined CTEs nest further.
 const MAX_DEPTH: usize = 1100;
@@ -73,15 +73,17 @@ const MAX_JOINS: usize = 2000;
 pub struct Description {
     pub parameters: Vec<Type>,
     pub fields: Vec<Field>,
+    pub origins: Vec<Origin>,
 }
 
 /// Finds the types of a query's parameters and result. A parameter that is not declared, or is declared as
 /// [`Type::Unknown`], takes its type from its first use.
 pub fn describe(query: &QueryText, environment: &Environment, declared: &[Type]) -> Result<Description> {
     let mut binder = Binder::new(&query.source, environment, Parameters::describing(declared), FxHashSet::default());
-    let Table { columns, .. } = binder.table_of(&query.ast)?;
-    let fields = columns.into_iter().map(|(name, column)| Field::new(name, column.ty)).collect();
-    Ok(Description { parameters: binder.parameters.into_types()?, fields })
+    let Table { plan, columns } = binder.table_of(&query.ast)?;
+    let fields = columns.iter().map(|(name, column)| Field::new(name, column.ty.clone())).collect();
+    let origins = Query { plan: binder.ctes.define(plan), output: columns, columns: binder.columns }.origins();
+    Ok(Description { parameters: binder.parameters.into_types()?, fields, origins })
 }
 
 /// Binds a query, with its parameters as literals. The calling thread needs a stack of [`crate::STACK_SIZE`].

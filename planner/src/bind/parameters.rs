@@ -17,7 +17,7 @@ pub(super) enum Parameters<'a> {
 
 impl Parameters<'_> {
     pub fn describing(declared: &[Type]) -> Self {
-        Self::Describing { types: declared.to_vec(), inferring: false }
+        Self::Describing { types: declared.iter().map(without_modifiers).collect(), inferring: false }
     }
 
     /// The expression for the parameter with this number, counted from 1.

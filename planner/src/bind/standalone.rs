@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use tarn_expr::{Coercion, Column, ColumnId, Expr};
-use tarn_types::{AsOf, Error, Field, Result, SqlState};
+use tarn_types::{AsOf, Error, Field, Result, SqlState, Type};
 
 use super::Binder;
 use super::parameters::Parameters;
@@ -89,6 +89,31 @@ pub fn bind_row_expression(
                 "You might need to specify USING with an explicit cast.",
             ),
         }
+    })
+}
+
+/// Binds what EXECUTE gives for the parameter with this `number`. It may use the `parameters` of the EXECUTE itself.
+pub fn bind_argument(
+    expression: &Expression,
+    (number, ty): (usize, &Type),
+    environment: &Environment,
+    parameters: &[(Type, tarn_types::Value)],
+) -> Result<Expr> {
+    let (mut binder, ast) = (binder(expression, environment), &*expression.ast);
+    binder.parameters = Parameters::Given(parameters);
+    let expr = binder.in_level(Clause::Input("EXECUTE parameters"), |binder| binder.expr(ast))?;
+    if expr.columns().next().is_some() {
+        return Err(binder.error(SqlState::FEATURE_NOT_SUPPORTED, "cannot use subquery in EXECUTE parameter", ast));
+    }
+    let found = expr.ty.clone();
+    binder.cast(expr, ty, Coercion::Assignment).map_err(|error| match error.state {
+        SqlState::CANNOT_COERCE | SqlState::DATATYPE_MISMATCH => {
+            let message = format!("parameter ${number} of type {found} cannot be coerced to the expected type {ty}");
+            binder
+                .error(SqlState::DATATYPE_MISMATCH, message, ast)
+                .hint("You will need to rewrite or cast the expression.")
+        }
+        _ => binder.point(error, ast),
     })
 }
 

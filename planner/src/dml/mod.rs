@@ -13,6 +13,7 @@ use std::sync::Arc;
 use tarn_expr::Column;
 use tarn_types::{Error, Field, Result};
 
+use crate::copy::Input;
 use crate::logical::{Plan, Query, SharedId};
 use crate::parse::Source;
 use crate::{Environment, Optimized, Table};
@@ -76,7 +77,8 @@ pub enum Removal {
 /// 3. the position in `violations` of the first constraint that this row breaks, or NULL;
 /// 4. the values of the row to add;
 /// 5. the values of the row to take out;
-/// 6. the values of RETURNING.
+/// 6. for COPY, the number of the line;
+/// 7. the values of RETURNING.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub removal: Removal,
@@ -87,6 +89,8 @@ pub struct Layout {
     pub violations: Vec<Error>,
     /// Whether the user may see the row that breaks a constraint.
     pub shows_rows: bool,
+    /// For COPY, the rows that the query must be fed.
+    pub input: Option<Arc<Input>>,
 }
 
 impl Layout {
@@ -102,9 +106,14 @@ impl Layout {
         self.new_row().end..self.new_row().end + self.old_width
     }
 
+    /// The position of the line's number, if there is an `input`.
+    pub fn line(&self) -> usize {
+        self.old_row().end
+    }
+
     /// The position of the first value of RETURNING.
     pub fn returning(&self) -> usize {
-        self.old_row().end
+        self.line() + usize::from(self.input.is_some())
     }
 }
 
@@ -147,8 +156,7 @@ impl Change {
 /// Plans the query of a change. A plain list of VALUES has nothing to gain from passes that would each copy it.
 pub fn optimize(query: Query, environment: &Environment, disabled: &[String]) -> Result<Optimized> {
     if query.plan.walk().all(|node| matches!(node, Plan::Values { .. } | Plan::Compute { .. })) {
-        let all: Vec<_> = crate::pass_names().into_iter().map(str::to_owned).collect();
-        return crate::optimize(query, environment, &all);
+        return crate::unoptimized(query, environment);
     }
     crate::optimize(query, environment, disabled)
 }

@@ -1,5 +1,7 @@
 //! The syntax trees of the statements. Their queries and expressions are sqlparser's.
 
+use std::sync::Arc;
+
 use sqlparser::ast::{self, Ident};
 use tarn_types::Privileges;
 
@@ -56,12 +58,13 @@ pub enum Body {
     Delete { using: Vec<ast::TableWithJoins>, condition: Option<ast::Expr> },
     Merge { source: Box<ast::TableWithJoins>, on: ast::Expr, clauses: Vec<When> },
     Truncate,
+    Copy { columns: Vec<Assignee>, has_defaults: bool, condition: Option<Arc<ast::Expr>> },
 }
 
 impl Body {
     pub fn verb(&self) -> Verb {
         match self {
-            Self::Insert { .. } => Verb::Insert,
+            Self::Insert { .. } | Self::Copy { .. } => Verb::Insert,
             Self::Update { .. } => Verb::Update,
             Self::Delete { .. } => Verb::Delete,
             Self::Merge { .. } => Verb::Merge,
@@ -78,7 +81,7 @@ impl Body {
             _ => Privileges::UPDATE,
         };
         match self {
-            Self::Insert { .. } => Privileges::INSERT,
+            Self::Insert { .. } | Self::Copy { .. } => Privileges::INSERT,
             Self::Update { .. } => Privileges::UPDATE,
             Self::Delete { .. } => Privileges::DELETE,
             Self::Merge { clauses, .. } => clauses.iter().map(of_clause).collect(),

@@ -89,6 +89,20 @@ pub fn pass_names() -> Vec<&'static str> {
 
 /// Plans a bound query, without the passes named in `disabled`. Other names in that list are ignored.
 pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[String]) -> Result<Optimized> {
+    plan_with(PASSES, query, environment, disabled)
+}
+
+/// Plans a query that only computes from constants, which has nothing to gain from passes that would each copy it.
+pub fn unoptimized(query: logical::Query, environment: &Environment) -> Result<Optimized> {
+    plan_with(&[], query, environment, &[])
+}
+
+fn plan_with(
+    passes: &[Pass],
+    query: logical::Query,
+    environment: &Environment,
+    disabled: &[String],
+) -> Result<Optimized> {
     let logical::Query { mut plan, output, columns } = query;
     let output: Vec<Column> = output.into_iter().map(|(_, column)| column).collect();
     let mut tables = Vec::new();
@@ -110,7 +124,7 @@ pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[St
         scans: Scans::default(),
     };
     optimizer.verify(&plan, "binding")?;
-    for pass in PASSES {
+    for pass in passes {
         plan = optimizer.run(pass, plan)?;
     }
     let plan = compute_tables::compute(&optimizer, plan)?;

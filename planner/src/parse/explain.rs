@@ -5,6 +5,7 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::cursor::Cursor;
 use super::starts_query;
+use crate::cursor::CursorStatement;
 use crate::ddl::Ddl;
 use crate::{ExplainOptions, Statement};
 
@@ -49,7 +50,12 @@ pub(super) fn statement(mut cursor: Cursor) -> Result<Statement> {
     Ok(match (&statement, refusal) {
         (_, Some(option)) => Statement::Unsupported(Error::unsupported(format!("EXPLAIN {}", option.to_uppercase()))),
         (Statement::Unsupported(_), _) => statement,
-        (Statement::Query(_) | Statement::Change(_), _) => Statement::Explain(Box::new(statement), options),
+        (Statement::Query(_) | Statement::Change(_) | Statement::Execute(_), _) => {
+            Statement::Explain(Box::new(statement), options)
+        }
+        (Statement::Cursor(CursorStatement::Declare { query, .. }), _) => {
+            Statement::Explain(Box::new(Statement::Query(query.clone())), options)
+        }
         (Statement::Ddl(Ddl::CreateTable(table)), _) if table.query.is_some() => {
             Statement::Explain(Box::new(statement), options)
         }

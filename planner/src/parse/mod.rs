@@ -3,6 +3,7 @@
 //! sqlparser reads queries, behind a pass over the tokens and a dialect that together hold it to PostgreSQL's grammar.
 //! Session statements are simple enough to read straight from the tokens.
 
+mod copy;
 mod cursor;
 mod ddl;
 mod depth;
@@ -11,6 +12,7 @@ mod dml;
 mod explain;
 mod keywords;
 pub(crate) mod marker;
+mod portal;
 mod primary;
 mod refused;
 mod session;
@@ -66,6 +68,13 @@ fn statement(mut cursor: Cursor) -> Result<Statement> {
     if cursor.eat("explain") {
         return explain::statement(cursor);
     }
+    if let Some(statement) = transfer(&mut cursor).transpose() {
+        // Only a syntax error keeps the statements before this one from running.
+        return statement.or_else(|error| match error.state {
+            SqlState::SYNTAX_ERROR => Err(error),
+            _ => Ok(Statement::Unsupported(error)),
+        });
+    }
     if let Some(statement) = ddl::statement(&mut cursor)? {
         return Ok(statement);
     }
@@ -74,6 +83,15 @@ fn statement(mut cursor: Cursor) -> Result<Statement> {
         Some(statement) => cursor.finish().map(|()| statement),
         None => query_or_other(&cursor),
     }
+}
+
+/// Reads a statement that concerns how rows reach or leave the client, or nothing if it is of another kind.
+fn transfer(cursor: &mut Cursor) -> Result<Option<Statement>> {
+    if !cursor.eat("copy") {
+        return portal::statement(cursor);
+    }
+    let statement = Statement::Copy(Box::new(copy::statement(cursor)?));
+    cursor.finish().map(|()| Some(statement))
 }
 
 fn query_or_other(cursor: &Cursor) -> Result<Statement> {
@@ -97,7 +115,21 @@ fn starts_query(tokens: &[TokenWithSpan]) -> bool {
 
 fn query(cursor: &Cursor) -> Result<Statement> {
     let ast = read(cursor, |parser| parser.parse_query());
-    deferring(ast.map(|ast| Statement::Query(QueryText { ast: ast.into(), source: Arc::clone(cursor.source) })))
+    let (source, is_trivial) = (Arc::clone(cursor.source), is_trivial(cursor.rest()));
+    deferring(ast.map(|ast| Statement::Query(QueryText { ast: ast.into(), source, is_trivial })))
+}
+
+/// Whether a query is a few constants, with at most plain arithmetic and aliases.
+fn is_trivial(tokens: &[TokenWithSpan]) -> bool {
+    const MOST_TOKENS: usize = 32;
+    tokens.len() <= MOST_TOKENS
+        && tokens.windows(2).all(|pair| match &pair[1].token {
+            Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) | Token::Comma => true,
+            Token::Plus | Token::Minus | Token::Mul | Token::Div => true,
+            token => {
+                matches!(word(token), Some("as" | "true" | "false" | "null")) || word(&pair[0].token) == Some("as")
+            }
+        })
 }
 
 /// Lets the statements before one that Tarn cannot run go ahead.

@@ -37,6 +37,13 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Statement>> {
         Statement::Deallocate(if cursor.eat("all") { None } else { Some(cursor.name()?) })
     } else if cursor.eat("discard") {
         discard(cursor)?
+    } else if cursor.eat("unlisten") {
+        if !cursor.eat_token(&Token::Mul) {
+            cursor.object()?;
+        }
+        Statement::Vacuous("UNLISTEN")
+    } else if cursor.eat("lock") {
+        lock(cursor)?
     } else {
         return Ok(None);
     };
@@ -48,12 +55,38 @@ fn unsupported(feature: impl std::fmt::Display) -> Statement {
 }
 
 fn discard(cursor: &mut Cursor) -> Result<Statement> {
-    match cursor.peek_word() {
-        Some(what @ ("plans" | "sequences")) => Ok(unsupported(format!("DISCARD {}", what.to_uppercase()))),
-        _ if cursor.eat("temp") || cursor.eat("temporary") => Ok(Statement::DiscardTemp),
-        _ if cursor.eat("all") => Ok(Statement::DiscardAll),
-        _ => Err(cursor.error()),
+    let kinds = [
+        ("all", Statement::DiscardAll),
+        ("temp", Statement::DiscardTemp),
+        ("temporary", Statement::DiscardTemp),
+        ("plans", Statement::Vacuous("DISCARD PLANS")),
+        ("sequences", Statement::Vacuous("DISCARD SEQUENCES")),
+    ];
+    let found = kinds.into_iter().find(|(word, _)| cursor.eat(word));
+    found.map(|(_, statement)| statement).ok_or_else(|| cursor.error())
+}
+
+/// The modes that Tarn takes conflict only with those that it refuses, so none ever waits.
+fn lock(cursor: &mut Cursor) -> Result<Statement> {
+    const SHARING: [&str; 3] = ["access share", "row share", "row exclusive"];
+    const EXCLUDING: [&str; 5] =
+        ["share update exclusive", "share row exclusive", "share", "exclusive", "access exclusive"];
+    cursor.eat("table");
+    let tables = cursor.separated(|cursor| {
+        cursor.eat("only");
+        cursor.relation().inspect(|_| _ = cursor.eat_token(&Token::Mul))
+    })?;
+    let mut mode = "access exclusive";
+    if cursor.eat("in") {
+        mode = SHARING.into_iter().chain(EXCLUDING).find(|mode| cursor.eat(mode)).ok_or_else(|| cursor.error())?;
+        cursor.require("mode")?;
     }
+    cursor.eat("nowait");
+    if SHARING.contains(&mode) {
+        return Ok(Statement::Lock(tables));
+    }
+    let error = Error::unsupported(format_args!("LOCK TABLE in {} mode", mode.to_uppercase()));
+    Ok(Statement::Unsupported(error.detail("Nothing can keep other programs from writing to a Delta table.")))
 }
 
 fn setting_name(cursor: &mut Cursor) -> Result<String> {
@@ -77,6 +110,9 @@ fn set(cursor: &mut Cursor) -> Result<Statement> {
     let local = !session && cursor.eat("local");
     if !session && !local {
         cursor.eat("session");
+    }
+    if !session && cursor.eat_any(&["constraints all deferred", "constraints all immediate"]) {
+        return Ok(Statement::Vacuous("SET CONSTRAINTS"));
     }
     for (phrase, feature) in [("constraints", "CONSTRAINTS"), ("transaction snapshot", "TRANSACTION SNAPSHOT")] {
         if cursor.eat(phrase) {

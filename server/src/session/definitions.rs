@@ -6,15 +6,17 @@ use tarn_types::datetime::Interval;
 use tarn_types::{Type, Zone, text};
 
 use super::Identity;
-use super::setting_values::{Checked, Refusal, boolean, choice, duration, identifiers, on_off};
+use super::setting_values::{Checked, Refusal, boolean, choice, duration, identifiers, memory, on_off};
 
 /// The settings that change what Tarn does, in the form in which it uses them.
 #[derive(Clone, Default)]
 pub struct Options {
     pub identity: Identity,
+    pub application_name: String,
     pub time_zone: Zone,
     pub search_path: Vec<String>,
     pub statement_timeout: Option<Duration>,
+    pub lock_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
     pub idle_in_transaction_timeout: Option<Duration>,
     pub hide_warnings: bool,
@@ -44,11 +46,15 @@ pub enum Rule {
     Switch,
     /// One of `honoured`. PostgreSQL also takes those that are `refused`.
     Choice { honoured: &'static [&'static str], refused: &'static [&'static str] },
+    /// An integer from the first to the second.
+    Integer(i32, i32),
+    /// A length of time, and what stores it in the options. Zero is `None`.
+    Time(fn(&mut Options, Option<Duration>)),
     /// Checks a value, stores it in the options if it has a place there, and returns its text for SHOW.
     Apply(fn(&mut Options, &str) -> Checked<String>),
 }
 
-use Rule::{Apply, Choice, Fixed, Switch};
+use Rule::{Apply, Choice, Fixed, Integer, Switch, Time};
 
 const fn setting(name: &'static str, default: &'static str, rule: Rule, description: &'static str) -> Definition {
     Definition { name, default, rule, description, reported: false }
@@ -65,21 +71,39 @@ const INTERVAL_STYLE: Rule =
     Choice { honoured: &["postgres"], refused: &["postgres_verbose", "sql_standard", "iso_8601"] };
 const BYTEA_OUTPUT: Rule = Choice { honoured: &["hex"], refused: &["escape"] };
 const PASSWORD_ENCRYPTION: Rule = Choice { honoured: &["scram-sha-256"], refused: &["md5"] };
-const IDLE_TIMEOUT: Rule = Apply(|options, value| timeout(&mut options.idle_timeout, value));
-const IDLE_IN_TRANSACTION: Rule = Apply(|options, value| timeout(&mut options.idle_in_transaction_timeout, value));
-const STATEMENT_TIMEOUT: Rule = Apply(|options, value| timeout(&mut options.statement_timeout, value));
+const IDLE_TIMEOUT: Rule = Time(|options, limit| options.idle_timeout = limit);
+const IDLE_IN_TRANSACTION: Rule = Time(|options, limit| options.idle_in_transaction_timeout = limit);
+const STATEMENT_TIMEOUT: Rule = Time(|options, limit| options.statement_timeout = limit);
+const LOCK_TIMEOUT: Rule = Time(|options, limit| options.lock_timeout = limit);
+const MAX_STALENESS: Rule = Time(|options, age| options.max_staleness = age.unwrap_or_default());
+const MEMORY: Rule = Apply(|_, value| memory(value));
+const ONLY_EMPTY: Rule = Apply(|_, value| if value.is_empty() { Ok(String::new()) } else { Err(only("''")) });
+
+const fn one_of(honoured: &'static [&'static str]) -> Rule {
+    Choice { honoured, refused: &[] }
+}
+
+const DURABILITY: Rule = one_of(&["on", "off", "local", "remote_write", "remote_apply"]);
+const PLAN_CACHE: Rule = one_of(&["auto", "force_custom_plan", "force_generic_plan"]);
 
 /// In the order of SHOW ALL.
 #[rustfmt::skip]
 pub static DEFINITIONS: &[Definition] = &[
     reported("application_name", "", Apply(application_name), "The name that the client gives itself."),
+    setting("array_nulls", "on", Apply(only_on), "Whether NULL in an array's text is a null element."),
+    setting("block_size", "8192", Fixed, "The size of page by which clients reckon sizes."),
     setting("bytea_output", "hex", BYTEA_OUTPUT, "The text form of bytea."),
+    setting("check_function_bodies", "on", Switch, "Checks new functions, which Tarn does not take."),
     reported("client_encoding", "UTF8", Apply(client_encoding), "The encoding of text on the wire."),
     setting("client_min_messages", "notice", Apply(message_level), "The lowest level of message sent to the client."),
     reported("DateStyle", "ISO, MDY", Apply(date_style), "The text form of dates."),
+    setting("default_table_access_method", "heap", one_of(&["heap"]), "The access method of new tables."),
+    setting("default_tablespace", "", ONLY_EMPTY, "The tablespace of new tables, of which Tarn has none."),
     setting("default_transaction_deferrable", "off", Switch, "Whether new transactions are deferrable."),
     setting("default_transaction_isolation", "read committed", DEFAULT_ISOLATION, "The isolation of new transactions."),
     reported("default_transaction_read_only", "off", Switch, "Whether new transactions are read-only."),
+    setting("default_with_oids", "off", Apply(only_off), "Whether the rows of new tables have OIDs."),
+    setting("escape_string_warning", "on", Switch, "Warns of backslash escapes in '...', which Tarn never reads."),
     setting("extra_float_digits", "1", Apply(float_digits), "Above 0, floats are shown in their shortest exact form."),
     setting("idle_in_transaction_session_timeout", "0", IDLE_IN_TRANSACTION, "Ends a session idle in a transaction."),
     setting("idle_session_timeout", "0", IDLE_TIMEOUT, "Ends a session idle outside a transaction."),
@@ -92,9 +116,16 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("lc_monetary", "C", Apply(locale), "The locale of amounts of money."),
     setting("lc_numeric", "C", Apply(locale), "The locale of numbers."),
     setting("lc_time", "C", Apply(locale), "The locale of dates and times."),
-    setting("lock_timeout", "0", Apply(lock_timeout), "The longest wait for a lock. Tarn takes none."),
+    setting("lock_timeout", "0", LOCK_TIMEOUT, "The longest wait for an advisory lock."),
+    setting("maintenance_work_mem", "64MB", MEMORY, "Has no effect: all work shares the server's memory limit."),
+    setting("max_function_args", "100", Fixed, "The number of arguments that clients should keep to."),
     setting("max_identifier_length", "63", Fixed, "The length of name that clients should keep to."),
+    setting("max_index_keys", "32", Fixed, "The number of columns in a key that clients should keep to."),
+    setting("max_parallel_workers_per_gather", "2", Integer(0, 1024), "Has no effect: a query may use every thread."),
+    setting("max_prepared_transactions", "0", Fixed, "The most transactions that may await a two-phase commit."),
     setting("password_encryption", "scram-sha-256", PASSWORD_ENCRYPTION, "How passwords are stored."),
+    setting("plan_cache_mode", "auto", PLAN_CACHE, "Has no effect: each execution is planned with its parameters."),
+    setting("quote_all_identifiers", "off", Apply(only_off), "Whether generated SQL quotes every name."),
     setting("role", "none", Fixed, "The role that SET ROLE has chosen."),
     setting("row_security", "on", Switch, "Applies row security policies, of which Tarn has none."),
     // PostgreSQL's default starts with "$user", which would cost every table in a query a round trip to the store.
@@ -105,15 +136,22 @@ pub static DEFINITIONS: &[Definition] = &[
     reported("session_authorization", "", Fixed, "The session's user."),
     reported("standard_conforming_strings", "on", Apply(only_on), "Whether a backslash in '...' is itself."),
     setting("statement_timeout", "0", STATEMENT_TIMEOUT, "Cancels a statement that runs for longer."),
+    setting("synchronize_seqscans", "on", Switch, "Allows a scan to start in the middle, which Tarn's never do."),
+    setting("synchronous_commit", "on", DURABILITY, "Allows a commit to return before it is durable. None does."),
     setting("tarn.cache", "on", Apply(cache), "Whether scans read and fill the cache."),
     setting("tarn.disable", "", Apply(disable), "The optimizer passes and adaptive steps to switch off."),
-    setting("tarn.max_staleness", "0", Apply(max_staleness), "How old the version of a table that is read may be."),
+    setting("tarn.max_staleness", "0", MAX_STALENESS, "How old the version of a table that is read may be."),
     setting("tarn.retention_check", "on", Apply(retention_check), "Whether VACUUM refuses a short retention."),
+    setting("temp_tablespaces", "", ONLY_EMPTY, "The tablespaces of temporary tables, of which Tarn has none."),
     reported("TimeZone", "UTC", Apply(time_zone), "The zone in which timestamps are read and shown."),
+    setting("timezone_abbreviations", "Default", one_of(&["Default"]), "The set of abbreviations of time zones."),
     setting("transaction_deferrable", "off", Switch, "Whether the transaction is deferrable."),
     setting("transaction_isolation", "read committed", Apply(isolation), "The isolation of the transaction."),
     setting("transaction_read_only", "off", Apply(read_only), "Whether the transaction is read-only."),
     setting("transaction_timeout", "0", Apply(no_timeout), "Ends a session whose transaction lasts longer."),
+    setting("transform_null_equals", "off", Apply(only_off), "Whether \"= NULL\" means \"IS NULL\"."),
+    setting("work_mem", "4MB", MEMORY, "Has no effect: all queries share the server's memory limit."),
+    setting("xmloption", "content", one_of(&["content", "document"]), "How XML, which Tarn lacks, is read."),
 ];
 
 fn only(values: &str) -> Refusal {
@@ -121,8 +159,9 @@ fn only(values: &str) -> Refusal {
 }
 
 /// As in PostgreSQL, a long name is cut short.
-fn application_name(_: &mut Options, value: &str) -> Checked<String> {
-    Ok(value[..value.floor_char_boundary(63)].to_owned())
+fn application_name(options: &mut Options, value: &str) -> Checked<String> {
+    options.application_name = value[..value.floor_char_boundary(63)].to_owned();
+    Ok(options.application_name.clone())
 }
 
 /// SQL_ASCII asks for no conversion, so it too gets UTF-8.
@@ -167,15 +206,8 @@ fn only_on(_: &mut Options, value: &str) -> Checked<String> {
     if boolean(value)? { Ok(on_off(true)) } else { Err(only("on")) }
 }
 
-/// Zero means no limit.
-fn timeout(option: &mut Option<Duration>, value: &str) -> Checked<String> {
-    let (limit, text) = duration(value)?;
-    *option = Some(limit).filter(|limit| !limit.is_zero());
-    Ok(text)
-}
-
-fn lock_timeout(_: &mut Options, value: &str) -> Checked<String> {
-    Ok(duration(value)?.1)
+fn only_off(_: &mut Options, value: &str) -> Checked<String> {
+    if boolean(value)? { Err(only("off")) } else { Ok(on_off(false)) }
 }
 
 fn no_timeout(_: &mut Options, value: &str) -> Checked<String> {
@@ -236,10 +268,4 @@ fn disable(options: &mut Options, value: &str) -> Checked<String> {
     }
     options.disabled = disabled.into_iter().map(str::to_owned).collect();
     Ok(options.disabled.join(", "))
-}
-
-fn max_staleness(options: &mut Options, value: &str) -> Checked<String> {
-    let text;
-    (options.max_staleness, text) = duration(value)?;
-    Ok(text)
 }

@@ -46,6 +46,12 @@ impl Identity {
         self.role.as_ref().unwrap_or(&self.session_user)
     }
 
+    /// The identity once one of [`IDENTITY_SETTINGS`] is reset, in a session that began with the `initial` one.
+    pub(super) fn reset(&self, initial: &Self, setting: &str) -> Self {
+        let keeps_user = setting == "role" && self.session_user != initial.session_user;
+        if keeps_user { Self { role: None, ..self.clone() } } else { initial.clone() }
+    }
+
     /// The identity once one of [`IDENTITY_SETTINGS`] has a `value`, in a session that logged in as `login`.
     pub(super) fn with(&self, roles: &Roles, login: Oid, setting: &str, value: &str) -> Result<Self> {
         let session_user = self.session_user.clone();
@@ -85,10 +91,7 @@ impl Session {
                 let roles = blocking(move || work.lock().fresh_roles()).await?;
                 current.with(&roles, initial.session_user.oid, setting, value)?
             }
-            None if setting == "role" && current.session_user != initial.session_user => {
-                Identity { role: None, ..current }
-            }
-            None => initial,
+            None => current.reset(&initial, setting),
         };
         self.settings.set_identity(&identity, local);
         Ok(())

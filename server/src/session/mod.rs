@@ -1,15 +1,18 @@
 //! What outlives a statement: the user, the settings, the transaction and the prepared statements.
 
+mod backend;
 mod definitions;
 mod identity;
+mod link;
+mod locks;
 mod modes;
+mod portals;
 mod savepoints;
 mod setting_values;
 mod settings;
 mod transaction;
 mod work;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -17,9 +20,11 @@ use tarn_expr::Context;
 use tarn_storage::Temporaries;
 use tarn_types::{Error, Result, SqlState};
 
+pub use self::backend::{Backend, Backends, Client};
 pub use self::definitions::Options;
 use self::identity::User;
 pub use self::identity::{IDENTITY_SETTINGS, Identity, Login};
+pub use self::portals::{Portal, Progress};
 pub use self::settings::Settings;
 pub use self::transaction::Status;
 use self::transaction::Transaction;
@@ -30,14 +35,13 @@ use crate::statement::{Prepared, Recorder};
 pub struct Session {
     pub database: Arc<Database>,
     pub settings: Settings,
-    /// By name. The unnamed statement's name is empty.
-    pub prepared: HashMap<String, Arc<Prepared>>,
+    pub backend: Arc<Backend>,
     /// See [`Login::alias`].
     alias: Option<Arc<str>>,
     database_name: String,
     transaction: Option<Transaction>,
     /// When the client's latest request arrived, as a `timestamptz`.
-    request_start: i64,
+    pub request_start: i64,
     /// The request holds several statements, which share a transaction as if BEGIN had come first.
     several_statements: bool,
     /// As the last commit left them.
@@ -55,15 +59,16 @@ impl Session {
         database: Arc<Database>,
         Login { role, alias, roles }: Login,
         database_name: String,
+        client: Client,
         settings: &[(String, String)],
     ) -> Result<Self> {
         let roles = roles.aliased(alias.clone());
         let (settings, refusals) = Settings::new(&roles, User::new(&roles, role), settings)?;
         database.metrics.sessions_opened.add(1);
         Ok(Self {
+            backend: database.backends.register(User::new(&roles, role), &database_name, client),
             database,
             settings,
-            prepared: HashMap::new(),
             alias,
             database_name,
             transaction: None,
@@ -82,7 +87,7 @@ impl Session {
 
     /// Notes that a request has arrived.
     pub fn start_request(&mut self) {
-        self.request_start = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as i64);
+        self.request_start = now();
         self.several_statements = false;
         self.recorder = None;
     }
@@ -101,6 +106,7 @@ impl Session {
             transaction_start: self.transaction().start,
             statement_start: self.request_start,
             time_zone: self.options().time_zone.clone(),
+            session: Some(Arc::new(self.link())),
         }
     }
 
@@ -112,13 +118,24 @@ impl Session {
     }
 
     pub fn prepared_statement(&self, name: &str) -> Result<Arc<Prepared>> {
-        self.prepared.get(name).cloned().ok_or_else(|| {
+        self.backend.prepared.lock().get(name).cloned().ok_or_else(|| {
             let message = match name {
                 "" => "unnamed prepared statement does not exist".to_owned(),
                 _ => format!("prepared statement \"{name}\" does not exist"),
             };
             Error::new(SqlState::INVALID_SQL_STATEMENT_NAME, message)
         })
+    }
+
+    /// A statement with no name replaces the last such one.
+    pub fn add_prepared(&mut self, name: String, prepared: Prepared) -> Result<()> {
+        let mut all = self.backend.prepared.lock();
+        if !name.is_empty() && all.contains_key(&name) {
+            let message = format!("prepared statement \"{name}\" already exists");
+            return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
+        }
+        all.insert(name, Arc::new(prepared));
+        Ok(())
     }
 
     /// How long the session may now wait for its client.
@@ -150,6 +167,12 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.database.backends.retire(&self.backend);
         self.database.metrics.sessions_closed.add(1);
     }
+}
+
+/// The time, as a `timestamptz`.
+fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as i64)
 }

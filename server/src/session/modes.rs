@@ -11,6 +11,11 @@ impl Session {
         if local {
             self.warn_outside_block("SET LOCAL");
         }
+        self.assign(name, value, local)
+    }
+
+    pub(super) fn assign(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        self.transaction();
         let Options { repeatable_read, read_only, .. } = *self.options();
         self.settings.set(name, value, local)?;
         let changes_isolation = self.options().repeatable_read != repeatable_read;

@@ -28,6 +28,7 @@ impl Session {
         let index = self.find_savepoint("RELEASE SAVEPOINT", name)?;
         let released = self.transaction().savepoints.split_off(index);
         self.settings.restore_modes(&released[0].settings);
+        self.leave_level(index + 1, true);
         Ok(())
     }
 
@@ -40,7 +41,19 @@ impl Session {
         (transaction.work, transaction.status) = (Some(Arc::new(Mutex::new(work.clone()))), Status::InBlock);
         let settings = settings.clone();
         self.settings.restore(&settings);
+        self.leave_level(index + 1, false);
         Ok(())
+    }
+
+    /// How many savepoints there are.
+    pub(super) fn level(&self) -> usize {
+        self.transaction.as_ref().map_or(0, |transaction| transaction.savepoints.len())
+    }
+
+    /// Ends the portals and locks from when there were this many savepoints, or has them last with the level before.
+    fn leave_level(&mut self, level: usize, keep: bool) {
+        self.backend.portals.leave(level, keep);
+        self.leave_locks(level, keep);
     }
 
     fn find_savepoint(&mut self, command: &str, name: &str) -> Result<usize> {

@@ -35,6 +35,19 @@ pub fn on_off(on: bool) -> String {
     if on { "on" } else { "off" }.to_owned()
 }
 
+pub fn integer(value: &str, least: i32, greatest: i32) -> Checked<String> {
+    let number = value.trim().parse().ok().filter(|number: &i32| (least..=greatest).contains(number));
+    let refuse = || Refusal::Invalid(format!("Give an integer from {least} to {greatest}."));
+    number.map(|number| number.to_string()).ok_or_else(refuse)
+}
+
+/// An amount of memory, in kilobytes unless it has a unit, and its text in the largest unit that divides it.
+pub fn memory(value: &str) -> Checked<String> {
+    const UNITS: [(&str, u64); 4] = [("TB", 1 << 30), ("GB", 1 << 20), ("MB", 1 << 10), ("kB", 1)];
+    let refuse = || Refusal::Invalid("Give at least 64 kB and under 2 TB, in \"kB\", \"MB\", \"GB\" or \"TB\".".into());
+    quantity(value, &UNITS).filter(|(kilobytes, _)| *kilobytes >= 64).map(|(_, text)| text).ok_or_else(refuse)
+}
+
 /// The one of `honoured` that `value` spells. `refused` are the other values that PostgreSQL takes.
 pub fn choice<'a>(value: &str, honoured: &[&'a str], refused: &[&str]) -> Checked<&'a str> {
     let spelled = |choice: &&str| choice.eq_ignore_ascii_case(value);
@@ -51,17 +64,17 @@ const TIME_UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("min
 pub fn duration(value: &str) -> Checked<(Duration, String)> {
     let refuse =
         || Refusal::Invalid("Give a time of at most 24 days, in \"ms\", \"s\", \"min\", \"h\" or \"d\".".into());
+    quantity(value, &TIME_UNITS).map(|(millis, text)| (Duration::from_millis(millis), text)).ok_or_else(refuse)
+}
+
+/// A number of the last of the `units`, which is the default, and its text in the first unit that divides it.
+fn quantity(value: &str, units: &[(&str, u64)]) -> Option<(u64, String)> {
     let (number, unit) = value.split_at(value.find(char::is_alphabetic).unwrap_or(value.len()));
-    let unit = if unit.is_empty() { "ms" } else { unit.trim_end() };
-    let (_, factor) = TIME_UNITS.into_iter().find(|(name, _)| *name == unit).ok_or_else(refuse)?;
-    let millis = (number.trim().parse::<f64>().map_err(|_| refuse())? * factor as f64).round();
-    if !(0.0..=f64::from(i32::MAX)).contains(&millis) {
-        return Err(refuse());
-    }
-    let millis = millis as u64;
-    let unit = TIME_UNITS.into_iter().find(|(_, factor)| millis > 0 && millis.is_multiple_of(*factor));
-    let text = unit.map_or_else(|| "0".to_owned(), |(name, factor)| format!("{}{name}", millis / factor));
-    Ok((Duration::from_millis(millis), text))
+    let (_, factor) = units.iter().rfind(|(name, _)| unit.is_empty() || *name == unit.trim_end())?;
+    let amount = (number.trim().parse::<f64>().ok()? * *factor as f64).round();
+    let amount = (0.0..=f64::from(i32::MAX)).contains(&amount).then_some(amount as u64)?;
+    let unit = units.iter().find(|(_, factor)| amount > 0 && amount.is_multiple_of(*factor));
+    Some((amount, unit.map_or_else(|| "0".to_owned(), |(name, factor)| format!("{}{name}", amount / factor))))
 }
 
 /// Identifiers with commas between them, folded to lowercase unless they are quoted.

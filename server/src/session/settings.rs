@@ -8,7 +8,7 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::definitions::{DEFINITIONS, Definition, Options, Rule};
 use super::identity::{Identity, User};
-use super::setting_values::{boolean, choice, invalid, on_off};
+use super::setting_values::{boolean, choice, duration, integer, invalid, on_off};
 
 /// Each mode of a transaction, and the setting that it starts from.
 const TRANSACTION_MODES: [(&str, &str); 3] = [
@@ -26,6 +26,7 @@ struct Values {
 }
 
 /// The layers share their values until one is changed, so a transaction that sets nothing copies nothing.
+#[derive(Clone)]
 pub struct Settings {
     /// What RESET returns to.
     initial: Arc<Values>,
@@ -89,7 +90,8 @@ impl Settings {
 
     /// The setting's name as it is defined, and its value.
     pub fn get(&self, name: &str) -> Result<(&str, &str)> {
-        let entry = self.current.texts.get_key_value(spelling(name));
+        let key = find(name).map_or_else(|| name.to_ascii_lowercase(), |definition| definition.name.to_owned());
+        let entry = self.current.texts.get_key_value(&key).or_else(|| self.initial.texts.get_key_value(&key));
         entry.map(|(name, value)| (name.as_str(), value.as_str())).ok_or_else(|| unrecognized(name))
     }
 
@@ -104,6 +106,10 @@ impl Settings {
         Arc::make_mut(&mut self.current).set(name, value)?;
         if !local && !TRANSACTION_MODES.iter().any(|(mode, _)| *mode == name) {
             Arc::make_mut(&mut self.session).set(name, value)?;
+        }
+        // As in PostgreSQL, an application's own setting is empty rather than unknown once its value has been undone.
+        if !self.initial.texts.contains_key(spelling(name)) {
+            Arc::make_mut(&mut self.initial).set(name, "")?;
         }
         Ok(())
     }
@@ -209,6 +215,11 @@ impl Values {
             Rule::Fixed => Ok(value.to_owned()),
             Rule::Switch => boolean(value).map(on_off),
             Rule::Choice { honoured, refused } => choice(value, honoured, refused).map(str::to_owned),
+            Rule::Time(store) => duration(value).map(|(time, text)| {
+                store(&mut self.options, Some(time).filter(|time| !time.is_zero()));
+                text
+            }),
+            Rule::Integer(least, greatest) => integer(value, least, greatest),
             Rule::Apply(apply) => apply(&mut self.options, value),
         };
         let text = checked.map_err(|refusal| invalid(definition.name, value, refusal))?;

@@ -28,6 +28,8 @@ pub struct Transaction {
     pub(super) work: Option<Work>,
     /// Whether `work` has been told of the current statement.
     pub(super) in_statement: bool,
+    /// Whether the next statement may see what the last one saw. That was only described, after the next had arrived.
+    pub(super) shares_view: bool,
     /// The oldest comes first.
     pub(super) savepoints: Vec<Savepoint>,
 }
@@ -35,10 +37,6 @@ pub struct Transaction {
 impl Session {
     pub fn status(&self) -> Status {
         self.transaction.as_ref().map_or(Status::Idle, |transaction| transaction.status)
-    }
-
-    pub fn has_transaction(&self) -> bool {
-        self.transaction.is_some()
     }
 
     /// Whether the current statement's transaction takes in other statements, by BEGIN or by sharing a request.
@@ -79,6 +77,11 @@ impl Session {
         Ok(commit)
     }
 
+    /// Refuses a `command` whose effect would end with it.
+    pub fn require_block(&self, command: &str) -> Result<()> {
+        if self.several_statements { Ok(()) } else { self.check_in_block(command) }
+    }
+
     pub(super) fn check_in_block(&self, command: &str) -> Result<()> {
         if self.status() == Status::Idle {
             let message = format!("{command} can only be used in transaction blocks");
@@ -94,6 +97,9 @@ impl Session {
 
     /// After an error, undoes the transaction, or what followed its last savepoint. A block stays open, as failed.
     pub fn abort(&mut self) {
+        self.database.backends.stop(&self.backend);
+        self.backend.portals.fail(self.level());
+        self.leave_locks(self.level(), false);
         let Some(transaction) = self.transaction.as_mut().filter(|it| it.status != Status::Idle) else {
             return self.close(false);
         };
@@ -118,5 +124,8 @@ impl Session {
     fn close(&mut self, commit: bool) {
         self.transaction = None;
         self.settings.end(commit);
+        self.backend.portals.leave(0, commit);
+        self.backend.activity.lock().transaction_id = None;
+        self.leave_locks(0, false);
     }
 }

@@ -34,7 +34,16 @@ impl Shield {
 
 impl Session {
     pub fn start_statement(&mut self) {
-        self.transaction().in_statement = false;
+        let transaction = self.transaction();
+        transaction.in_statement &= std::mem::take(&mut transaction.shares_view);
+    }
+
+    /// Says whether the next statement arrived before this one, which was only described, first looked at the lake.
+    /// If so it need not look again.
+    pub fn share_view(&mut self, shares: bool) {
+        if let Some(transaction) = &mut self.transaction {
+            transaction.shares_view = shares;
+        }
     }
 
     /// The transaction's view of the lake, and its changes. Most of its methods block.

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use tarn_planner::Statement;
-use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+use tarn_types::{Result, SqlState, Type, Value};
 
-use super::{Outcome, execute};
+use super::prepared::check_result_type;
+use super::{Heading, Outcome, execute};
 use crate::session::{Session, Status};
 
 /// Every lost conflict is another writer's progress, so this is reached only by a statement that is starved.
@@ -19,7 +20,7 @@ pub struct Call<'a> {
     /// Whether the client is known to wait for ReadyForQuery after this statement.
     pub is_last: bool,
     /// What the client has been told that the rows look like.
-    pub described: Option<&'a [Field]>,
+    pub described: Option<&'a Heading>,
 }
 
 /// Runs a statement, or if it has rows, starts it. After an error the caller must abort the session's transaction.
@@ -46,9 +47,7 @@ pub async fn run(session: &mut Session, call: Call<'_>) -> Result<Outcome> {
 /// The commit comes before the statement's rows and tag, so that the client sees either those or the commit's error.
 async fn attempt(session: &mut Session, call: &Call<'_>) -> Result<Outcome> {
     let outcome = execute(session, call.statement, call.parameters.clone()).await?;
-    if let (Some(described), Outcome::Rows(rows)) = (call.described, &outcome) {
-        check_result_type(described, rows.fields())?;
-    }
+    check_result_type(call.described, &outcome)?;
     if call.is_last && session.status() == Status::Idle && is_complete(&outcome) {
         session.commit_work().await?;
     }
@@ -57,16 +56,9 @@ async fn attempt(session: &mut Session, call: &Call<'_>) -> Result<Outcome> {
 
 /// A running query may yet fail, and take the statements before it with it.
 fn is_complete(outcome: &Outcome) -> bool {
-    !matches!(outcome, Outcome::Rows(rows) if rows.is_running())
-}
-
-/// A table's schema may have changed since the client was told what the rows look like.
-fn check_result_type(described: &[Field], actual: &[Field]) -> Result<()> {
-    fn shape(fields: &[Field]) -> impl Iterator<Item = (&str, u32)> {
-        fields.iter().map(|field| (field.name.as_str(), field.ty.oid()))
+    match outcome {
+        Outcome::Done(_) | Outcome::Counted(..) => true,
+        Outcome::Rows(rows) | Outcome::CopyOut(rows, _) => !rows.is_running(),
+        Outcome::CopyIn(..) => false,
     }
-    if shape(described).eq(shape(actual)) {
-        return Ok(());
-    }
-    Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "cached plan must not change result type"))
 }

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use tarn_exec::Profile;
 use tarn_planner::ddl::Ddl;
 use tarn_planner::{ExplainOptions, Explained, Optimized, Statement};
-use tarn_types::{Field, Result, Type, Value};
+use tarn_types::{Error, Field, Result, Type, Value};
 
 use super::query::Planner;
-use super::{Outcome, Rows, dml};
+use super::{Outcome, Rows, dml, prepared};
 use crate::session::Session;
 
 /// The plans that a statement has made, each with when it was ready.
@@ -33,6 +33,13 @@ pub async fn execute(
     parameters: Vec<(Type, Value)>,
     options: &ExplainOptions,
 ) -> Result<Rows> {
+    if let Statement::Execute(call) = statement {
+        let (prepared, values) = prepared::resolve(session, call, parameters).await?;
+        let Some(statement @ (Statement::Query(_) | Statement::Change(_))) = &prepared.statement else {
+            return Err(Error::unsupported("EXPLAIN of a statement that has no plan"));
+        };
+        return Box::pin(execute(session, statement, values, options)).await.map_err(Error::without_position);
+    }
     let (start, recorder) = (Instant::now(), Recorder::default());
     session.recorder = Some(recorder.clone());
     let outcome = if options.analyze {
@@ -55,7 +62,7 @@ pub async fn execute(
 }
 
 async fn run(session: &mut Session, statement: &Statement, parameters: Vec<(Type, Value)>) -> Result<()> {
-    if let Outcome::Rows(mut rows) = Box::pin(super::execute(session, statement, parameters)).await? {
+    if let Outcome::Rows(mut rows) = super::execute_within(session, statement, parameters).await? {
         while rows.next().await?.is_some() {}
     }
     Ok(())

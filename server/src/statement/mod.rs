@@ -3,9 +3,14 @@
 mod access;
 mod autocommit;
 mod catalog;
+mod copy;
+mod cursor;
 mod ddl;
 mod dml;
 mod explain;
+mod formats;
+mod portal;
+mod prepared;
 mod query;
 mod rows;
 mod upkeep;
@@ -13,26 +18,25 @@ mod upkeep;
 use std::any::Any;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use tarn_planner::Statement;
-use tarn_planner::ddl::Ddl;
-use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+use tarn_planner::cursor::CursorStatement;
+use tarn_planner::ddl::{Ddl, Name};
+use tarn_types::{Error, Result, SqlState, Type, Value};
 
 pub use self::autocommit::{Call, run};
 pub use self::catalog::{LakeCatalog, lake_name};
+pub use self::cursor::Cursor;
+pub use self::dml::Load;
 pub use self::explain::Recorder;
+pub use self::formats::{Format, Formats};
+pub use self::portal::open_in_pieces;
+pub use self::prepared::Prepared;
 use self::query::Planner;
-pub use self::rows::Rows;
+pub use self::rows::{Heading, Rows};
+use crate::copy::{Decoder, Encoder};
 use crate::session::{IDENTITY_SETTINGS, Session, Status};
-
-/// A statement with the types of its parameters and its result.
-pub struct Prepared {
-    pub sql: Arc<str>,
-    /// `None` if the text is empty.
-    pub statement: Option<Statement>,
-    pub parameters: Vec<Type>,
-    /// `None` if the statement gives no rows.
-    pub fields: Option<Vec<Field>>,
-}
 
 pub enum Outcome {
     /// The statement is over, and this is its command tag.
@@ -40,53 +44,48 @@ pub enum Outcome {
     /// The same, for a tag that ends with a number of rows.
     Counted(&'static str, u64),
     Rows(Rows),
+    /// The statement awaits the data of a COPY.
+    CopyIn(Box<Load>, Box<Decoder>),
+    CopyOut(Rows, Box<Encoder>),
 }
 
 const SHOW_ALL_COLUMNS: [&str; 3] = ["name", "setting", "description"];
 
 pub async fn parse(sql: Arc<str>) -> Result<Vec<Statement>> {
-    blocking(move || tarn_planner::parse(&sql)).await
-}
-
-/// Parses and checks one statement. Parameters that are not `declared`, or are `Unknown` there, are inferred.
-pub async fn prepare(session: &mut Session, sql: Arc<str>, declared: Vec<Type>) -> Result<Prepared> {
-    let mut statements = parse(Arc::clone(&sql)).await?;
-    let statement = statements.pop();
-    if !statements.is_empty() {
-        return Err(Error::new(SqlState::SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement"));
-    }
-    let (parameters, fields) = match &statement {
-        Some(statement) => describe(session, statement, declared).await?,
-        None => (declared, None),
-    };
-    Ok(Prepared { sql, statement, parameters, fields })
+    /// Text of this length is parsed in less time than it takes to wake another thread and be woken by it.
+    const SHORT: usize = 256;
+    blocking_unless(sql.len() <= SHORT, move || tarn_planner::parse(&sql)).await
 }
 
 async fn describe(
     session: &mut Session,
     statement: &Statement,
     declared: Vec<Type>,
-) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
+) -> Result<(Vec<Type>, Option<Heading>)> {
     check_allowed(session, statement)?;
     session.start_statement();
-    Ok(match statement {
+    let (parameters, fields) = match statement {
         Statement::Query(query) => {
-            let description = Planner::new(session).describe(query.clone(), declared).await?;
-            (description.parameters, Some(description.fields))
+            let (parameters, heading) = Planner::new(session).describe(query.clone(), declared).await?;
+            return Ok((parameters, Some(heading)));
         }
         Statement::Explain(statement, options) => {
             (Box::pin(describe(session, statement, declared)).await?.0, Some(explain::fields(options)))
         }
         Statement::Change(change) => dml::describe(session, change, declared).await?,
         Statement::Ddl(Ddl::CreateTable(table)) if let Some(query) = &table.query => {
-            (Planner::new(session).describe(query.clone(), declared).await?.parameters, None)
+            (Planner::new(session).describe(query.clone(), declared).await?.0, None)
+        }
+        Statement::Cursor(CursorStatement::Declare { query, .. }) => {
+            (Planner::new(session).describe(query.clone(), declared).await?.0, None)
         }
         Statement::Upkeep(statement) => (declared, upkeep::fields(statement)),
         Statement::Show(name) => (declared, Some(rows::text_fields(&[session.settings.get(name)?.0]))),
         Statement::ShowAll => (declared, Some(rows::text_fields(&SHOW_ALL_COLUMNS))),
         Statement::Unsupported(error) => return Err(error.clone()),
         _ => (declared, None),
-    })
+    };
+    Ok((parameters, fields.map(Heading::from)))
 }
 
 /// A failed transaction block accepts only its own end, or a return to a savepoint.
@@ -139,7 +138,15 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
             let committed = session.end(matches!(statement, Statement::Commit { .. }), *chain).await?;
             return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
         }
-        Statement::Deallocate(name) => return deallocate(session, name.as_deref()),
+        Statement::Copy(statement) => return copy::start(session, statement).await,
+        Statement::Cursor(statement) => return portal::execute(session, statement, parameters).await,
+        Statement::Prepare { name, types, statement } => {
+            return done("PREPARE", prepared::prepare(session, name, types, statement).await);
+        }
+        Statement::Execute(call) => return prepared::execute(session, call, parameters).await,
+        Statement::Deallocate(name) => return prepared::deallocate(session, name.as_deref()),
+        Statement::Lock(names) => return done("LOCK TABLE", lock(session, names).await),
+        Statement::Vacuous(tag) => return Ok(Outcome::Done(tag)),
         Statement::Ddl(statement) => return ddl::execute(session, statement.clone(), parameters).await,
         Statement::Upkeep(statement) => return upkeep::execute(session, statement.clone()).await,
         Statement::Access(statement) => return access::execute(session, statement.clone()).await,
@@ -153,25 +160,36 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
     Ok(Outcome::Rows(rows))
 }
 
+/// Executes a statement as part of another.
+fn execute_within<'a>(
+    session: &'a mut Session,
+    statement: &'a Statement,
+    parameters: Vec<(Type, Value)>,
+) -> BoxFuture<'a, Result<Outcome>> {
+    execute(session, statement, parameters).boxed()
+}
+
 fn done(tag: &'static str, result: Result<()>) -> Result<Outcome> {
     result.map(|()| Outcome::Done(tag))
 }
 
-fn deallocate(session: &mut Session, name: Option<&str>) -> Result<Outcome> {
-    let Some(name) = name else {
-        session.prepared.retain(|name, _| name.is_empty());
-        return Ok(Outcome::Done("DEALLOCATE ALL"));
-    };
-    session.prepared_statement(name)?;
-    session.prepared.remove(name);
-    Ok(Outcome::Done("DEALLOCATE"))
+/// Readers and writers never exclude each other, so there is only this to do: find each table, and under REPEATABLE
+/// READ pin its version.
+async fn lock(session: &mut Session, names: &[Name]) -> Result<()> {
+    session.require_block("LOCK TABLE")?;
+    for name in names {
+        Planner::new(session).relation(name.clone()).await?;
+    }
+    Ok(())
 }
 
 async fn discard_all(session: &mut Session) -> Result<()> {
     if session.in_block() {
         return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block"));
     }
-    deallocate(session, None)?;
+    prepared::deallocate(session, None)?;
+    session.backend.portals.close_all();
+    session.unlock_all();
     session.set_identity("session_authorization", None, false).await?;
     session.settings.reset_all();
     session.work().lock().discard_temporaries();
@@ -184,6 +202,14 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
         Ok(panic) => panic_error(&*panic),
         Err(_) => Error::new(SqlState::ADMIN_SHUTDOWN, "the server is shutting down"),
     })?
+}
+
+/// As [`blocking`], but does work that `is_brief` right here.
+async fn blocking_unless<T: Send + 'static>(
+    is_brief: bool,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if is_brief { work() } else { blocking(work).await }
 }
 
 /// The error for a statement that panicked.

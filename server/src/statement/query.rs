@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tarn_exec::{Profile, Request};
 use tarn_expr::Context;
-use tarn_planner::{Description, Environment, Optimized, QueryText};
-use tarn_types::{Error, Field, Result, SqlState, Type, Value};
+use tarn_planner::ddl::Name;
+use tarn_planner::{Catalog, Environment, Lookup, Optimized, QueryText, Relation, Usage};
+use tarn_types::{Error, Field, Privileges, Result, SqlState, Type, Value};
 
 use super::catalog::LakeCatalog;
-use super::{Recorder, Rows, blocking};
+use super::{Heading, Recorder, Rows, blocking, blocking_unless};
 use crate::database::Database;
 use crate::session::Session;
 
@@ -42,10 +43,21 @@ impl Planner {
         }
     }
 
-    pub async fn describe(self, query: QueryText, declared: Vec<Type>) -> Result<Description> {
-        let description = blocking(move || tarn_planner::describe(&query, &self.environment(), &declared)).await?;
-        check_width(&description.fields)?;
-        Ok(description)
+    pub async fn describe(self, query: QueryText, declared: Vec<Type>) -> Result<(Vec<Type>, Heading)> {
+        blocking_unless(query.is_trivial(), move || {
+            let described = tarn_planner::describe(&query, &self.environment(), &declared)?;
+            check_width(&described.fields)?;
+            Ok((described.parameters, Heading { fields: described.fields, origins: described.origins }))
+        })
+        .await
+    }
+
+    /// Finds a relation that the user may read.
+    pub async fn relation(self, name: Name) -> Result<Relation> {
+        let missing = Error::new(SqlState::UNDEFINED_TABLE, format!("relation \"{name}\" does not exist"));
+        let usage = Usage { needs: Privileges::SELECT, view: None };
+        blocking(move || self.catalog.find(Lookup::Name(name.schema.as_ref(), &name.name), None, usage)?.ok_or(missing))
+            .await
     }
 
     pub async fn plan_only(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<()> {
@@ -53,9 +65,11 @@ impl Planner {
     }
 
     pub async fn start(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<Rows> {
-        blocking(move || {
-            let (fields, optimized) = self.plan(&query, &parameters)?;
-            Ok(Rows::of_query(fields, self.database.engine.start(self.request(optimized))))
+        blocking_unless(query.is_trivial(), move || {
+            let (heading, optimized) = self.plan(&query, &parameters)?;
+            let (engine, request) = (&self.database.engine, self.request(optimized));
+            let results = if query.is_trivial() { engine.start_here(request) } else { engine.start(request) };
+            Ok(Rows::of_query(heading, results))
         })
         .await
     }
@@ -64,19 +78,31 @@ impl Planner {
         let (tables, context) = (self.catalog.readers(self.use_cache), Arc::clone(&self.context));
         let profile = Profile::new(&plan.query.root);
         self.recorder.iter().for_each(|recorder| recorder.record(&plan, &profile));
-        Request { plan: plan.query, tables, context, disabled: self.disabled.clone(), given: Vec::new(), profile }
+        Request {
+            plan: plan.query,
+            tables,
+            context,
+            disabled: self.disabled.clone(),
+            given: Vec::new(),
+            feed: None,
+            profile,
+        }
     }
 
     pub fn environment(&self) -> Environment<'_> {
         Environment { catalog: &self.catalog, functions: tarn_functions::registry(), context: &self.context }
     }
 
-    fn plan(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Vec<Field>, Optimized)> {
+    fn plan(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Heading, Optimized)> {
         let environment = self.environment();
         let bound = tarn_planner::bind(query, &environment, parameters)?;
         let fields: Vec<_> = bound.output.iter().map(|(name, column)| Field::new(name, column.ty.clone())).collect();
         check_width(&fields)?;
-        Ok((fields, tarn_planner::optimize(bound, &environment, &self.disabled)?))
+        let heading = Heading { fields, origins: bound.origins() };
+        if query.is_trivial() {
+            return Ok((heading, tarn_planner::unoptimized(bound, &environment)?));
+        }
+        Ok((heading, tarn_planner::optimize(bound, &environment, &self.disabled)?))
     }
 }
 

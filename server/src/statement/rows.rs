@@ -1,24 +1,53 @@
 //! The rows of a statement.
 
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
 use tarn_exec::Results;
+use tarn_planner::Origin;
 use tarn_types::{Batch, Field, FlatBuilder, Result, Type, Value, Vector};
+
+/// What a client is told about the columns of a result.
+#[derive(Clone)]
+pub struct Heading {
+    pub fields: Vec<Field>,
+    /// One for each field.
+    pub origins: Vec<Origin>,
+}
+
+impl From<Vec<Field>> for Heading {
+    fn from(fields: Vec<Field>) -> Self {
+        Self { origins: fields.iter().map(|field| Origin::of_type(&field.ty)).collect(), fields }
+    }
+}
 
 /// Dropping the rows stops the query that makes them.
 pub struct Rows {
-    fields: Vec<Field>,
-    /// The command tag, unless it is a query's, which counts the rows that were sent.
-    tag: Option<String>,
+    pub heading: Heading,
+    /// Whether they come from a BINARY cursor.
+    pub binary: bool,
+    tag: Tag,
     source: Source,
+}
+
+enum Tag {
+    /// A word that the number of rows sent follows.
+    Counting(&'static str),
+    Whole(String),
 }
 
 enum Source {
     Query(Results),
+    Fetch(BoxStream<'static, Result<Batch>>),
     Ready(std::vec::IntoIter<Batch>),
 }
 
 impl Rows {
-    pub(super) fn of_query(fields: Vec<Field>, results: Results) -> Self {
-        Self { fields, tag: None, source: Source::Query(results) }
+    pub(super) fn of_query(heading: Heading, results: Results) -> Self {
+        Self { heading, binary: false, tag: Tag::Counting("SELECT"), source: Source::Query(results) }
+    }
+
+    pub(super) fn of_fetch(heading: Heading, binary: bool, batches: BoxStream<'static, Result<Batch>>) -> Self {
+        Self { heading, binary, tag: Tag::Counting("FETCH"), source: Source::Fetch(batches) }
     }
 
     pub(super) fn of_text<const N: usize>(tag: &'static str, names: [&str; N], rows: &[[&str; N]]) -> Self {
@@ -38,22 +67,27 @@ impl Rows {
 
     /// The batches have no position lists.
     pub(super) fn of_batches(tag: String, fields: Vec<Field>, batches: Vec<Batch>) -> Self {
-        Self { fields, tag: Some(tag), source: Source::Ready(batches.into_iter()) }
+        Self { heading: fields.into(), binary: false, tag: Tag::Whole(tag), source: Source::Ready(batches.into_iter()) }
     }
 
     pub fn fields(&self) -> &[Field] {
-        &self.fields
+        &self.heading.fields
     }
 
     /// Whether the rows are still being computed, which may fail.
     pub(super) fn is_running(&self) -> bool {
-        matches!(self.source, Source::Query(_))
+        !matches!(self.source, Source::Ready(_))
+    }
+
+    pub(super) fn is_fetch(&self) -> bool {
+        matches!(self.source, Source::Fetch(_))
     }
 
     /// The next batch, which has no position list. After the last there is always `None`.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         let batch = match &mut self.source {
             Source::Query(results) => results.next().await?,
+            Source::Fetch(batches) => batches.try_next().await?,
             Source::Ready(batches) => batches.next(),
         };
         if batch.is_none() {
@@ -63,8 +97,11 @@ impl Rows {
     }
 
     /// The command tag, after `count` rows.
-    pub fn tag(&self, count: usize) -> String {
-        self.tag.clone().unwrap_or_else(|| format!("SELECT {count}"))
+    pub fn tag(&self, count: u64) -> String {
+        match &self.tag {
+            Tag::Counting(word) => format!("{word} {count}"),
+            Tag::Whole(tag) => tag.clone(),
+        }
     }
 }
 

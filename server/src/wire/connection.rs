@@ -4,12 +4,13 @@ use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 use tarn_types::{Error, Result, SqlState};
+use tokio::sync::{mpsc, watch};
 
-use super::cancel::CancelSignal;
+use super::copy::{self, Pieces};
 use super::handler::Handler;
-use super::protocol_violation;
 use super::reader::{Frame, Reader};
 use super::writer::Writer;
+use super::{connection_lost, protocol_violation};
 use crate::session::{Session, Status};
 use crate::statement::panic_error;
 
@@ -19,7 +20,9 @@ const PIPELINE_BYTES: usize = 64 << 10;
 pub struct Connection<'a> {
     reader: &'a mut Reader,
     handler: Handler<'a>,
-    cancel: CancelSignal,
+    cancel: watch::Receiver<()>,
+    /// How a COPY FROM asks for the messages that follow.
+    copy_requests: mpsc::UnboundedReceiver<Pieces>,
     /// An extended-protocol message has failed, so all others are discarded up to the next Sync.
     skipping: bool,
     /// The last thing sent was ReadyForQuery.
@@ -27,8 +30,10 @@ pub struct Connection<'a> {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(reader: &'a mut Reader, writer: &'a mut Writer, session: Session, cancel: CancelSignal) -> Self {
-        Self { reader, handler: Handler::new(writer, session), cancel, skipping: false, idle: false }
+    pub fn new(reader: &'a mut Reader, writer: &'a mut Writer, session: Session) -> Self {
+        let (cancel, (sender, copy_requests)) = (session.backend.cancel.subscribe(), mpsc::unbounded_channel());
+        let handler = Handler::new(writer, session, sender);
+        Self { reader, handler, cancel, copy_requests, skipping: false, idle: false }
     }
 
     /// Returns when the client leaves, or with the error that ends the session.
@@ -65,7 +70,11 @@ impl<'a> Connection<'a> {
             None => self.reader.next().await,
         };
         if waits {
-            self.cancel.clear();
+            // Any request so far was for work that has ended.
+            self.cancel.mark_unchanged();
+        }
+        if self.reader.take_news() {
+            self.handler.session.share_view(false);
         }
         frame
     }
@@ -76,7 +85,7 @@ impl<'a> Connection<'a> {
         let shield = self.handler.session.shield.clone();
         shield.lower();
         let cancelled = async {
-            self.cancel.requested().await;
+            self.cancel.changed().await.expect("the session keeps the sender");
             shield.lowered().await;
         };
         let work = AssertUnwindSafe(self.handler.handle(tag, message, self.reader.sync_is_next())).catch_unwind();
@@ -86,9 +95,7 @@ impl<'a> Connection<'a> {
                 Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"))
             }
             outcome = work => outcome.unwrap_or_else(|panic| Err(panic_error(&*panic))),
-            () = self.reader.closed() => {
-                return Err(Error::new(SqlState::CONNECTION_FAILURE, "connection to client lost"));
-            }
+            error = listen(self.reader, &mut self.copy_requests) => return Err(error),
         };
         if let Err(error) = &outcome {
             self.handler.fail(error);
@@ -100,6 +107,20 @@ impl<'a> Connection<'a> {
             self.handler.writer.flush().await?;
         }
         Ok(())
+    }
+}
+
+/// Attends to the client while a request is handled, until it has gone or can no longer be understood.
+async fn listen(reader: &mut Reader, copy_requests: &mut mpsc::UnboundedReceiver<Pieces>) -> Error {
+    loop {
+        let pieces = tokio::select! {
+            biased;
+            Some(pieces) = copy_requests.recv() => pieces,
+            () = reader.closed() => return connection_lost(),
+        };
+        if let Err(error) = copy::relay(reader, pieces).await {
+            return error;
+        }
     }
 }
 

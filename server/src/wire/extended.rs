@@ -1,56 +1,40 @@
 //! The extended query protocol: prepared statements and portals.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
 };
 use pgwire::messages::response::EmptyQueryResponse;
+use tarn_planner::cursor::CursorOptions;
 use tarn_types::{Error, Result, SqlState, Type, Value, Zone, binary, text};
 
-use super::cursor::{Cursor, Format, Formats};
 use super::handler::Handler;
-use super::writer::Writer;
-use super::{protocol_violation, utf8};
-use crate::statement::{self, Call, Prepared};
-
-/// A prepared statement with its parameters, and how far it has run.
-pub struct Portal {
-    prepared: Arc<Prepared>,
-    formats: Formats,
-    progress: Progress,
-}
-
-enum Progress {
-    Bound(Vec<(Type, Value)>),
-    Sending(Cursor),
-    /// The statement has run, and it had no rows to send.
-    Done,
-}
+use super::protocol_violation;
+use crate::session::{Portal, Progress};
+use crate::statement::{self, Call, Cursor, Format, Formats, Prepared};
 
 impl Handler<'_> {
     pub async fn parse(&mut self, message: Parse) -> Result<()> {
-        let name = message.name.unwrap_or_default();
+        let (name, sql): (_, Arc<str>) = (message.name.unwrap_or_default(), message.query.into());
         if name.is_empty() {
-            self.session.prepared.remove("");
-        } else if self.session.prepared.contains_key(&name) {
-            let message = format!("prepared statement \"{name}\" already exists");
-            return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
+            self.session.backend.prepared.lock().remove("");
         }
-        let sql = Arc::clone(self.sql.insert(message.query.into()));
+        self.work_on(&sql);
         let declared = message.type_oids.into_iter().map(parameter_type).collect::<Result<_>>()?;
-        let prepared = statement::prepare(&mut self.session, sql, declared).await?;
-        self.session.prepared.insert(name, Arc::new(prepared));
+        let prepared = Prepared::parse(&mut self.session, sql, declared).await?;
+        self.session.share_view(prepared.statement.is_some());
+        self.session.add_prepared(name, prepared)?;
         self.writer.send(ParseComplete::new());
         Ok(())
     }
 
     pub fn bind(&mut self, message: Bind) -> Result<()> {
         let statement_name = message.statement_name.unwrap_or_default();
-        let prepared = self.session.prepared_statement(&statement_name)?;
+        let prepared = self.session.prepared_statement(&statement_name)?.as_of_now(&self.session);
         let (given, wanted) = (message.parameters.len(), prepared.parameters.len());
         if given != wanted {
             return Err(protocol_violation(format!(
@@ -61,21 +45,20 @@ impl Handler<'_> {
         if let Some(statement) = &prepared.statement {
             statement::check_allowed(&self.session, statement)?;
         }
-        let name = message.portal_name.unwrap_or_default();
-        if !name.is_empty() && self.portals.contains_key(&name) {
-            return Err(Error::new(SqlState::DUPLICATE_CURSOR, format!("cursor \"{name}\" already exists")));
-        }
-
-        let formats = Formats::new(&message.parameter_format_codes, wanted, "parameter")?;
+        let formats = self::formats(&message.parameter_format_codes, wanted, "parameter")?;
         let zone = &self.session.options().time_zone;
-        let values = (prepared.parameters.iter().zip(message.parameters).enumerate())
-            .map(|(index, (ty, bytes))| Ok((ty.clone(), parameter(ty, bytes, formats.get(index), zone)?)))
-            .collect::<Result<_>>()?;
-        let formats = match &prepared.fields {
-            Some(fields) => Formats::new(&message.result_column_format_codes, fields.len(), "result")?,
+        let values = prepared.parameters.iter().zip(message.parameters).enumerate().map(|(index, (ty, bytes))| {
+            let value = parameter(ty, bytes, formats.get(index), zone);
+            Ok((ty.clone(), value.map_err(|error| error.context(format!("portal parameter ${}", index + 1)))?))
+        });
+        let values = values.collect::<Result<_>>()?;
+        let formats = match &prepared.heading {
+            Some(heading) => self::formats(&message.result_column_format_codes, heading.fields.len(), "result")?,
             None => Formats::default(),
         };
-        self.portals.insert(name, Portal { prepared, formats, progress: Progress::Bound(values) });
+        let (name, created) = (message.portal_name.unwrap_or_default(), self.session.request_start);
+        let (options, progress) = (CursorOptions::default(), Mutex::new(Some(Progress::Bound(values))));
+        self.session.open_portal(Portal { name, prepared, formats, options, created, progress })?;
         self.writer.send(BindComplete::new());
         Ok(())
     }
@@ -84,58 +67,80 @@ impl Handler<'_> {
         let name = message.name.unwrap_or_default();
         match message.target_type {
             b'S' => {
-                let prepared = self.session.prepared_statement(&name)?;
+                let prepared = self.session.prepared_statement(&name)?.as_of_now(&self.session);
                 self.writer.send(ParameterDescription::new(prepared.parameters.iter().map(Type::oid).collect()));
-                describe_rows(self.writer, &prepared, &Formats::default());
+                self.describe_rows(&prepared, &Formats::default())
             }
             b'P' => {
-                let portal = self.portals.get(&name).ok_or_else(|| no_portal(&name))?;
-                describe_rows(self.writer, &portal.prepared, &portal.formats);
+                let portal = self.portal(&name)?;
+                self.describe_rows(&portal.prepared, &portal.formats)
             }
-            other => return Err(protocol_violation(format!("invalid DESCRIBE message subtype {other}"))),
+            other => Err(protocol_violation(format!("invalid DESCRIBE message subtype {other}"))),
+        }
+    }
+
+    fn describe_rows(&mut self, prepared: &Prepared, formats: &Formats) -> Result<()> {
+        match &prepared.heading {
+            Some(heading) => self.writer.row_description(heading, formats)?,
+            None => self.writer.send(NoData::new()),
         }
         Ok(())
     }
 
     pub async fn execute(&mut self, message: Execute, is_last: bool) -> Result<()> {
-        let name = message.name.unwrap_or_default();
-        // The portal is out of the map while it runs, so that dropping this future stops its query.
-        let mut portal = self.portals.remove(&name).ok_or_else(|| no_portal(&name))?;
-        self.sql = Some(Arc::clone(&portal.prepared.sql));
-        match (&portal.prepared.statement, &mut portal.progress) {
-            (None, _) => self.writer.send(EmptyQueryResponse::new()),
-            (Some(statement), Progress::Bound(parameters)) => {
-                let parameters = std::mem::take(parameters);
-                let call = Call { statement, parameters, is_last, described: portal.prepared.fields.as_deref() };
-                let cursor = self.start(call, portal.formats.clone()).await?;
-                portal.progress = cursor.map_or(Progress::Done, Progress::Sending);
+        let portal = self.portal(&message.name.unwrap_or_default())?;
+        let Prepared { sql, statement, heading, .. } = &*portal.prepared;
+        self.work_on(sql);
+        let Some(statement) = statement else {
+            self.writer.send(EmptyQueryResponse::new());
+            return Ok(());
+        };
+        statement::check_allowed(&self.session, statement)?;
+        let limit = if message.max_rows > 0 { message.max_rows.into() } else { i64::MAX };
+        let mut cursor = match portal.take()? {
+            Progress::Open(cursor) => cursor,
+            Progress::Bound(parameters) => {
+                let call = Call { statement, parameters, is_last, described: heading.as_ref() };
+                match self.start(call, false).await? {
+                    None => return Ok(()),
+                    Some(rows) if limit == i64::MAX => Cursor::new(rows),
+                    Some(rows) => statement::open_in_pieces(&mut self.session, rows).await?,
+                }
             }
-            (_, Progress::Sending(_)) => {}
-            (_, Progress::Done) => {
-                let message = format!("portal \"{name}\" cannot be run");
-                return Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
-            }
-        }
-        if let Progress::Sending(cursor) = &mut portal.progress {
-            let limit = usize::try_from(message.max_rows).ok().and_then(NonZeroUsize::new);
-            self.send_rows(cursor, limit, is_last).await?;
-        }
-        if self.session.has_transaction() {
-            self.portals.insert(name, portal);
-        }
+        };
+        self.send_rows(&mut cursor, &portal.formats, limit, is_last).await?;
+        portal.suspend(cursor);
         Ok(())
     }
 
     pub fn close(&mut self, message: Close) -> Result<()> {
         let name = message.name.unwrap_or_default();
         match message.target_type {
-            b'S' => drop(self.session.prepared.remove(&name)),
-            b'P' => drop(self.portals.remove(&name)),
+            b'S' => drop(self.session.backend.prepared.lock().remove(&name)),
+            b'P' => _ = self.session.backend.portals.close(&name),
             other => return Err(protocol_violation(format!("invalid CLOSE message subtype {other}"))),
         }
         self.writer.send(CloseComplete::new());
         Ok(())
     }
+
+    fn portal(&self, name: &str) -> Result<Arc<Portal>> {
+        let missing = || Error::new(SqlState::INVALID_CURSOR_NAME, format!("portal \"{name}\" does not exist"));
+        self.session.backend.portals.get(name).ok_or_else(missing)
+    }
+}
+
+fn formats(codes: &[i16], values: usize, kind: &str) -> Result<Formats> {
+    if codes.len() > 1 && codes.len() != values {
+        let given = codes.len();
+        return Err(protocol_violation(format!("bind message has {given} {kind} formats but {values} values")));
+    }
+    let format = |code: &i16| match code {
+        0 => Ok(Format::Text),
+        1 => Ok(Format::Binary),
+        _ => Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("unsupported format code: {code}"))),
+    };
+    codes.iter().map(format).collect::<Result<_>>().map(Formats)
 }
 
 /// OID 0 leaves the type to be inferred.
@@ -147,18 +152,7 @@ fn parameter_type(oid: u32) -> Result<Type> {
 fn parameter(ty: &Type, bytes: Option<Bytes>, format: Format, zone: &Zone) -> Result<Value> {
     match (bytes, format) {
         (None, _) => Ok(Value::Null),
-        (Some(bytes), Format::Text) => text::parse(ty, utf8(&bytes)?, zone),
+        (Some(bytes), Format::Text) => text::parse(ty, text::from_utf8(&bytes)?, zone),
         (Some(bytes), Format::Binary) => binary::parse(ty, &bytes),
     }
-}
-
-fn describe_rows(writer: &mut Writer, prepared: &Prepared, formats: &Formats) {
-    match &prepared.fields {
-        Some(fields) => writer.row_description(fields, formats),
-        None => writer.send(NoData::new()),
-    }
-}
-
-fn no_portal(name: &str) -> Error {
-    Error::new(SqlState::INVALID_CURSOR_NAME, format!("portal \"{name}\" does not exist"))
 }

@@ -1,7 +1,5 @@
 //! Turns a client's requests into statements, and their outcomes into replies.
 
-use std::collections::HashMap;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,26 +8,31 @@ use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQu
 use pgwire::messages::startup::ParameterStatus;
 use tarn_planner::Statement;
 use tarn_types::{Error, Result, SqlState};
+use tokio::sync::mpsc;
 
-use super::cursor::{Cursor, Formats};
-use super::extended::Portal;
+use super::copy::Pieces;
 use super::protocol_violation;
 use super::writer::Writer;
 use crate::session::{Session, Shield, Status};
-use crate::statement::{self, Call, Outcome};
+use crate::statement::{self, Call, Cursor, Formats, Outcome, Rows};
 
 pub struct Handler<'a> {
     pub writer: &'a mut Writer,
     pub session: Session,
-    /// By name. They last until their transaction ends.
-    pub portals: HashMap<String, Portal>,
+    pub copy_requests: mpsc::UnboundedSender<Pieces>,
     /// The text that the position of an error in the current request refers to.
     pub sql: Option<Arc<str>>,
 }
 
 impl<'a> Handler<'a> {
-    pub fn new(writer: &'a mut Writer, session: Session) -> Self {
-        Self { writer, session, portals: HashMap::new(), sql: None }
+    pub fn new(writer: &'a mut Writer, session: Session, copy_requests: mpsc::UnboundedSender<Pieces>) -> Self {
+        Self { writer, session, copy_requests, sql: None }
+    }
+
+    /// Notes the text that the current request is about.
+    pub fn work_on(&mut self, sql: &Arc<str>) {
+        self.session.report_query(sql);
+        self.sql = Some(Arc::clone(sql));
     }
 
     /// A message `is_last` if a Sync is known to follow it.
@@ -52,9 +55,9 @@ impl<'a> Handler<'a> {
     }
 
     async fn simple_query(&mut self, sql: Arc<str>) -> Result<()> {
-        self.sql = Some(Arc::clone(&sql));
-        self.session.prepared.remove("");
-        self.portals.remove("");
+        self.work_on(&sql);
+        self.session.backend.prepared.lock().remove("");
+        self.session.backend.portals.close("");
         let statements = statement::parse(sql).await?;
         match statements.len() {
             0 => self.writer.send(EmptyQueryResponse::new()),
@@ -74,16 +77,31 @@ impl<'a> Handler<'a> {
 
     async fn simple_statement(&mut self, statement: &Statement, is_last: bool) -> Result<()> {
         let call = Call { statement, parameters: Vec::new(), is_last, described: None };
-        if let Some(mut cursor) = self.start(call, Formats::default()).await? {
-            self.writer.row_description(cursor.fields(), &Formats::default());
-            self.send_rows(&mut cursor, None, is_last).await?;
-        }
-        Ok(())
+        let Some(rows) = self.start(call, is_last).await? else { return Ok(()) };
+        let formats = Formats::all_binary(rows.binary);
+        self.writer.row_description(&rows.heading, &formats)?;
+        self.send_rows(&mut Cursor::new(rows), &formats, i64::MAX, is_last).await
+    }
+
+    /// Starts a statement that has rows, or runs one that has none and reports its completion. A COPY FROM reads on
+    /// past a Sync, so it must be told separately whether it ends its transaction.
+    pub async fn start(&mut self, call: Call<'_>, is_last_copy: bool) -> Result<Option<Rows>> {
+        let is_last = call.is_last;
+        let outcome = statement::run(&mut self.session, call).await;
+        let sent = self.send_notices();
+        let (tag, is_last) = match outcome.and_then(|outcome| sent.map(|()| outcome))? {
+            Outcome::Rows(rows) => return Ok(Some(rows)),
+            Outcome::Done(tag) => (tag.to_owned(), false),
+            Outcome::Counted(tag, rows) => (format!("{tag} {rows}"), false),
+            Outcome::CopyIn(load, decoder) => (format!("COPY {}", self.copy_in(*load, decoder).await?), is_last_copy),
+            Outcome::CopyOut(rows, encoder) => (format!("COPY {}", self.copy_out(rows, encoder).await?), is_last),
+        };
+        self.complete(tag, is_last).await.map(|()| None)
     }
 
     /// If the statement ends its transaction, an error of the commit takes the place of its completion.
-    pub async fn send_rows(&mut self, cursor: &mut Cursor, limit: Option<NonZeroUsize>, is_last: bool) -> Result<()> {
-        let Some(tag) = cursor.send(limit, self.writer, &self.session).await? else { return Ok(()) };
+    pub async fn complete(&mut self, tag: String, is_last: bool) -> Result<()> {
+        self.send_notices()?;
         if is_last && self.session.status() == Status::Idle {
             self.session.commit_work().await?;
         }
@@ -91,36 +109,22 @@ impl<'a> Handler<'a> {
         Ok(())
     }
 
-    /// Starts a statement that has rows, or runs one that has none and reports its completion.
-    pub async fn start(&mut self, call: Call<'_>, formats: Formats) -> Result<Option<Cursor>> {
-        let outcome = statement::run(&mut self.session, call).await;
+    /// Sends what the session has to say, once it has done what functions have asked of it.
+    pub fn send_notices(&mut self) -> Result<()> {
+        let applied = self.session.apply_effects();
         for (severity, notice) in self.session.take_notices() {
             self.writer.notice(severity, &notice);
         }
-        if !self.session.has_transaction() {
-            self.portals.clear();
-        }
-        Ok(match outcome? {
-            Outcome::Rows(rows) => Some(Cursor::new(rows, formats)),
-            Outcome::Counted(tag, rows) => {
-                self.writer.send(CommandComplete::new(format!("{tag} {rows}")));
-                None
-            }
-            Outcome::Done(tag) => {
-                self.writer.send(CommandComplete::new(tag.to_owned()));
-                None
-            }
-        })
+        applied
     }
 
-    /// Reports an error, and aborts the transaction with all its portals.
+    /// Reports an error, and aborts the transaction.
     pub fn fail(&mut self, error: &Error) {
         if error.state == SqlState::INTERNAL_ERROR {
             tracing::error!("{error}");
         }
         self.session.database.metrics.errors.add(1);
         self.session.abort();
-        self.portals.clear();
         self.writer.error("ERROR", error, self.sql.take().as_deref());
     }
 
@@ -133,13 +137,11 @@ impl<'a> Handler<'a> {
             self.writer.send(ParameterStatus::new(name.to_owned(), value));
         }
         let status = match self.session.status() {
-            Status::Idle => {
-                self.portals.clear();
-                TransactionStatus::Idle
-            }
+            Status::Idle => TransactionStatus::Idle,
             Status::InBlock => TransactionStatus::Transaction,
             Status::Failed => TransactionStatus::Error,
         };
+        self.session.report_idle();
         self.writer.send(ReadyForQuery::new(status));
     }
 }

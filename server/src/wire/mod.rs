@@ -4,15 +4,16 @@
 //! because pgwire's handlers buffer whole results and cannot stop a query that is sending rows.
 
 mod access;
-mod cancel;
 mod connection;
-mod cursor;
+mod copy;
 mod extended;
 mod handler;
 mod reader;
+mod rows;
 mod startup;
 mod writer;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +24,6 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::access::Access;
-use self::cancel::CancelKeys;
 use self::connection::Connection;
 use self::reader::Reader;
 use self::writer::Writer;
@@ -34,24 +34,32 @@ const STARTUP_TIME: Duration = Duration::from_secs(60);
 /// How long a client that is not reading can hold up the end of its connection.
 const FAREWELL_TIME: Duration = Duration::from_secs(2);
 
+/// The other end of a connection.
+#[derive(Clone, Copy)]
+struct Peer {
+    address: SocketAddr,
+    server_address: SocketAddr,
+    secure: bool,
+}
+
 /// What the connections to one listener share.
 pub struct Endpoint {
     database: Arc<Database>,
     access: Access,
-    cancel_keys: CancelKeys,
     /// Every connection holds a receiver until it has closed.
     stopping: watch::Sender<bool>,
 }
 
 impl Endpoint {
     pub fn new(database: Arc<Database>, access: Access) -> Self {
-        Self { database, access, cancel_keys: CancelKeys::default(), stopping: watch::Sender::new(false) }
+        Self { database, access, stopping: watch::Sender::new(false) }
     }
 
     /// Talks to one client until the connection ends.
     pub async fn serve(self: Arc<Self>, stream: TcpStream) {
         let mut stopping = self.stopping.subscribe();
         let deadline = Instant::now() + STARTUP_TIME;
+        let (Ok(address), Ok(server_address)) = (stream.peer_addr(), stream.local_addr()) else { return };
         let parts = match timeout_at(deadline, negotiate_tls::<()>(stream, self.access.tls())).await {
             Ok(Ok(Some(framed))) => framed.into_parts(),
             Ok(Err(error)) => return tracing::info!("could not negotiate TLS with a client: {error}"),
@@ -59,17 +67,15 @@ impl Endpoint {
         };
         let (input, output) = tokio::io::split(parts.io);
         let (mut reader, mut writer) = (Reader::new(input, parts.read_buf), Writer::new(output));
-        let client = parts.codec.client_info;
+        let peer = Peer { address, server_address, secure: parts.codec.client_info.is_secure };
 
         let ending = tokio::select! {
-            ending = self.converse(&mut reader, &mut writer, client.is_secure, deadline) => ending,
-            _ = stopping.wait_for(|stopping| *stopping) => {
-                Err(Error::new(SqlState::ADMIN_SHUTDOWN, "terminating connection due to administrator command"))
-            }
+            ending = self.converse(&mut reader, &mut writer, peer, deadline) => ending,
+            _ = stopping.wait_for(|stopping| *stopping) => Err(terminated()),
         };
         if let Err(error) = ending {
             if error.state != SqlState::ADMIN_SHUTDOWN {
-                tracing::info!("closing the connection from {}: {}", client.socket_addr, error.message);
+                tracing::info!("closing the connection from {address}: {}", error.message);
             }
             writer.error("FATAL", &error, None);
         }
@@ -78,13 +84,15 @@ impl Endpoint {
     }
 
     /// Any error that comes out of here is fatal, so none during authentication can leave the client admitted.
-    async fn converse(&self, reader: &mut Reader, writer: &mut Writer, secure: bool, deadline: Instant) -> Result<()> {
-        let admitted = timeout_at(deadline, startup::admit(self, reader, writer, secure)).await;
-        match admitted
-            .map_err(|_| Error::new(SqlState::QUERY_CANCELED, "canceling authentication due to timeout"))??
-        {
-            Some((session, cancel)) => Connection::new(reader, writer, session, cancel).run().await,
-            None => Ok(()),
+    async fn converse(&self, reader: &mut Reader, writer: &mut Writer, peer: Peer, deadline: Instant) -> Result<()> {
+        let admitted = timeout_at(deadline, startup::admit(self, reader, writer, peer)).await;
+        let late = |_| Error::new(SqlState::QUERY_CANCELED, "canceling authentication due to timeout");
+        let Some(session) = admitted.map_err(late)?? else { return Ok(()) };
+        let backend = Arc::clone(&session.backend);
+        tokio::select! {
+            biased;
+            () = backend.terminate.notified() => Err(terminated()),
+            ending = Connection::new(reader, writer, session).run() => ending,
         }
     }
 
@@ -100,15 +108,12 @@ fn protocol_violation(message: impl ToString) -> Error {
     Error::new(SqlState::PROTOCOL_VIOLATION, message.to_string())
 }
 
-/// Checks text from a client, which like PostgreSQL's may hold no NUL.
-fn utf8(bytes: &[u8]) -> Result<&str> {
-    let invalid = match std::str::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => return Ok(text),
-        Ok(_) => 0,
-        Err(error) => bytes[error.valid_up_to()],
-    };
-    let message = format!("invalid byte sequence for encoding \"UTF8\": {invalid:#04x}");
-    Err(Error::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message))
+fn connection_lost() -> Error {
+    Error::new(SqlState::CONNECTION_FAILURE, "connection to client lost")
+}
+
+fn terminated() -> Error {
+    Error::new(SqlState::ADMIN_SHUTDOWN, "terminating connection due to administrator command")
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {

@@ -3,10 +3,10 @@
 use bytes::{Buf, BytesMut};
 use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 use pgwire::tokio::server::MaybeTls;
-use tarn_types::Result;
+use tarn_types::{Result, text};
 use tokio::io::{AsyncReadExt, ReadHalf};
 
-use super::{protocol_violation, utf8};
+use super::protocol_violation;
 
 /// The longest message from a client that has not authenticated, as in PostgreSQL.
 const STRANGER_LIMIT: usize = 10_000;
@@ -14,7 +14,7 @@ const STRANGER_LIMIT: usize = 10_000;
 const SESSION_LIMIT: usize = 256 << 20;
 /// How much of what the client sends next is read while a statement runs.
 const READ_AHEAD: usize = 1 << 20;
-const READ_SIZE: usize = 8 << 10;
+const READ_SIZE: usize = 32 << 10;
 /// The types of message that a client may send after its start-up packet.
 const TAGS: &[u8] = b"pQPBDECHSXFdcf";
 
@@ -30,6 +30,7 @@ pub struct Reader {
     buffer: BytesMut,
     context: DecodeContext,
     limit: usize,
+    has_news: bool,
 }
 
 impl Reader {
@@ -37,7 +38,7 @@ impl Reader {
     pub fn new(socket: ReadHalf<MaybeTls>, buffer: BytesMut) -> Self {
         let mut context = DecodeContext::default();
         context.awaiting_frontend_ssl = false;
-        Self { socket, buffer, context, limit: STRANGER_LIMIT }
+        Self { socket, buffer, context, limit: STRANGER_LIMIT, has_news: false }
     }
 
     /// Allows long messages, once the client has authenticated.
@@ -48,6 +49,11 @@ impl Reader {
     /// Whether all that the client has sent so far has been handed on.
     pub fn is_drained(&self) -> bool {
         self.buffer.is_empty()
+    }
+
+    /// Whether any bytes have arrived since the last call.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
     }
 
     /// Whether the next message has begun to arrive, and is a Sync.
@@ -80,7 +86,9 @@ impl Reader {
     /// The buffer grows with what arrives, not with the length that a message claims.
     async fn fill(&mut self) -> bool {
         self.buffer.reserve(READ_SIZE);
-        self.socket.read_buf(&mut self.buffer).await.is_ok_and(|bytes| bytes > 0)
+        let has_read = self.socket.read_buf(&mut self.buffer).await.is_ok_and(|bytes| bytes > 0);
+        self.has_news |= has_read;
+        has_read
     }
 
     fn take_frame(&mut self) -> Result<Option<Frame>> {
@@ -125,7 +133,7 @@ fn check_strings(tag: u8, body: &[u8]) -> Result<()> {
     let mut rest = body;
     for _ in 0..count {
         let end = memchr::memchr(0, rest).ok_or_else(|| protocol_violation("invalid string in message"))?;
-        utf8(&rest[..end])?;
+        text::from_utf8(&rest[..end])?;
         rest = &rest[end + 1..];
     }
     // Running only what comes before a NUL could drop a WHERE clause.

@@ -8,11 +8,10 @@ use pgwire::messages::PgWireFrontendMessage;
 use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
 use tarn_types::{Error, Result, SqlState};
 
-use super::cancel::CancelSignal;
 use super::reader::Reader;
 use super::writer::Writer;
-use super::{Endpoint, protocol_violation, random};
-use crate::session::Session;
+use super::{Endpoint, Peer, protocol_violation, random};
+use crate::session::{Client, Session};
 
 const NEWEST_MINOR_VERSION: u16 = 2;
 
@@ -21,13 +20,13 @@ pub async fn admit(
     endpoint: &Endpoint,
     reader: &mut Reader,
     writer: &mut Writer,
-    secure: bool,
-) -> Result<Option<(Session, CancelSignal)>> {
+    Peer { address, server_address, secure }: Peer,
+) -> Result<Option<Session>> {
     let Some(frame) = reader.next().await? else { return Ok(None) };
     let mut startup = match frame.message {
         Ok(PgWireFrontendMessage::Startup(startup)) => startup,
         Ok(PgWireFrontendMessage::CancelRequest(request)) => {
-            endpoint.cancel_keys.cancel(request.pid, &request.secret_key.to_bytes());
+            endpoint.database.backends.cancel(request.pid, &request.secret_key.to_bytes());
             return Ok(None);
         }
         _ => return Err(protocol_violation("invalid startup packet").detail("Tarn speaks protocols 3.0 and 3.2.")),
@@ -43,12 +42,13 @@ pub async fn admit(
     writer.send(Authentication::Ok);
     reader.trust();
 
-    let session = Session::new(Arc::clone(&endpoint.database), login, database_name, &settings(startup.parameters)?)?;
     let secret = random::<32>()?;
     let secret = &secret[..if minor_version < 2 { 4 } else { secret.len() }];
-    let cancel = endpoint.cancel_keys.register(secret);
-    writer.send(BackendKeyData::new(cancel.id(), SecretKey::Bytes(Bytes::copy_from_slice(secret))));
-    Ok(Some((session, cancel)))
+    let (database, client) =
+        (Arc::clone(&endpoint.database), Client { address, server_address, secret: secret.to_vec() });
+    let session = Session::new(database, login, database_name, client, &settings(startup.parameters)?)?;
+    writer.send(BackendKeyData::new(session.backend.id, SecretKey::Bytes(Bytes::copy_from_slice(secret))));
+    Ok(Some(session))
 }
 
 /// Turns down a newer protocol and any protocol extensions, and returns the minor version to use.

@@ -5,15 +5,14 @@
 
 use std::io;
 
-use bytes::BytesMut;
+use bytes::{BufMut, BytesMut};
 use pgwire::messages::Message;
-use pgwire::messages::data::{FieldDescription, RowDescription};
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::tokio::server::MaybeTls;
 use tarn_types::{Error, Field, Result, SqlState};
 use tokio::io::{AsyncWriteExt, WriteHalf};
 
-use super::cursor::{Format, Formats};
+use crate::statement::{Format, Formats, Heading};
 
 /// More capacity than this is given back after a flush.
 const KEPT_CAPACITY: usize = 512 << 10;
@@ -33,11 +32,14 @@ impl Writer {
         Self { socket, buffer: Vec::new(), sent: 0, complete: 0, scratch: BytesMut::new() }
     }
 
-    /// Buffers the message that `encode` appends, unless it fails.
+    /// Buffers the message whose body `encode` appends, unless that fails.
     #[inline]
-    pub fn append(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+    pub fn append(&mut self, tag: u8, encode: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         self.buffer.truncate(self.complete);
+        self.buffer.push(tag);
+        let slot = reserve_length(&mut self.buffer);
         encode(&mut self.buffer)?;
+        set_length(&mut self.buffer, slot, slot)?;
         self.complete = self.buffer.len();
         Ok(())
     }
@@ -62,12 +64,21 @@ impl Writer {
         self.send(NoticeResponse::new(report_fields(severity, notice, None)));
     }
 
-    pub fn row_description(&mut self, fields: &[Field], formats: &Formats) {
-        let describe = |(index, Field { name, ty }): (usize, &Field)| {
-            let format = i16::from(formats.get(index) == Format::Binary);
-            FieldDescription::new(without_nul(name), 0, 0, ty.oid(), ty.typlen(), ty.typmod(), format)
-        };
-        self.send(RowDescription::new(fields.iter().enumerate().map(describe).collect()));
+    pub fn row_description(&mut self, heading: &Heading, formats: &Formats) -> Result<()> {
+        self.append(b'T', |out| {
+            out.put_u16(heading.fields.len() as u16);
+            for (index, (Field { name, ty }, origin)) in heading.fields.iter().zip(&heading.origins).enumerate() {
+                out.put_slice(without_nul(name).as_bytes());
+                out.put_u8(0);
+                out.put_u32(origin.relation);
+                out.put_i16(origin.number);
+                out.put_u32(ty.oid());
+                out.put_i16(ty.typlen());
+                out.put_i32(origin.typmod);
+                out.put_i16((formats.get(index) == Format::Binary).into());
+            }
+            Ok(())
+        })
     }
 
     /// The bytes that wait for a flush.
@@ -101,6 +112,22 @@ impl Writer {
     }
 }
 
+/// Appends a length of -1, which as it stands means NULL, and returns where it is.
+#[inline]
+pub fn reserve_length(out: &mut Vec<u8>) -> usize {
+    out.extend_from_slice(&(-1i32).to_be_bytes());
+    out.len() - 4
+}
+
+/// Stores, at `slot`, the number of bytes from `start` on.
+#[inline]
+pub fn set_length(out: &mut [u8], slot: usize, start: usize) -> Result<()> {
+    let length = i32::try_from(out.len() - start)
+        .map_err(|_| Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "cannot send a row of 2 GB or more"))?;
+    out[slot..slot + 4].copy_from_slice(&length.to_be_bytes());
+    Ok(())
+}
+
 fn report_fields(severity: &str, error: &Error, sql: Option<&str>) -> Vec<(u8, String)> {
     let position = sql.zip(error.position).map(|(sql, offset)| character_position(sql, offset).to_string());
     let fields = [
@@ -111,6 +138,8 @@ fn report_fields(severity: &str, error: &Error, sql: Option<&str>) -> Vec<(u8, S
         (b'D', error.detail.as_deref()),
         (b'H', error.hint.as_deref()),
         (b'P', position.as_deref()),
+        (b'W', error.context.as_deref()),
+        (b'R', error.routine),
     ];
     fields.into_iter().filter_map(|(code, text)| Some((code, without_nul(text?)))).collect()
 }

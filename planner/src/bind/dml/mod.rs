@@ -1,6 +1,7 @@
 //! From a statement that changes rows to the query that gives its changes. [`Layout`] describes that query's columns.
 
 mod assign;
+mod copy;
 mod insert;
 mod merge;
 mod returning;
@@ -96,6 +97,9 @@ impl<'a> Binder<'a> {
                         binder.update(&target, assignments, from, condition.as_ref())?
                     }
                     Body::Delete { using, condition } => binder.delete(&target, using, condition.as_ref())?,
+                    Body::Copy { columns, has_defaults, condition } => {
+                        return binder.copy(&target, columns, *has_defaults, condition.as_deref());
+                    }
                     Body::Truncate => binder.truncate(&target)?,
                     Body::Merge { source, on, clauses } => binder.merge(&target, source, on, clauses)?,
                 };
@@ -131,8 +135,14 @@ impl<'a> Binder<'a> {
             &[]
         };
         outputs.extend(new.iter().chain(old).map(|(name, column)| (name.clone(), Expr::column(column))));
-        let layout =
-            Layout { removal: edits.removal, new_width: new.len(), old_width: old.len(), violations, shows_rows: true };
+        let layout = Layout {
+            removal: edits.removal,
+            new_width: new.len(),
+            old_width: old.len(),
+            violations,
+            shows_rows: true,
+            input: None,
+        };
 
         let mut plan = Arc::clone(&edits.plan);
         let verb = statement.map_or(Verb::Insert, |statement| statement.body.verb());

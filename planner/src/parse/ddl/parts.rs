@@ -13,19 +13,19 @@ use crate::parse::{Place, is_reserved, query_or_other, read_start, type_name};
 use crate::{Identifier, QueryText, Statement};
 
 impl Cursor<'_> {
-    pub(super) fn require(&mut self, phrase: &str) -> Result<()> {
+    pub(in crate::parse) fn require(&mut self, phrase: &str) -> Result<()> {
         phrase.split(' ').try_for_each(|word| if self.eat(word) { Ok(()) } else { Err(self.error()) })
     }
 
-    pub(super) fn require_token(&mut self, token: &Token) -> Result<()> {
+    pub(in crate::parse) fn require_token(&mut self, token: &Token) -> Result<()> {
         if self.eat_token(token) { Ok(()) } else { Err(self.error()) }
     }
 
-    pub(super) fn eat_any(&mut self, phrases: &[&str]) -> bool {
+    pub(in crate::parse) fn eat_any(&mut self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.eat(phrase))
     }
 
-    pub(super) fn ends_with(&self, phrase: &str) -> bool {
+    pub(in crate::parse) fn ends_with(&self, phrase: &str) -> bool {
         let last = self.rest().iter().rev().take(phrase.split(' ').count());
         last.map(|token| word(&token.token)).eq(phrase.rsplit(' ').map(Some))
     }
@@ -42,7 +42,7 @@ impl Cursor<'_> {
     }
 
     /// The name of an object, which is a reserved word only if it is quoted.
-    pub(super) fn object(&mut self) -> Result<Identifier> {
+    pub(in crate::parse) fn object(&mut self) -> Result<Identifier> {
         if self.peek_word().is_some_and(is_reserved) { Err(self.error()) } else { self.label() }
     }
 
@@ -60,7 +60,7 @@ impl Cursor<'_> {
     }
 
     /// There is one database, and any name reaches it.
-    pub(super) fn relation(&mut self) -> Result<Name> {
+    pub(in crate::parse) fn relation(&mut self) -> Result<Name> {
         let position = self.position();
         match &self.dotted()?[..] {
             [name] => Ok(Name { schema: None, name: name.clone() }),
@@ -72,18 +72,18 @@ impl Cursor<'_> {
         }
     }
 
-    pub(super) fn string(&mut self) -> Result<String> {
+    pub(in crate::parse) fn string(&mut self) -> Result<String> {
         if matches!(self.peek(), Token::SingleQuotedString(_)) { self.value() } else { Err(self.error()) }
     }
 
-    pub(super) fn unsigned<T: std::str::FromStr>(&mut self) -> Result<T> {
+    pub(in crate::parse) fn unsigned<T: std::str::FromStr>(&mut self) -> Result<T> {
         let Token::Number(digits, _) = self.peek() else { return Err(self.error()) };
         let number = digits.parse().map_err(|_| self.error())?;
         self.advance(1);
         Ok(number)
     }
 
-    pub(super) fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub(in crate::parse) fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat_token(&Token::Comma) {
             items.push(item(self)?);
@@ -91,13 +91,13 @@ impl Cursor<'_> {
         Ok(items)
     }
 
-    pub(super) fn bracketed<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(in crate::parse) fn bracketed<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.require_token(&Token::LParen)?;
         let inside = inside(self)?;
         self.require_token(&Token::RParen).map(|()| inside)
     }
 
-    pub(super) fn bracketed_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub(in crate::parse) fn bracketed_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.bracketed(|cursor| cursor.separated(item))
     }
 
@@ -105,7 +105,7 @@ impl Cursor<'_> {
         self.bracketed_list(Self::object)
     }
 
-    pub(super) fn optional_columns(&mut self) -> Result<Vec<Identifier>> {
+    pub(in crate::parse) fn optional_columns(&mut self) -> Result<Vec<Identifier>> {
         if *self.peek() == Token::LParen { self.columns() } else { Ok(Vec::new()) }
     }
 
@@ -139,13 +139,13 @@ impl Cursor<'_> {
             .unwrap_or_default()
     }
 
-    pub(super) fn standalone_expression(&mut self) -> Result<Expression> {
+    pub(in crate::parse) fn standalone_expression(&mut self) -> Result<Expression> {
         let first = self.rest();
         let ast = self.delegate(|parser| parser.parse_expr())?;
         Ok(Expression { ast: Arc::new(ast), source: Arc::clone(self.source), range: self.range_since(first) })
     }
 
-    pub(super) fn column_type(&mut self) -> Result<(Type, Option<TimePrecision>)> {
+    pub(in crate::parse) fn column_type(&mut self) -> Result<(Type, Option<TimePrecision>)> {
         const SERIALS: [&str; 6] = ["serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"];
         self.refuse(&SERIALS.map(|name| (name, "type serial")))?;
         let position = self.position();
@@ -153,7 +153,7 @@ impl Cursor<'_> {
     }
 
     /// Reads the query that makes up the statement but for its `last` tokens. Gives its text too.
-    pub(super) fn query_until(&mut self, last: usize) -> Result<(QueryText, String)> {
+    pub(in crate::parse) fn query_until(&mut self, last: usize) -> Result<(QueryText, String)> {
         let first = self.rest();
         let tokens = &first[..first.len().saturating_sub(last)];
         let misplaced = self.error();

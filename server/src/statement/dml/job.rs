@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tarn_exec::{Changed, Destination, Given, Request};
+use tarn_exec::{Changed, Destination, Feed, Given, Request};
+use tarn_planner::copy::Input;
 use tarn_planner::dml::{Change, Layout, Removal, Verb};
 use tarn_storage::{Deletions, Edit, Reads, Snapshot};
 use tarn_types::{Batch, Error, Result, SqlState};
@@ -45,6 +46,16 @@ impl Job {
         let request = super::request(planner, query, Some((verb, &table)))?;
         let reads = if layout.removal == Removal::Everything { Reads::everything() } else { request.reads(table.id) };
         Ok(Self { file_count, verb, reads, request, layout, destination })
+    }
+
+    /// The rows that the change must be fed, if it is a COPY.
+    pub fn input(&self) -> Option<Arc<Input>> {
+        self.layout.input.clone()
+    }
+
+    pub fn fed(mut self, feed: Feed) -> Self {
+        self.request.feed = Some(feed);
+        self
     }
 
     /// Applies the change to `snapshot`: the one that was planned against, or that with more files at its end.

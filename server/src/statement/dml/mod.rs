@@ -4,6 +4,7 @@
 //! test. So a statement that fails or is cancelled leaves the table as it was.
 
 mod job;
+mod load;
 
 use std::sync::Arc;
 
@@ -11,11 +12,12 @@ use tarn_exec::{Given, Request};
 use tarn_expr::{Column, Expr};
 use tarn_planner::Table;
 use tarn_planner::dml::{self, Change, ChangeText, Removal, Steps, Verb};
-use tarn_planner::logical::{Columns, Plan, Query};
+use tarn_planner::logical::{Columns, Plan, Query, SharedId};
 use tarn_storage::{Snapshot, TableHandle};
 use tarn_types::{Error, Field, Result, Type, Value};
 
 use self::job::{Job, Written};
+pub use self::load::Load;
 use super::query::Planner;
 use super::{Outcome, Rows, blocking};
 use crate::session::Session;
@@ -53,9 +55,17 @@ fn request(planner: &Planner, query: Query, target: Option<(Verb, &Table)>) -> R
     Ok(planner.request(plan))
 }
 
-pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
+/// A job, its table and verb, and how later steps name the rows that it returns.
+type Planned = (Job, TableHandle, Verb, Option<(SharedId, Vec<Column>)>);
+
+/// Gives the columns of the statement's rows, its jobs, and the query that follows them.
+async fn plan_jobs(
+    session: &mut Session,
+    text: &ChangeText,
+    parameters: Vec<(Type, Value)>,
+) -> Result<(Option<Vec<Field>>, Vec<Planned>, Option<Request>)> {
     let (planner, work, text) = (Planner::new(session), session.work(), text.clone());
-    let (fields, jobs, query) = blocking(move || {
+    blocking(move || {
         let steps = dml::bind(&text, &planner.environment(), &parameters)?;
         check_one_removal(&planner, &steps.changes)?;
         let (fields, mut jobs) = (steps.fields(), Vec::new());
@@ -67,8 +77,11 @@ pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(
         }
         Ok((fields, jobs, steps.query.map(|query| request(&planner, query, None)).transpose()?))
     })
-    .await?;
+    .await
+}
 
+pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
+    let (fields, jobs, query) = plan_jobs(session, text, parameters).await?;
     // Each snapshot that was planned against, with what a step has made of it.
     let mut derived: Vec<(Arc<Snapshot>, Arc<Snapshot>)> = Vec::new();
     let mut given = Vec::new();
@@ -83,7 +96,7 @@ pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(
     }
     let query = query.ok_or_else(|| Error::internal("a WITH clause leads to no statement"))?;
     let results = session.database.engine.start(Request { given, ..query });
-    Ok(Outcome::Rows(Rows::of_query(fields.unwrap_or_default(), results)))
+    Ok(Outcome::Rows(Rows::of_query(fields.unwrap_or_default().into(), results)))
 }
 
 fn outcome(verb: Verb, fields: Option<Vec<Field>>, Written { rows, returned, .. }: Written) -> Outcome {
