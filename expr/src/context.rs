@@ -23,6 +23,10 @@ pub struct Context {
 }
 
 impl Context {
+    pub fn session(&self) -> Result<&dyn Session> {
+        self.session.as_deref().ok_or_else(|| Error::unsupported("reaching the session here"))
+    }
+
     pub fn catalog(&self) -> Result<&dyn SystemCatalog> {
         self.catalog.as_deref().ok_or_else(|| Error::unsupported("reading the catalog here"))
     }

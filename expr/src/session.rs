@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tarn_types::Result;
@@ -35,6 +36,9 @@ pub struct Connection {
 /// has been stopped.
 pub trait Session: Debug + Send + Sync {
     fn connection(&self) -> Connection;
+
+    /// The text that the client sent last.
+    fn query(&self) -> Arc<str>;
 
     fn setting(&self, name: &str) -> Result<String>;
 

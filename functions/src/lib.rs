@@ -26,6 +26,7 @@ mod reference;
 mod regex;
 mod resolve;
 mod series;
+mod session;
 mod syntax;
 mod system;
 mod text;

@@ -23,7 +23,8 @@ const FAMILIES: &[(&str, &str)] = &[
     ("aggregate", "Aggregates"),
     ("window", "Window functions"),
     ("series", "Series"),
-    ("system", "Session"),
+    ("system", "Server and user"),
+    ("session", "Sessions"),
     ("catalog", "System catalogs"),
 ];
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
 use tarn_types::Type;
 
-use crate::{Origin, Table};
+use crate::{Content, Origin, Relation, Table};
 
 mod traverse;
 
@@ -36,11 +36,13 @@ impl Columns {
         &self.names[id.0 as usize]
     }
 
-    /// Notes that these are all the columns of the relation with this OID.
-    pub(crate) fn belong_to(&mut self, relation: u32, columns: &[(String, Column)]) {
-        for ((_, column), number) in columns.iter().zip(1..=i16::MAX) {
-            let number = if relation == 0 { 0 } else { number };
-            self.origins.insert(column.id, Origin { relation, number, typmod: column.ty.typmod() });
+    /// Notes that these are all the columns of a relation.
+    pub(crate) fn belong_to(&mut self, relation: &Relation, columns: &[(String, Column)]) {
+        let declared = if let Content::Table(table) = &relation.content { &table.definition.columns[..] } else { &[] };
+        for (index, (_, column)) in columns.iter().enumerate() {
+            let number = i16::try_from(index + 1).ok().filter(|_| relation.oid != 0).unwrap_or(0);
+            let typmod = column.ty.typmod_with(declared.get(index).and_then(|column| column.precision.as_ref()));
+            self.origins.insert(column.id, Origin { relation: relation.oid, number, typmod });
         }
     }
 

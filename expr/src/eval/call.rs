@@ -62,7 +62,9 @@ impl Call {
         if nulls.null_count() == len {
             return Ok(Flat::null(self.result, len));
         }
-        if (self.nulls == Nulls::Mask || args.iter().all(|arg| arg.physical() != Physical::Bytes))
+        // A volatile function may act on what it is given, so it must not be given a NULL's slot.
+        if !self.is_volatile
+            && (self.nulls == Nulls::Mask || args.iter().all(|arg| arg.physical() != Physical::Bytes))
             && let Ok(all) = self.kernel.call(args, len)
         {
             return Ok(all.with_more_nulls(Some(&nulls)));

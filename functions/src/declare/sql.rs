@@ -122,6 +122,8 @@ markers! {
     Pgnodetree = Formal::Exact(Type::NODE_TREE);
     AclitemArray = Formal::ArrayOf(Type::ACL_ITEM);
     NameArray = Formal::ArrayOf(Type::Name);
+    Inet = Formal::Exact(Type::INET);
+    Void = Formal::Exact(Type::Void);
     Any = Formal::Any;
     Anyelement = Formal::Same(Shape::Element);
     Anynonarray = Formal::Same(Shape::NonArray);
@@ -278,7 +280,13 @@ macro_rules! written_as_text {
     )*};
 }
 
-written_as_text!(Name Char);
+written_as_text!(Name Char Inet);
+
+impl Void {
+    pub fn collect(len: usize, mut call: impl FnMut(usize) -> Result<Option<()>>) -> Result<Flat> {
+        Text::write(len, |row, _| call(row))
+    }
+}
 
 impl Xid {
     pub fn column(values: &Flat, len: usize) -> Result<&[i64]> {

@@ -2,8 +2,8 @@
 
 /// Names, in which a `*` stands for any run of characters.
 const NAMES: &str = "\
-    pg_* has_*_privilege acl* makeaclitem *_description format_type to_reg* row_security_active set_config \
-    current_query system_user getdatabaseencoding txid_* mxid_age lo_* loread lowrite brin_* gin_* \
+    pg_* has_*_privilege acl* makeaclitem *_description format_type to_reg* row_security_active \
+    system_user getdatabaseencoding txid_* mxid_age lo_* loread lowrite brin_* gin_* \
     nextval currval setval lastval setseed enum_* *_trigger \
     area bound_box box center circle diagonal diameter height isclosed isopen line lseg npoints path pclose point \
     polygon popen radius slope width \

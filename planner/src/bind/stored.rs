@@ -47,7 +47,7 @@ impl<'a> Binder<'a> {
             return Err(Error::new(SqlState::UNDEFINED_TABLE, message));
         };
         let table = self.rows_of(&relation)?;
-        self.columns.belong_to(relation.oid, &table.columns);
+        self.columns.belong_to(&relation, &table.columns);
         self.views.record(parts, &relation, &table);
         Ok(Stored { table, schema: relation.schema, name: relation.name })
     }
@@ -103,7 +103,7 @@ impl<'a> Binder<'a> {
                 path,
             ));
         };
-        self.rows_of(&relation).inspect(|table| self.columns.belong_to(0, &table.columns)).map(Some)
+        self.rows_of(&relation).inspect(|table| self.columns.belong_to(&relation, &table.columns)).map(Some)
     }
 
     pub(super) fn version(&mut self, ast: &'a ast::Expr) -> Result<Option<AsOf>> {

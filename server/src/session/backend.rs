@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Condvar, Mutex};
+use tarn_expr::LockKey;
 use tarn_types::Error;
 use tokio::sync::{Notify, watch};
 
 use super::identity::{Identity, User};
-use super::locks::Locks;
+use super::locks::{Hold, Locks};
 use super::portals::Portals;
 use super::{Session, Status, now};
 use crate::statement::Prepared;
@@ -86,6 +87,13 @@ pub(super) enum Effect {
     Warn(Error),
 }
 
+impl Backend {
+    /// The text that the session is working on.
+    pub fn query(&self) -> Arc<str> {
+        self.activity.lock().query.as_ref().map(|(sql, _)| Arc::clone(sql)).unwrap_or_default()
+    }
+}
+
 impl Backends {
     pub fn new() -> Self {
         // No server hands out an id each microsecond, so ids go on rising after a restart.
@@ -141,6 +149,16 @@ impl Backends {
         outcome
     }
 
+    /// In the order of their ids.
+    pub fn all(&self) -> Vec<Arc<Backend>> {
+        self.state.lock().by_id.values().cloned().collect()
+    }
+
+    /// Each advisory lock that is held, or else awaited.
+    pub fn locks(&self) -> Vec<(LockKey, Hold, bool)> {
+        self.state.lock().locks.list()
+    }
+
     /// Acts on a cancel request, if a session has this id and secret.
     pub fn cancel(&self, id: i32, secret: &[u8]) {
         let Some(backend) = self.state.lock().by_id.get(&id).cloned() else { return };
@@ -167,10 +185,5 @@ impl Session {
         (activity.idle, activity.state_change) = (Some(self.status()), now());
         activity.transaction_start = self.transaction.as_ref().map(|transaction| transaction.start);
         activity.application_name.clone_from(&self.options().application_name);
-    }
-
-    /// The text that the session is working on.
-    pub fn query_text(&self) -> Arc<str> {
-        self.backend.activity.lock().query.as_ref().map(|(sql, _)| Arc::clone(sql)).unwrap_or_default()
     }
 }

@@ -6,7 +6,9 @@ use tarn_types::datetime::Interval;
 use tarn_types::{Type, Zone, text};
 
 use super::Identity;
-use super::setting_values::{Checked, Refusal, boolean, choice, duration, identifiers, memory, on_off};
+use super::setting_values::{
+    Checked, Refusal, boolean, choice, duration, identifiers, milliseconds_or_kilobytes, on_off,
+};
 
 /// The settings that change what Tarn does, in the form in which it uses them.
 #[derive(Clone, Default)]
@@ -48,13 +50,23 @@ pub enum Rule {
     Choice { honoured: &'static [&'static str], refused: &'static [&'static str] },
     /// An integer from the first to the second.
     Integer(i32, i32),
+    /// An amount of memory.
+    Memory,
     /// A length of time, and what stores it in the options. Zero is `None`.
     Time(fn(&mut Options, Option<Duration>)),
     /// Checks a value, stores it in the options if it has a place there, and returns its text for SHOW.
     Apply(fn(&mut Options, &str) -> Checked<String>),
 }
 
-use Rule::{Apply, Choice, Fixed, Integer, Switch, Time};
+impl Definition {
+    /// A value as `pg_settings` shows it: a quantity is a plain number of its least unit.
+    pub fn in_least_unit(&self, text: &str) -> String {
+        let amount = matches!(self.rule, Time(_) | Memory).then(|| milliseconds_or_kilobytes(text)).flatten();
+        amount.map_or_else(|| text.to_owned(), |amount| amount.to_string())
+    }
+}
+
+use Rule::{Apply, Choice, Fixed, Integer, Memory, Switch, Time};
 
 const fn setting(name: &'static str, default: &'static str, rule: Rule, description: &'static str) -> Definition {
     Definition { name, default, rule, description, reported: false }
@@ -76,7 +88,6 @@ const IDLE_IN_TRANSACTION: Rule = Time(|options, limit| options.idle_in_transact
 const STATEMENT_TIMEOUT: Rule = Time(|options, limit| options.statement_timeout = limit);
 const LOCK_TIMEOUT: Rule = Time(|options, limit| options.lock_timeout = limit);
 const MAX_STALENESS: Rule = Time(|options, age| options.max_staleness = age.unwrap_or_default());
-const MEMORY: Rule = Apply(|_, value| memory(value));
 const ONLY_EMPTY: Rule = Apply(|_, value| if value.is_empty() { Ok(String::new()) } else { Err(only("''")) });
 
 const fn one_of(honoured: &'static [&'static str]) -> Rule {
@@ -117,7 +128,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("lc_numeric", "C", Apply(locale), "The locale of numbers."),
     setting("lc_time", "C", Apply(locale), "The locale of dates and times."),
     setting("lock_timeout", "0", LOCK_TIMEOUT, "The longest wait for an advisory lock."),
-    setting("maintenance_work_mem", "64MB", MEMORY, "Has no effect: all work shares the server's memory limit."),
+    setting("maintenance_work_mem", "64MB", Memory, "Has no effect: all work shares the server's memory limit."),
     setting("max_function_args", "100", Fixed, "The number of arguments that clients should keep to."),
     setting("max_identifier_length", "63", Fixed, "The length of name that clients should keep to."),
     setting("max_index_keys", "32", Fixed, "The number of columns in a key that clients should keep to."),
@@ -150,7 +161,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("transaction_read_only", "off", Apply(read_only), "Whether the transaction is read-only."),
     setting("transaction_timeout", "0", Apply(no_timeout), "Ends a session whose transaction lasts longer."),
     setting("transform_null_equals", "off", Apply(only_off), "Whether \"= NULL\" means \"IS NULL\"."),
-    setting("work_mem", "4MB", MEMORY, "Has no effect: all queries share the server's memory limit."),
+    setting("work_mem", "4MB", Memory, "Has no effect: all queries share the server's memory limit."),
     setting("xmloption", "content", one_of(&["content", "document"]), "How XML, which Tarn lacks, is read."),
 ];
 

@@ -17,10 +17,10 @@ use crate::database::Database;
 
 /// One statement's link to its session.
 pub struct Link {
-    database: Arc<Database>,
-    backend: Arc<Backend>,
+    pub database: Arc<Database>,
+    pub backend: Arc<Backend>,
     /// The session's when the statement began, with the changes that its functions have made.
-    settings: Mutex<Settings>,
+    pub settings: Mutex<Settings>,
     alias: Option<Arc<str>>,
     /// The backend's count when the statement began.
     stops: u64,
@@ -29,7 +29,7 @@ pub struct Link {
 }
 
 impl Session {
-    pub(super) fn link(&self) -> Link {
+    pub fn link(&self) -> Link {
         Link {
             database: Arc::clone(&self.database),
             backend: Arc::clone(&self.backend),
@@ -170,6 +170,10 @@ impl tarn_expr::Session for Link {
         let Backend { id, client, .. } = &*self.backend;
         let server_start = self.database.backends.start;
         Connection { id: *id, client: client.address, server: client.server_address, server_start }
+    }
+
+    fn query(&self) -> Arc<str> {
+        self.backend.query()
     }
 
     fn setting(&self, name: &str) -> Result<String> {

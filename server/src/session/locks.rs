@@ -6,7 +6,7 @@ use tarn_expr::LockKey;
 
 /// One taking of a lock. A session that takes a lock again must release it as often.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Hold {
+pub struct Hold {
     pub session: i32,
     pub shared: bool,
     /// For a lock that ends with its transaction, how many savepoints there were when it was taken.
@@ -43,6 +43,14 @@ impl Locks {
             pending.extend(unseen.filter_map(|session| self.awaited.get(&session).copied()));
         }
         seen.contains(&hold.session)
+    }
+
+    /// Each lock of each session once, with whether it has been granted.
+    pub fn list(&self) -> Vec<(LockKey, Hold, bool)> {
+        let held = self.held.iter().flat_map(|(key, holds)| holds.iter().map(|hold| (*key, *hold, true)));
+        let (all, mut seen) =
+            (held.chain(self.awaited.values().map(|&(key, hold)| (key, hold, false))), HashSet::new());
+        all.filter(|(key, hold, _)| seen.insert((*key, hold.session, hold.shared))).collect()
     }
 
     /// Tells whether there was such a hold.

@@ -21,9 +21,10 @@ use tarn_storage::Temporaries;
 use tarn_types::{Error, Result, SqlState};
 
 pub use self::backend::{Backend, Backends, Client};
-pub use self::definitions::Options;
+pub use self::definitions::{Definition, Options, Rule};
 use self::identity::User;
 pub use self::identity::{IDENTITY_SETTINGS, Identity, Login};
+pub use self::link::Link;
 pub use self::portals::{Portal, Progress};
 pub use self::settings::Settings;
 pub use self::transaction::Status;
@@ -106,7 +107,7 @@ impl Session {
             transaction_start: self.transaction().start,
             statement_start: self.request_start,
             time_zone: self.options().time_zone.clone(),
-            session: Some(Arc::new(self.link())),
+            session: None,
         }
     }
 

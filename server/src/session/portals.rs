@@ -52,6 +52,10 @@ impl Portals {
         self.0.lock().get(name).map(|entry| Arc::clone(&entry.portal))
     }
 
+    pub fn all(&self) -> Vec<Arc<Portal>> {
+        self.0.lock().values().map(|entry| Arc::clone(&entry.portal)).collect()
+    }
+
     /// Tells whether there was such a portal.
     pub fn close(&self, name: &str) -> bool {
         self.0.lock().remove(name).is_some()

@@ -41,11 +41,13 @@ pub fn integer(value: &str, least: i32, greatest: i32) -> Checked<String> {
     number.map(|number| number.to_string()).ok_or_else(refuse)
 }
 
+/// Kilobytes per unit, largest first.
+const MEMORY_UNITS: [(&str, u64); 4] = [("TB", 1 << 30), ("GB", 1 << 20), ("MB", 1 << 10), ("kB", 1)];
+
 /// An amount of memory, in kilobytes unless it has a unit, and its text in the largest unit that divides it.
 pub fn memory(value: &str) -> Checked<String> {
-    const UNITS: [(&str, u64); 4] = [("TB", 1 << 30), ("GB", 1 << 20), ("MB", 1 << 10), ("kB", 1)];
     let refuse = || Refusal::Invalid("Give at least 64 kB and under 2 TB, in \"kB\", \"MB\", \"GB\" or \"TB\".".into());
-    quantity(value, &UNITS).filter(|(kilobytes, _)| *kilobytes >= 64).map(|(_, text)| text).ok_or_else(refuse)
+    quantity(value, &MEMORY_UNITS).filter(|(kilobytes, _)| *kilobytes >= 64).map(|(_, text)| text).ok_or_else(refuse)
 }
 
 /// The one of `honoured` that `value` spells. `refused` are the other values that PostgreSQL takes.
@@ -65,6 +67,10 @@ pub fn duration(value: &str) -> Checked<(Duration, String)> {
     let refuse =
         || Refusal::Invalid("Give a time of at most 24 days, in \"ms\", \"s\", \"min\", \"h\" or \"d\".".into());
     quantity(value, &TIME_UNITS).map(|(millis, text)| (Duration::from_millis(millis), text)).ok_or_else(refuse)
+}
+
+pub fn milliseconds_or_kilobytes(value: &str) -> Option<u64> {
+    quantity(value, &TIME_UNITS).or_else(|| quantity(value, &MEMORY_UNITS)).map(|(amount, _)| amount)
 }
 
 /// A number of the last of the `units`, which is the default, and its text in the first unit that divides it.

@@ -8,7 +8,7 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::definitions::{DEFINITIONS, Definition, Options, Rule};
 use super::identity::{Identity, User};
-use super::setting_values::{boolean, choice, duration, integer, invalid, on_off};
+use super::setting_values::{boolean, choice, duration, integer, invalid, memory, on_off};
 
 /// Each mode of a transaction, and the setting that it starts from.
 const TRANSACTION_MODES: [(&str, &str); 3] = [
@@ -98,6 +98,11 @@ impl Settings {
     /// The name, value and description of each defined setting.
     pub fn all(&self) -> Vec<[&str; 3]> {
         DEFINITIONS.iter().map(|it| [it.name, self.current.text(it.name), it.description]).collect()
+    }
+
+    /// Each defined setting, with its value and the one to which RESET returns.
+    pub fn definitions(&self) -> impl Iterator<Item = (&'static Definition, &str, &str)> {
+        DEFINITIONS.iter().map(|it| (it, self.current.text(it.name), self.initial.text(it.name)))
     }
 
     /// With no value, the setting returns to its initial one.
@@ -219,6 +224,7 @@ impl Values {
                 store(&mut self.options, Some(time).filter(|time| !time.is_zero()));
                 text
             }),
+            Rule::Memory => memory(value),
             Rule::Integer(least, greatest) => integer(value, least, greatest),
             Rule::Apply(apply) => apply(&mut self.options, value),
         };

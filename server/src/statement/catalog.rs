@@ -21,7 +21,7 @@ pub struct LakeCatalog {
 
 impl LakeCatalog {
     pub fn new(session: &mut Session) -> Self {
-        Self::of(Objects::new(session.work()))
+        Self::of(Objects::new(session.work(), Arc::new(session.link())))
     }
 
     pub fn of(objects: Arc<Objects>) -> Self {

@@ -57,7 +57,7 @@ async fn declare(
     }
     let rows = Planner::new(session).start(query.clone(), parameters).await?;
     let prepared = Prepared {
-        sql: session.query_text(),
+        sql: session.backend.query(),
         statement: Some(Statement::Query(query.clone())),
         parameters: Vec::new(),
         heading: Some(rows.heading.clone()),

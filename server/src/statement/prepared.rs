@@ -68,7 +68,7 @@ impl Prepared {
 
 /// PREPARE.
 pub async fn prepare(session: &mut Session, name: &str, types: &[Type], statement: &Statement) -> Result<()> {
-    let sql = session.query_text();
+    let sql = session.backend.query();
     let prepared = Prepared::new(session, sql, Some(statement.clone()), types.to_vec()).await?;
     session.add_prepared(name.to_owned(), Prepared { from_sql: true, ..prepared })
 }

@@ -29,7 +29,8 @@ pub struct Planner {
 impl Planner {
     pub fn new(session: &mut Session) -> Self {
         let catalog = LakeCatalog::new(session);
-        let context = Context { catalog: Some(catalog.objects.clone()), ..session.context() };
+        let (objects, link) = (Arc::clone(&catalog.objects), Arc::clone(&catalog.objects.session));
+        let context = Context { catalog: Some(objects), session: Some(link), ..session.context() };
         let mut disabled = session.options().disabled.clone();
         // What the planner reads goes through the cache.
         disabled.extend((!session.options().use_cache).then(|| tarn_planner::FIRST_LOOK.to_owned()));

@@ -10,7 +10,7 @@ use tarn_types::{Result, ViewDefinition};
 
 use super::constraints::Derived;
 use super::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA};
-use crate::session::Work;
+use crate::session::{Link, Work};
 
 /// How many logs are read at once.
 const LOGS_IN_FLIGHT: usize = 16;
@@ -68,6 +68,7 @@ struct Listing {
 
 pub struct Objects {
     pub work: Work,
+    pub session: Arc<Link>,
     /// A copy of the transaction, so that no lock is held while the store is asked.
     lake: OnceLock<Result<Transaction>>,
     listing: OnceLock<Result<Listing>>,
@@ -83,9 +84,9 @@ impl fmt::Debug for Objects {
 }
 
 impl Objects {
-    pub fn new(work: Work) -> Arc<Self> {
+    pub fn new(work: Work, session: Arc<Link>) -> Arc<Self> {
         let (lake, listing, keys) = Default::default();
-        Arc::new(Self { work, lake, listing, keys, derived: Mutex::default() })
+        Arc::new(Self { work, session, lake, listing, keys, derived: Mutex::default() })
     }
 
     pub fn lake(&self) -> Result<&Transaction> {

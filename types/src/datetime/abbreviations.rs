@@ -80,6 +80,12 @@ pub const VARYING: &[(&str, &str)] = &[
     ("Pacific/Rarotonga", "CKT"),
 ];
 
+/// Those that stand for daylight saving time.
+pub const DAYLIGHT_SAVING: &str = "\
+    ACDT ACSST ADT AEDT AESST AKDT ALMST AWSST AZOST BDST BRST BST CADT CDT CEST CETDST CHADT CLST CLT EASST EAST \
+    EDT EEST EETDST EGST FJST FNST IDT KDT KGST LHDT MDT MEST MESZ METDST MSD MUST NDT NZDT PDT PKST PMDT PYST SADT \
+    ULAST UYST UZST WADT WDT WETDST WGST YEKST";
+
 /// An abbreviation in upper case, and what it is listed under.
 pub fn find<T: Copy>(list: &[(T, &'static str)], abbreviation: &str) -> Option<(&'static str, T)> {
     let spelled = |names: &'static str| names.split(' ').find(|name| name.eq_ignore_ascii_case(abbreviation));

@@ -138,6 +138,26 @@ impl Zone {
         Some(Self { name: text.into(), rule: Rule::Varying(TimeZone::posix(&format!("{text}{dates}")).ok()?) })
     }
 
+    /// Every zone in the IANA database.
+    pub fn all() -> impl Iterator<Item = Self> {
+        DATABASE.available().filter_map(|name| Self::named(name.as_str()))
+    }
+
+    /// Every abbreviation that is known whatever the session's zone, with its meaning.
+    pub fn abbreviations() -> impl Iterator<Item = (&'static str, Self)> {
+        let fixed = abbreviations::FIXED.iter().map(|(_, names)| *names);
+        let names = fixed.chain(abbreviations::VARYING.iter().map(|(_, names)| *names));
+        names.flat_map(|names| names.split(' ')).filter_map(|name| Some((name, Self::listed(name)?)))
+    }
+
+    /// Whether daylight saving time is in force at a finite `timestamptz`, or is what an abbreviation stands for.
+    pub fn is_daylight_saving_at(&self, utc: i64) -> bool {
+        match &self.rule {
+            Rule::Varying(zone) => zone.to_offset_info(instant(utc)).dst().is_dst(),
+            _ => abbreviations::DAYLIGHT_SAVING.split(' ').any(|name| name == &*self.name),
+        }
+    }
+
     /// The name that `SHOW TimeZone` gives.
     pub fn name(&self) -> &str {
         &self.name

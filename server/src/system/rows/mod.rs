@@ -6,6 +6,7 @@ mod constraints;
 mod links;
 mod roles;
 mod routines;
+mod sessions;
 
 use tarn_types::Result;
 
@@ -56,6 +57,7 @@ pub static PROVIDERS: &[Provider] = &[
     from_lake("pg_class", "oid", Logs::For(&["relchecks", "relnatts", "reltuples"]), classes::classes),
     at_hand("pg_collation", built_in::collations),
     from_lake("pg_constraint", "conrelid", Logs::Always, constraints::constraints),
+    at_hand("pg_cursors", sessions::cursors),
     at_hand("pg_database", built_in::databases),
     at_hand("pg_db_role_setting", roles::role_settings),
     at_hand("pg_default_acl", roles::default_privileges),
@@ -63,14 +65,20 @@ pub static PROVIDERS: &[Provider] = &[
     from_lake("pg_description", "objoid", Logs::Always, links::descriptions),
     from_lake("pg_index", "indrelid", Logs::For(constraints::INDEX_KEY_COLUMNS), constraints::indexes),
     at_hand("pg_language", built_in::languages),
+    at_hand("pg_locks", sessions::locks),
     from_lake("pg_namespace", "oid", NEVER, classes::namespaces),
     at_hand("pg_opclass", built_in::operator_classes),
     at_hand("pg_operator", routines::operators),
     at_hand("pg_opfamily", built_in::operator_families),
+    at_hand("pg_prepared_statements", sessions::prepared_statements),
     at_hand("pg_proc", routines::functions),
     from_lake("pg_rewrite", "ev_class", NEVER, links::rules),
     at_hand("pg_roles", roles::public_records),
+    at_hand("pg_settings", sessions::settings),
     at_hand("pg_shdescription", roles::comments),
+    at_hand("pg_stat_activity", sessions::activity),
     at_hand("pg_tablespace", built_in::tablespaces),
+    at_hand("pg_timezone_abbrevs", sessions::zone_abbreviations),
+    at_hand("pg_timezone_names", sessions::time_zones),
     from_lake("pg_type", "oid", NEVER, built_in::types),
 ];
