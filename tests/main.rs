@@ -5,6 +5,7 @@
 mod access;
 mod cache;
 mod changes;
+mod copy;
 mod demo;
 mod errors;
 mod freshness;
@@ -13,6 +14,7 @@ mod interrupts;
 mod optimize;
 mod protocol;
 mod queries;
+mod sessions;
 #[path = "../sqllogictest/runner.rs"]
 mod slt;
 mod startup;

@@ -114,6 +114,10 @@ fn describe(tag: u8, mut body: &[u8]) -> String {
         b'3' => "released".to_owned(),
         b'n' => "no data".to_owned(),
         b's' => "suspended".to_owned(),
+        b'G' => "copy in".to_owned(),
+        b'H' => "copy out".to_owned(),
+        b'd' => format!("data({})", String::from_utf8_lossy(body)),
+        b'c' => "done".to_owned(),
         b'I' => "empty".to_owned(),
         b'K' => format!("key of {}", body.len() - 4),
         b'R' => match body.get_u32() {
