@@ -2,6 +2,7 @@
 
 mod files;
 mod login;
+mod sessions;
 mod statements;
 
 use tokio_postgres::{Client, Config};
