@@ -67,7 +67,12 @@ impl Functions for Registry {
             }
             _ => None,
         });
-        let Some((function, params, returns)) = spreading else { return self.scalar(name, args, context) };
+        // A quoted literal is sooner a plain overload's text than an array.
+        let is_plain = args.last().is_some_and(|last| last.ty == Type::Unknown)
+            && self.overloads(name).iter().any(|overload| !overload.variadic && overload.accepts(args.len()));
+        let Some((function, params, returns)) = spreading.filter(|_| !is_plain) else {
+            return self.scalar(name, args, context);
+        };
         let types: Vec<Type> = args.iter().map(|arg| category::base(&arg.ty)).collect();
         let mut params: Vec<Option<Type>> = params.iter().map(Formal::exact).collect();
         match (params.last_mut(), types.last()) {
