@@ -75,8 +75,7 @@ fn at_subquery(parser: &Parser) -> bool {
     let follower = close.and_then(|close| word(ahead(close + 1)));
     let first = (0..).map(ahead).find(|token| **token != Token::LParen).and_then(word);
     // In `string_agg((SELECT …) ORDER BY x)`, the parenthesis that was taken is a call's.
-    let in_call =
-        matches!(&parser.get_previous_token().token, Token::Word(name) if !keywords::is_reserved(&name.value));
+    let in_call = matches!(&parser.get_previous_token().token, Token::Word(name) if !keywords::is_reserved(&name.value) && ![marker::ANY, marker::ALL].contains(&name.value.as_str()));
     matches!(first, Some("select" | "with" | "values"))
         && matches!(follower, Some("union" | "intersect" | "except" | "order" | "limit" | "offset" | "fetch"))
         && !in_call

@@ -10,7 +10,7 @@ mod selectivity;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tarn_expr::{Column, ColumnId, Expr};
+use tarn_expr::{Column, ColumnId, Expr, ExprKind};
 use tarn_types::{Type, Value};
 
 pub(super) use join::{Key, shared_domain};
@@ -95,6 +95,15 @@ impl Estimate {
     pub fn distribution(&self, expr: &Expr) -> Distribution {
         if let Some(id) = expr.as_column() {
             return self.column(id);
+        }
+        if let (ExprKind::Call(function), [value, offset]) = (&expr.kind, &*expr.args)
+            && matches!(function.name, "+" | "-")
+            && value.ty == expr.ty
+            && let Some(offset) = offset.as_literal().and_then(|literal| position(literal, &offset.ty))
+        {
+            let (value, shift) = (self.distribution(value), if function.name == "+" { offset } else { -offset });
+            let range = value.range.map(|(min, max)| (min + shift, max + shift));
+            return Distribution { range, sampled: None, is_filterable: false, ..value };
         }
         let combinations: f64 = expr.columns().map(|id| self.column(id).distinct).product();
         let most = if expr.ty == Type::Bool { 2.0 } else { self.rows };

@@ -7,6 +7,7 @@ mod links;
 mod roles;
 mod routines;
 mod sessions;
+mod statistics;
 
 use tarn_types::Result;
 
@@ -77,6 +78,7 @@ pub static PROVIDERS: &[Provider] = &[
     at_hand("pg_settings", sessions::settings),
     at_hand("pg_shdescription", roles::comments),
     at_hand("pg_stat_activity", sessions::activity),
+    at_hand("pg_stats", statistics::columns),
     at_hand("pg_tablespace", built_in::tablespaces),
     at_hand("pg_timezone_abbrevs", sessions::zone_abbreviations),
     at_hand("pg_timezone_names", sessions::time_zones),
