@@ -60,7 +60,7 @@ fn stats(table: &Snapshot) -> &str {
 
 #[test]
 fn every_type_reads_back_as_written() {
-    let cases: [(Type, [&str; 2]); 20] = [
+    let cases: [(Type, [&str; 2]); 21] = [
         (Type::Bool, ["t", "f"]),
         (Type::Int2, ["-32768", "32767"]),
         (Type::Int8, ["-9223372036854775808", "9223372036854775807"]),
