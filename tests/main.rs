@@ -12,6 +12,7 @@ mod freshness;
 mod functions;
 mod interrupts;
 mod optimize;
+mod plans;
 mod protocol;
 mod queries;
 mod sessions;
