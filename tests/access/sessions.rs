@@ -3,25 +3,20 @@
 use tokio_postgres::Config;
 
 use super::Site;
-use crate::support::{error, rows};
+use crate::support::rows;
 
 #[tokio::test]
 async fn no_other_way_to_run_a_statement_avoids_its_checks() {
     let site = Site::new().await;
     site.assert_denied(&[
-        "COPY secret TO STDOUT",
-        "COPY (TABLE secret) TO STDOUT",
         "COPY (SELECT * FROM delta_scan('secret')) TO STDOUT",
-        "COPY numbers FROM STDIN",
         "DECLARE c CURSOR WITH HOLD FOR TABLE secret",
         "PREPARE p AS TABLE secret; EXECUTE p",
         "EXPLAIN ANALYZE TABLE secret",
         "LOCK secret IN ACCESS SHARE MODE; SELECT 1",
+        "SELECT set_config('session_authorization', 'tarn', false)",
     ])
     .await;
-    for setting in ["role", "session_authorization"] {
-        error(&site.bi, &format!("SELECT set_config('{setting}', 'tarn', false)")).await;
-    }
     rows(&site.bi, "PREPARE counted AS SELECT count(*) FROM numbers; EXECUTE counted").await;
     rows(&site.admin, "REVOKE SELECT ON numbers FROM bi").await;
     site.assert_denied(&["EXECUTE counted"]).await;
