@@ -1,5 +1,8 @@
 //! INSERT, UPDATE, DELETE and MERGE: what the wire and the log show. Their answers are checked in `sqllogictest/`.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int32Array, StringArray};
 use serde_json::Value as Json;
 use tokio_postgres::Client;
 
@@ -115,6 +118,32 @@ async fn only_the_files_that_lose_rows_are_replaced() {
     let cents: i64 = (0..15_000).filter(|&id| id != 7000).map(|id| Number::new(id).cents).sum();
     let totals = rows(&client, "SELECT count(*), (sum(price) * 100)::int8 FROM numbers").await;
     assert_eq!(totals, [format!("15001|{}", cents + 300)]);
+}
+
+#[tokio::test]
+async fn a_merge_opens_no_file_that_lacks_the_keys_of_its_source() {
+    let home = Home::new();
+    let keys = |ids: std::ops::Range<i32>| -> [(_, ArrayRef); 2] {
+        let texts = StringArray::from_iter_values(ids.clone().map(|id| format!("k{id:05}")));
+        [("id", Arc::new(Int32Array::from_iter_values(ids))), ("code", Arc::new(texts))]
+    };
+    home.add("source", keys(10..500));
+    let server = home.serve();
+    let client = server.client().await;
+    let location = home.path("lake/target").display().to_string();
+    let far = "SELECT id, 'k' || id AS code FROM generate_series(10000, 30000) id";
+    run(&client, &format!("CREATE TABLE target LOCATION '{location}' AS {far}")).await;
+    for file in &logged(&home, "target", "add")[0] {
+        std::fs::remove_file(format!("{location}/{}", file["path"].as_str().unwrap())).unwrap();
+    }
+    rows(&client, "SET tarn.cache = off; INSERT INTO target SELECT * FROM source WHERE id < 100").await;
+    for key in ["id", "code"] {
+        let actions = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *";
+        assert_eq!(
+            run(&client, &format!("MERGE INTO target t USING source s ON t.{key} = s.{key} {actions}")).await,
+            490
+        );
+    }
 }
 
 #[tokio::test]

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use tarn_types::{Bounds, Flat, Result, Type, Value, Vector, key};
+use tarn_expr::CompareOp;
+use tarn_types::{Bounds, Flat, Physical, Result, Type, Value, Vector, key};
 
 use crate::keys::{Hasher, Integer, KeyForm, integer_range, match_integers};
 use crate::memory::Reservation;
+use crate::scan::may_compare;
 
 enum Set {
     /// A bit for each integer from `min` on, then at least one that is clear, for all the others.
@@ -17,8 +19,17 @@ enum Set {
 pub struct JoinFilter {
     form: KeyForm,
     range: Option<(i64, i64)>,
+    /// The least and the greatest key, if they are text.
+    texts: Option<[Value; 2]>,
     set: Set,
     _memory: Reservation,
+}
+
+fn text_range(keys: &Flat) -> Option<[Value; 2]> {
+    let mut texts = (0..keys.len()).filter(|&row| !keys.is_null(row)).map(|row| keys.strings().get(row));
+    let first = texts.next()?;
+    let extremes = texts.fold([first, first], |[min, max], text| [min.min(text), max.max(text)]);
+    Some(extremes.map(|text| Value::Bytes(text.into())))
 }
 
 fn bloom_bits(hash: u64) -> u64 {
@@ -55,7 +66,8 @@ impl JoinFilter {
                 Set::Bloom { words }
             }
         };
-        Ok(Self { range: range.filter(|_| key::is_own_key(&form.ty)), form, set, _memory: memory })
+        let texts = matches!(form.ty, Type::Text | Type::Varchar(_)).then(|| text_range(&flat)).flatten();
+        Ok(Self { texts, range: range.filter(|_| key::is_own_key(&form.ty)), form, set, _memory: memory })
     }
 
     /// Whether a column of this type can be tested. A decimal wider than the keys cannot.
@@ -67,7 +79,7 @@ impl JoinFilter {
     pub fn may_pass(&self, bounds: &Bounds) -> bool {
         /// The widest stretch of the bitmap that is searched for a key.
         const LONGEST_SEARCH: usize = 1 << 12;
-        let Some((min, max)) = self.range else { return bounds.may_have_values };
+        let Some((min, max)) = self.range else { return bounds.may_have_values && self.may_have_text(bounds) };
         let bound = |value: &Option<Value>| {
             value.as_ref().and_then(Value::as_integer).and_then(|value| i64::try_from(value).ok())
         };
@@ -79,6 +91,17 @@ impl JoinFilter {
         let Set::Bitmap { words, .. } = &self.set else { return true };
         let words = &words[low.abs_diff(min) as usize / 64..=high.abs_diff(min) as usize / 64];
         words.len() > LONGEST_SEARCH || words.iter().any(|&word| word != 0)
+    }
+
+    fn may_have_text(&self, bounds: &Bounds) -> bool {
+        let (Some([min, max]), Set::Bloom { words }) = (&self.texts, &self.set) else { return true };
+        // As in a partition, where the one value can be looked up.
+        if let Some(only) = bounds.min.as_ref().filter(|_| bounds.min == bounds.max) {
+            let only = Vector::from(Flat::from_value(only, Physical::Bytes));
+            let hash = Hasher::new(std::slice::from_ref(&self.form), 0).hash(std::slice::from_ref(&only), 1)[0];
+            return words[bloom_word(hash, words.len())] & bloom_bits(hash) == bloom_bits(hash);
+        }
+        may_compare(bounds, CompareOp::GreaterEq, min) && may_compare(bounds, CompareOp::LessEq, max)
     }
 
     pub fn probe(self: &Arc<Self>) -> FilterProbe {

@@ -20,6 +20,7 @@ use crate::query::Query;
 use crate::run::position;
 use feed::Feed;
 use filters::Filters;
+pub use prune::may_compare;
 use reader::BlockReader;
 
 pub async fn run(query: &Arc<Query>, scan: &Scan, wanted: &[Column], downstream: &Downstream) -> Result<()> {

@@ -79,11 +79,18 @@ impl Assembly<'_, '_> {
         if !step.inequalities.is_empty() {
             self.lowering.fired.push(RANGE_JOIN);
         }
-        for sender in join.senders.iter().filter(|sender| sender.share(1.0) < SELECTIVE) {
+        // The keys of a change are seldom a fair sample of its target's, whatever the estimate says.
+        let target = self.graph.relations.iter().position(|relation| reads_row_ids(relation.plan));
+        let target = target.map_or(0, |index| 1 << index);
+        for sender in join.senders.iter().filter(|sender| sender.reach & target != 0 || sender.share(1.0) < SELECTIVE) {
             let key = step.keys[sender.key];
             self.lowering.selective_keys.insert((key.left.clone(), key.right.clone()));
         }
     }
+}
+
+fn reads_row_ids(plan: &Plan) -> bool {
+    matches!(plan, Plan::Scan { table, columns, .. } if columns.iter().any(|(_, place)| *place == table.fields.len()))
 }
 
 fn operator(step: &Step, builds_left: bool, build: Node, probe: Node) -> Join {

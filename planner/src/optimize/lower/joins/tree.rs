@@ -43,7 +43,7 @@ pub(super) struct Sender {
     /// The key's place in its [`Step`].
     pub key: usize,
     class: Option<usize>,
-    reach: Relations,
+    pub reach: Relations,
     build_rows: f64,
     build: Distribution,
     domain: f64,
