@@ -129,8 +129,8 @@ async fn a_rollback_removes_the_folder_of_a_created_table() {
     let home = Home::with_numbers(1000);
     let server = home.serve();
     let client = server.client().await;
-    // Fewer rows would stay in memory until the commit.
-    run(&client, "BEGIN; CREATE TABLE t AS SELECT a.id, b.label FROM numbers a, numbers b").await;
+    // A small file would stay in memory until the commit.
+    run(&client, "BEGIN; CREATE TABLE t AS SELECT random() FROM numbers a, numbers b").await;
     let folders = || std::fs::read_dir(home.path("lake/public")).unwrap().count();
     assert_eq!(folders(), 1);
     run(&client, "ROLLBACK").await;
