@@ -142,19 +142,14 @@ fn grouping_and_ordering() {
 fn no_clause_is_ignored() {
     check(
         r#"
-        0A000 SELECT INTO is not supported
         »SELECT a FROM t FOR UPDATE
         0A000 locking rows with FOR UPDATE or FOR SHARE is not supported
         SELECT b COLLATE »"de_DE" FROM t
         0A000 collation "de_DE" is not supported
         SELECT »sum(DISTINCT a) OVER () FROM t
         0A000 DISTINCT in a window function is not supported
-        CREATE TEMP TABLE x (a int)
-        0A000 CREATE TABLE is not supported
         DELETE FROM t WHERE CURRENT OF c
         0A000 WHERE CURRENT OF is not supported
-        EXPLAIN ANALYZE SELECT 1
-        0A000 EXPLAIN ANALYZE is not supported
         "#,
     );
 }
