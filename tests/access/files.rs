@@ -153,6 +153,7 @@ async fn a_log_that_points_outside_its_table_needs_a_grant_of_that_place() {
     ])
     .await;
     assert_eq!(site.count("numbers VERSION AS OF 0").await, "5");
+    site.assert_hides_statistics("numbers").await;
 
     rows(&site.admin, "RESTORE TABLE numbers TO VERSION AS OF 0").await;
     assert_eq!(site.count("numbers").await, "5");

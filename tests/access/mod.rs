@@ -28,6 +28,13 @@ impl Site {
         Self { server, home, admin, bi }
     }
 
+    async fn assert_hides_statistics(&self, table: &str) {
+        let shown = format!("SELECT attname FROM pg_stats WHERE tablename = '{table}'");
+        rows(&self.admin, &format!("ANALYZE {table}")).await;
+        self.server.wait_until_idle();
+        assert!(!rows(&self.admin, &shown).await.is_empty() && rows(&self.bi, &shown).await.is_empty());
+    }
+
     /// Checks that `bi` is refused each statement for want of a privilege.
     async fn assert_denied(&self, statements: &[impl AsRef<str>]) {
         for sql in statements.iter().map(AsRef::as_ref) {

@@ -22,7 +22,7 @@ async fn a_table_that_is_not_granted_tells_nothing() {
     .await;
     let sizes = "SELECT relname, reltuples FROM pg_class WHERE relname IN ('numbers', 'secret') ORDER BY 1";
     assert_eq!(rows(&site.bi, sizes).await, ["numbers|5", "secret|-1"]);
-    assert!(rows(&site.bi, "SELECT * FROM pg_stats WHERE tablename = 'secret'").await.is_empty());
+    site.assert_hides_statistics("secret").await;
     assert_eq!(rows(&site.bi, "SELECT count(*) FROM numbers VERSION AS OF 0").await, ["5"]);
 }
 

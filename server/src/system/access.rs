@@ -1,7 +1,11 @@
 //! Answers the functions about roles and privileges, and says who may read the system relations.
 
+use std::sync::Arc;
+
 use tarn_expr::{AccessCatalog, Held, Secured, Tie};
-use tarn_storage::{self as storage, DATABASE, EVERYONE, Grant, Oid, Rights, Roles, SUPERUSER};
+use tarn_storage::{
+    self as storage, DATABASE, EVERYONE, Grant, Kind, Oid, Relation, Rights, Roles, SUPERUSER, Snapshot,
+};
 use tarn_types::{Error, Privileges, Result, SqlState};
 
 use super::objects::{Class, Objects};
@@ -46,6 +50,13 @@ impl Objects {
 
     pub fn may_read(&self, class: &Class) -> bool {
         self.lake().is_ok_and(|lake| lake.require(lake.role(), class.oid, Privileges::SELECT).is_ok())
+    }
+
+    /// A table that the user could query, and so may see the statistics of.
+    pub fn readable(&self, class: &Class) -> Option<Arc<Snapshot>> {
+        let lake = self.lake().ok().filter(|_| self.may_read(class))?;
+        let Relation::Table(table) = self.open(class, Kind::Table)? else { return None };
+        lake.require_outside_files(lake.role(), &table).ok().map(|()| table.snapshot)
     }
 }
 

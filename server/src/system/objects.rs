@@ -180,7 +180,7 @@ impl Objects {
         }
     }
 
-    fn open(&self, class: &Class, kind: Kind) -> Option<Relation> {
+    pub(super) fn open(&self, class: &Class, kind: Kind) -> Option<Relation> {
         if class.kind != kind || class.declared.is_some() {
             return None;
         }

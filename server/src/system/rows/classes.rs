@@ -51,8 +51,7 @@ pub fn classes(scan: &mut Scan) -> Result<()> {
         // PostgreSQL's foreign keys are triggers, so some clients look for none unless this is set.
         row.set("relhastriggers", related.contains(&class.oid)).set("relnatts", columns);
         row.set_with("relchecks", || objects.snapshot(&class).map_or(0, |table| table.definition().checks.len()));
-        let readable = || objects.may_read(&class).then(|| objects.snapshot(&class)).flatten();
-        row.set_with("reltuples", || readable().map_or(-1.0, |table| table.statistics().rows()));
+        row.set_with("reltuples", || objects.readable(&class).map_or(-1.0, |table| table.statistics().rows()));
     }
     Ok(())
 }

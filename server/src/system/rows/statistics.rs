@@ -19,7 +19,7 @@ pub fn columns(scan: &mut Scan) -> Result<()> {
     });
     objects.read_logs(&tables)?;
     for class in tables {
-        let Some(table) = objects.snapshot(&class) else { continue };
+        let Some(table) = objects.readable(&class) else { continue };
         let statistics = table.statistics();
         for (position, field) in table.fields().iter().enumerate() {
             let Some(column) = scan.wants_text("attname", &field.name).then(|| statistics.column(position)) else {
