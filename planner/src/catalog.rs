@@ -92,16 +92,19 @@ pub struct Usage {
 pub trait Catalog {
     fn find(&self, lookup: Lookup, as_of: Option<AsOf>, usage: Usage) -> Result<Option<Relation>>;
 
-    /// Finds a table that is to be written.
-    fn table(&self, schema: Option<&Identifier>, name: &Identifier, needs: Privileges) -> Result<Option<Arc<Table>>> {
-        match self.find(Lookup::Name(schema, name), None, Usage { needs, view: None })?.map(|relation| relation.content)
-        {
-            None => Ok(None),
-            Some(Content::Table(table)) if matches!(table.source, Source::Snapshot) => Ok(Some(table)),
-            Some(Content::Table(_)) => {
-                Err(Error::unsupported(format!("writing to the system relation \"{}\"", name.name)))
-            }
-            Some(Content::View(_)) => Err(Error::unsupported(format!("writing to the view \"{}\"", name.name))),
+    /// Finds a table that is to be written, and its OID.
+    fn table(
+        &self,
+        schema: Option<&Identifier>,
+        name: &Identifier,
+        needs: Privileges,
+    ) -> Result<Option<(u32, Arc<Table>)>> {
+        let found = self.find(Lookup::Name(schema, name), None, Usage { needs, view: None })?;
+        let Some(Relation { oid, content, .. }) = found else { return Ok(None) };
+        match content {
+            Content::Table(table) if matches!(table.source, Source::Snapshot) => Ok(Some((oid, table))),
+            Content::Table(_) => Err(Error::unsupported(format!("writing to the system relation \"{}\"", name.name))),
+            Content::View(_) => Err(Error::unsupported(format!("writing to the view \"{}\"", name.name))),
         }
     }
 }

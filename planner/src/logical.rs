@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey, TableCall, WindowCall};
 use tarn_types::Type;
 
-use crate::{Content, Origin, Relation, Table};
+use crate::Table;
+use crate::origin::Owners;
 
 mod traverse;
 
@@ -17,8 +17,7 @@ mod traverse;
 #[derive(Clone, Debug, Default)]
 pub struct Columns {
     names: Vec<String>,
-    /// For the columns of tables and views.
-    origins: FxHashMap<ColumnId, Origin>,
+    pub(crate) owners: Owners,
 }
 
 impl Columns {
@@ -34,20 +33,6 @@ impl Columns {
 
     pub fn name(&self, id: ColumnId) -> &str {
         &self.names[id.0 as usize]
-    }
-
-    /// Notes that these are all the columns of a relation.
-    pub(crate) fn belong_to(&mut self, relation: &Relation, columns: &[(String, Column)]) {
-        let declared = if let Content::Table(table) = &relation.content { &table.definition.columns[..] } else { &[] };
-        for (index, (_, column)) in columns.iter().enumerate() {
-            let number = i16::try_from(index + 1).ok().filter(|_| relation.oid != 0).unwrap_or(0);
-            let typmod = column.ty.typmod_with(declared.get(index).and_then(|column| column.precision.as_ref()));
-            self.origins.insert(column.id, Origin { relation: relation.oid, number, typmod });
-        }
-    }
-
-    pub(crate) fn origin(&self, id: ColumnId) -> Option<Origin> {
-        self.origins.get(&id).copied()
     }
 }
 

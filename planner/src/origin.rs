@@ -1,10 +1,11 @@
 //! Where the columns of a result come from, which clients use to find their constraints and to edit rows.
 
 use rustc_hash::FxHashMap;
-use tarn_expr::{ColumnId, Expr, ExprKind, Syntax};
+use tarn_expr::{Column, ColumnId, Expr, ExprKind, Syntax};
 use tarn_types::Type;
 
 use crate::logical::{Plan, Query};
+use crate::{Content, Relation};
 
 /// What a client is told about a column of a result, beyond its name and type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,30 @@ impl Origin {
     /// For a value that no relation holds.
     pub fn of_type(ty: &Type) -> Self {
         Self { relation: 0, number: 0, typmod: ty.typmod() }
+    }
+}
+
+/// Which of a plan's columns are those of tables and views.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Owners {
+    /// The relation's OID and the column's number. A view takes over the columns that it passes on.
+    places: FxHashMap<ColumnId, (u32, i16)>,
+    /// As tables declare them.
+    typmods: FxHashMap<ColumnId, i32>,
+}
+
+impl Owners {
+    /// Notes that these are all the columns of a relation.
+    pub fn add(&mut self, relation: &Relation, columns: &[(String, Column)]) {
+        for ((_, column), number) in columns.iter().zip(1..=i16::MAX).filter(|_| relation.oid != 0) {
+            // A view may show one column twice, and then its id does not tell which is meant.
+            let is_repeated = self.places.get(&column.id).is_some_and(|(oid, _)| [0, relation.oid].contains(oid));
+            self.places.insert(column.id, if is_repeated { (0, 0) } else { (relation.oid, number) });
+        }
+        if let Content::Table(table) = &relation.content {
+            let declared = columns.iter().zip(&table.definition.columns);
+            self.typmods.extend(declared.map(|((_, it), own)| (it.id, it.ty.typmod_with(own.precision.as_ref()))));
+        }
     }
 }
 
@@ -47,17 +72,24 @@ impl Query {
                 _ => {}
             }
         }
-        let origin = |mut id, ty: &Type| loop {
-            match (self.columns.origin(id), definitions.get(&id)) {
-                (Some(origin), _) => return origin,
-                (None, Some(Definition::Copy(source))) => id = *source,
-                (None, Some(Definition::Expr(expr))) if declares_type(expr) => return Origin::of_type(ty),
-                // Tarn tracks the digits of sums and products, which PostgreSQL reports as plain `numeric`.
-                _ if matches!(ty, Type::Decimal { .. }) => return Origin::of_type(&Type::Numeric),
-                _ => return Origin::of_type(ty),
-            }
+        let Owners { places, typmods } = &self.columns.owners;
+        let origin = |Column { id, ty }: &Column| {
+            let sources = std::iter::successors(Some(*id), |id| match definitions.get(id) {
+                Some(Definition::Copy(source)) => Some(*source),
+                _ => None,
+            });
+            let (relation, number) = sources.clone().find_map(|id| places.get(&id).copied()).unwrap_or_default();
+            let typmod = sources.clone().find_map(|id| typmods.get(&id).copied()).unwrap_or_else(|| {
+                match sources.last().and_then(|id| definitions.get(&id)) {
+                    Some(Definition::Expr(expr)) if declares_type(expr) => ty.typmod(),
+                    // Tarn tracks the digits of sums and products, which PostgreSQL reports as plain `numeric`.
+                    _ if matches!(ty, Type::Decimal { .. }) => Type::Numeric.typmod(),
+                    _ => ty.typmod(),
+                }
+            });
+            Origin { relation, number, typmod }
         };
-        self.output.iter().map(|(_, column)| origin(column.id, &column.ty)).collect()
+        self.output.iter().map(|(_, column)| origin(column)).collect()
     }
 }
 

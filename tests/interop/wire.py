@@ -71,7 +71,9 @@ def summary(tag: bytes, body: bytes) -> object:
         place = re.match(rb"COPY \w+, line \d+(, column \w+)?", fields.get(b"W", b""))
         # A COPY that fails on no row of its data has no line worth comparing.
         has_line = fields[b"C"][:2] in (b"22", b"23") and b"COPY file" not in fields[b"M"]
-        return fields[b"C"], place and has_line and place[0] or None, fields.get(b"R") == b"RevalidateCachedQuery"
+        is_stale = fields.get(b"R") == b"RevalidateCachedQuery"
+        names = [fields.get(code) for code in (b"t", b"c", b"n")]
+        return fields[b"C"], place[0] if place and has_line else None, is_stale, *names
     if tag == b"T":
         columns = re.findall(rb"([^\0]*)\0(.{4})(.{14})", body[2:], re.DOTALL)
         return [(name, any(table), *struct.unpack("!hIhih", rest)) for name, table, rest in columns]

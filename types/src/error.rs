@@ -159,8 +159,18 @@ pub struct Report {
     pub position: Option<usize>,
     /// What was being done, such as which line was being copied.
     pub context: Option<String>,
+    /// The objects that it is about, by which a program can tell one violation from another.
+    pub objects: Vec<(Subject, String)>,
     /// The function in PostgreSQL that raises this error, where drivers tell errors apart by that.
     pub routine: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Schema,
+    Table,
+    Column,
+    Constraint,
 }
 
 impl Error {
@@ -174,6 +184,7 @@ impl Error {
             hint: None,
             position: None,
             context: None,
+            objects: Vec::new(),
             routine: None,
         }))
     }
@@ -208,6 +219,11 @@ impl Error {
     /// Says what was being done, unless something more precise already did.
     pub fn context(mut self, context: impl Into<String>) -> Self {
         self.0.context.get_or_insert(context.into());
+        self
+    }
+
+    pub fn about(mut self, subject: Subject, name: &str) -> Self {
+        self.0.objects.push((subject, name.to_owned()));
         self
     }
 

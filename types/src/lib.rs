@@ -31,7 +31,7 @@ mod view;
 pub use batch::{BATCH_ROWS, Batch};
 pub use datetime::Zone;
 pub use definition::{Alteration, AsOf, Check, ColumnDefinition, TableDefinition, TimePrecision};
-pub use error::{Error, Report, Result, SqlState};
+pub use error::{Error, Report, Result, SqlState, Subject};
 pub use privileges::Privileges;
 pub use reg::Reg;
 pub use sql_type::{Field, Physical, Type};

@@ -54,6 +54,10 @@ impl<'a> Binder<'a> {
             self.refuse(&[(with_ordinality, "WITH ORDINALITY on a function that reads files")], name)?;
             return self.aliased(table, names::built_in(name), alias);
         }
+        if let (Some(own @ "pg_show_all_settings"), [], false) = (names::built_in(name), args, with_ordinality) {
+            let view = self.system_view("pg_settings")?;
+            return self.aliased(view, Some(own), alias);
+        }
         let mut calls = self.listed_calls(name, args)?;
         let defined = alias.into_iter().flat_map(|alias| &alias.columns);
         let definitions: Definitions = defined.filter_map(|it| Some((&it.name, it.data_type.as_ref()?))).collect();

@@ -36,6 +36,16 @@ impl Parameters<'_> {
         }
     }
 
+    /// Gives a reference that is used more than once the type that an earlier use has found for it.
+    pub fn update(&self, reference: Expr) -> Expr {
+        match (self, &reference.kind, &reference.ty) {
+            (Self::Describing { types, .. }, ExprKind::Parameter(index), Type::Unknown) => {
+                Expr { ty: types[*index].clone(), ..reference }
+            }
+            _ => reference,
+        }
+    }
+
     /// Records the types that parameters have been given in an expression.
     pub fn learn(&mut self, expr: &Expr) -> Result<()> {
         let Self::Describing { types, inferring: true } = self else { return Ok(()) };

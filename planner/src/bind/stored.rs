@@ -47,9 +47,16 @@ impl<'a> Binder<'a> {
             return Err(Error::new(SqlState::UNDEFINED_TABLE, message));
         };
         let table = self.rows_of(&relation)?;
-        self.columns.belong_to(&relation, &table.columns);
+        self.columns.owners.add(&relation, &table.columns);
         self.views.record(parts, &relation, &table);
         Ok(Stored { table, schema: relation.schema, name: relation.name })
+    }
+
+    /// Reads a view in `pg_catalog`, for the function that gives its rows in PostgreSQL.
+    pub(super) fn system_view(&mut self, name: &str) -> Result<Table> {
+        let [schema, name] = ["pg_catalog", name].map(|name| crate::Identifier { name: name.to_owned(), quoted: true });
+        let found = self.environment.catalog.find(Lookup::Name(Some(&schema), &name), None, crate::Usage::default())?;
+        self.rows_of(&found.ok_or_else(|| Error::internal(format!("there is no system view \"{}\"", name.name)))?)
     }
 
     pub(super) fn rows_of(&mut self, relation: &Relation) -> Result<Table> {
@@ -103,7 +110,7 @@ impl<'a> Binder<'a> {
                 path,
             ));
         };
-        self.rows_of(&relation).inspect(|table| self.columns.belong_to(&relation, &table.columns)).map(Some)
+        self.rows_of(&relation).inspect(|table| self.columns.owners.add(&relation, &table.columns)).map(Some)
     }
 
     pub(super) fn version(&mut self, ast: &'a ast::Expr) -> Result<Option<AsOf>> {

@@ -16,7 +16,7 @@ use tarn_types::{Error, Field, Result};
 use crate::copy::Input;
 use crate::logical::{Plan, Query, SharedId};
 use crate::parse::Source;
-use crate::{Environment, Optimized, Table};
+use crate::{Environment, Optimized, Origin, Table};
 
 pub use self::check::{bind_check, own_check};
 pub use crate::bind::dml::{bind, bind_insertion, describe};
@@ -128,6 +128,15 @@ impl Steps {
     /// The columns of the rows that the client gets, if it gets any.
     pub fn fields(&self) -> Option<Vec<Field>> {
         self.query.as_ref().map(|query| fields(&query.output)).or_else(|| self.changes.last()?.returned())
+    }
+
+    /// One for each of [`Self::fields`].
+    pub fn origins(&self) -> Vec<Origin> {
+        match (&self.query, self.changes.last()) {
+            (Some(query), _) => query.origins(),
+            (None, Some(last)) if last.returned().is_some() => last.query.origins().split_off(last.layout.returning()),
+            (None, _) => Vec::new(),
+        }
     }
 }
 

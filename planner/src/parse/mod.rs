@@ -123,6 +123,7 @@ fn query(cursor: &Cursor) -> Result<Statement> {
 fn is_trivial(tokens: &[TokenWithSpan]) -> bool {
     const MOST_TOKENS: usize = 32;
     tokens.len() <= MOST_TOKENS
+        && tokens.first().and_then(|first| word(&first.token)) == Some("select")
         && tokens.windows(2).all(|pair| match &pair[1].token {
             Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) | Token::Comma => true,
             Token::Plus | Token::Minus | Token::Mul | Token::Div => true,

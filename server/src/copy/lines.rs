@@ -13,7 +13,7 @@ pub struct Lines {
     /// How much of the current line has been looked at, and whether that ends within quotes.
     scanned: usize,
     in_quotes: bool,
-    /// The line breaks within quotes so far.
+    /// The line breaks within quotes so far. PostgreSQL does not count those of the first row.
     pub quoted_breaks: i64,
 }
 
@@ -45,7 +45,7 @@ impl Lines {
                 }
                 [first, second, ..] if self.in_quotes && first == escape && [quote, escape].contains(&second) => 2,
                 [first, ..] if self.in_quotes => {
-                    self.quoted_breaks += i64::from(first == b'\n');
+                    self.quoted_breaks += i64::from(first == b'\n' && self.ending.is_some());
                     1
                 }
                 [b'\\', b'.', ..] => return self.end_marker(&rest[2..]),

@@ -181,9 +181,19 @@ impl Session {
 
     /// Shows the session as waiting for its client.
     pub fn report_idle(&self) {
+        /// An idle session keeps no more of its last text, which may be a huge INSERT.
+        const KEPT_BYTES: usize = 4096;
         let mut activity = self.backend.activity.lock();
+        if let Some((sql, _)) = activity.query.as_mut().filter(|(sql, _)| sql.len() > KEPT_BYTES) {
+            *sql = sql[..sql.floor_char_boundary(KEPT_BYTES)].into();
+        }
         (activity.idle, activity.state_change) = (Some(self.status()), now());
         activity.transaction_start = self.transaction.as_ref().map(|transaction| transaction.start);
-        activity.application_name.clone_from(&self.options().application_name);
+        drop(activity);
+        self.report_name();
+    }
+
+    pub(super) fn report_name(&self) {
+        self.backend.activity.lock().application_name.clone_from(&self.options().application_name);
     }
 }

@@ -18,6 +18,7 @@ impl Session {
         self.transaction();
         let Options { repeatable_read, read_only, .. } = *self.options();
         self.settings.set(name, value, local)?;
+        self.report_name();
         let changes_isolation = self.options().repeatable_read != repeatable_read;
         let allows_writes = read_only && !self.options().read_only;
         let transaction = self.transaction();

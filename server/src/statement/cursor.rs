@@ -63,6 +63,9 @@ impl Cursor {
             Motion::Absolute(number @ 0..) => (number - number.signum() - self.position as i64, number.signum()),
             Motion::Absolute(from_end) => self.skip(i64::MAX).await.map(|_| (from_end + 1, -1))?,
         };
+        if taken < 0 && self.history.is_none() {
+            return Err(forward_only());
+        }
         self.skip(skipped).await.map(|_| taken)
     }
 

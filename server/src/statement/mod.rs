@@ -72,7 +72,7 @@ async fn describe(
         Statement::Explain(statement, options) => {
             (Box::pin(describe(session, statement, declared)).await?.0, Some(explain::fields(options)))
         }
-        Statement::Change(change) => dml::describe(session, change, declared).await?,
+        Statement::Change(change) => return dml::describe(session, change, declared).await,
         Statement::Ddl(Ddl::CreateTable(table)) if let Some(query) = &table.query => {
             (Planner::new(session).describe(query.clone(), declared).await?.0, None)
         }

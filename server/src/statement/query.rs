@@ -66,7 +66,9 @@ impl Planner {
     }
 
     pub async fn start(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<Rows> {
-        blocking_unless(query.is_trivial(), move || {
+        // A value of an OID alias type is looked up in the catalog.
+        let is_alias = |(ty, _): &(Type, _)| matches!(ty.element().unwrap_or(ty), Type::Reg(_));
+        blocking_unless(query.is_trivial() && !parameters.iter().any(is_alias), move || {
             let (heading, optimized) = self.plan(&query, &parameters)?;
             let (engine, request) = (&self.database.engine, self.request(optimized));
             let results = if query.is_trivial() { engine.start_here(request) } else { engine.start(request) };

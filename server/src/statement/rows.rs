@@ -62,12 +62,12 @@ impl Rows {
             Vector::from(values.finish())
         };
         let batch = Batch::new(fields.iter().enumerate().map(column).collect(), rows.len());
-        Self::of_batches(tag.to_owned(), fields, vec![batch])
+        Self::of_batches(tag.to_owned(), fields.into(), vec![batch])
     }
 
     /// The batches have no position lists.
-    pub(super) fn of_batches(tag: String, fields: Vec<Field>, batches: Vec<Batch>) -> Self {
-        Self { heading: fields.into(), binary: false, tag: Tag::Whole(tag), source: Source::Ready(batches.into_iter()) }
+    pub(super) fn of_batches(tag: String, heading: Heading, batches: Vec<Batch>) -> Self {
+        Self { heading, binary: false, tag: Tag::Whole(tag), source: Source::Ready(batches.into_iter()) }
     }
 
     pub fn fields(&self) -> &[Field] {

@@ -9,7 +9,7 @@ use bytes::{BufMut, BytesMut};
 use pgwire::messages::Message;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::tokio::server::MaybeTls;
-use tarn_types::{Error, Field, Result, SqlState};
+use tarn_types::{Error, Field, Result, SqlState, Subject};
 use tokio::io::{AsyncWriteExt, WriteHalf};
 
 use crate::statement::{Format, Formats, Heading};
@@ -141,7 +141,16 @@ fn report_fields(severity: &str, error: &Error, sql: Option<&str>) -> Vec<(u8, S
         (b'W', error.context.as_deref()),
         (b'R', error.routine),
     ];
-    fields.into_iter().filter_map(|(code, text)| Some((code, without_nul(text?)))).collect()
+    let objects = error.objects.iter().map(|(subject, name)| {
+        let code = match subject {
+            Subject::Schema => b's',
+            Subject::Table => b't',
+            Subject::Column => b'c',
+            Subject::Constraint => b'n',
+        };
+        (code, Some(name.as_str()))
+    });
+    fields.into_iter().chain(objects).filter_map(|(code, text)| Some((code, without_nul(text?)))).collect()
 }
 
 /// The protocol counts characters, from 1.

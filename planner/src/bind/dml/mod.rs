@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tarn_expr::{Column, Expr, ExprKind};
-use tarn_types::{Field, Privileges, Result, Type, Value};
+use tarn_types::{Privileges, Result, Type, Value};
 
 pub(super) use self::steps::Nesting;
 use self::target::Target;
@@ -27,15 +27,11 @@ use crate::dml::{Change, ChangeText, Layout, Removal, Steps, Verb};
 use crate::logical::{Plan, Query};
 use crate::parse::Source;
 
-/// Finds the types of a statement's parameters, and of its rows if it gives any.
-pub fn describe(
-    text: &ChangeText,
-    environment: &Environment,
-    declared: &[Type],
-) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
+/// Finds the types of a statement's parameters. Its steps tell the columns of its rows, but cannot be run.
+pub fn describe(text: &ChangeText, environment: &Environment, declared: &[Type]) -> Result<(Vec<Type>, Steps)> {
     let mut binder = Binder::new(&text.source, environment, Parameters::describing(declared), FxHashSet::default());
-    let fields = binder.script(&text.ast)?.fields();
-    Ok((binder.parameters.into_types()?, fields))
+    let steps = binder.script(&text.ast)?;
+    Ok((binder.parameters.into_types()?, steps))
 }
 
 /// Binds a statement, with its parameters as literals. The calling thread needs a stack of [`crate::STACK_SIZE`].

@@ -6,6 +6,7 @@ use tarn_types::{Result, SqlState};
 
 use super::target::Target;
 use super::{Edits, case, null, references};
+use crate::Relation;
 use crate::bind::attachment::attach;
 use crate::bind::scope::{Clause, Namespace};
 use crate::bind::{Binder, Rows, Table};
@@ -36,6 +37,7 @@ impl<'a> Binder<'a> {
             plan = extended;
             columns
         });
+        self.columns.owners.add(&Relation { oid: target.oid, ..target.table.clone().into() }, &latest);
         let (mut namespace, mut rest) = (target.namespace(latest), edits.others);
         if source_first {
             std::mem::swap(&mut namespace, &mut rest);

@@ -1,7 +1,7 @@
 //! The defaults and constraints that a table keeps as text.
 
 use tarn_expr::{Column, Expr};
-use tarn_types::{Check, Error, Result, SqlState, Type};
+use tarn_types::{Check, Error, Result, SqlState, Subject, Type};
 
 use super::target::Target;
 use super::{case, null, number};
@@ -31,11 +31,17 @@ impl Binder<'_> {
         adds: &Expr,
     ) -> Result<(Expr, Vec<Error>)> {
         let (table, definition) = (&target.table.name, &target.table.definition);
+        let violation = |state, message| {
+            Error::new(state, message).about(Subject::Schema, &target.table.schema).about(Subject::Table, table)
+        };
         let mut tests = Vec::new();
         for ((name, column), _) in row.iter().zip(&definition.columns).filter(|(_, column)| !column.nullable) {
             let message =
                 format!("null value in column \"{name}\" of relation \"{table}\" violates not-null constraint");
-            tests.push((Expr::column(column).null_test(), Error::new(SqlState::NOT_NULL_VIOLATION, message)));
+            tests.push((
+                Expr::column(column).null_test(),
+                violation(SqlState::NOT_NULL_VIOLATION, message).about(Subject::Column, name),
+            ));
         }
         let mut checks: Vec<_> = definition.checks.iter().filter(|_| !row.is_empty()).collect();
         checks.sort_by_key(|check| &check.name);
@@ -44,7 +50,10 @@ impl Binder<'_> {
                 .map_err(|cause| refusal(table, &format!("check constraint \"{name}\""), sql, &cause))?;
             let passes = passes.replace(&mut |part| part.as_column().map(|id| Expr::column(&row[id.0 as usize].1)));
             let message = format!("new row for relation \"{table}\" violates check constraint \"{name}\"");
-            tests.push((passes.negated(), Error::new(SqlState::CHECK_VIOLATION, message)));
+            tests.push((
+                passes.negated(),
+                violation(SqlState::CHECK_VIOLATION, message).about(Subject::Constraint, name),
+            ));
         }
         let (tests, errors): (Vec<_>, _) = tests.into_iter().unzip();
         let none = null(&Type::Int4);

@@ -15,6 +15,8 @@ use crate::logical::Plan;
 
 pub(super) struct Target {
     pub table: Arc<Table>,
+    /// Zero for a table that is being created.
+    pub oid: u32,
     alias: Option<String>,
     /// The columns of a row before the change.
     pub old: Vec<(String, Column)>,
@@ -56,11 +58,11 @@ impl Binder<'_> {
         alias: Option<&Ident>,
         needs: Privileges,
     ) -> Result<Target> {
-        let table = self.target_table(name, needs)?;
-        Ok(self.new_target(table, alias))
+        let (oid, table) = self.target_table(name, needs)?;
+        Ok(Target { oid, ..self.new_target(table, alias) })
     }
 
-    pub(super) fn target_table(&self, name: &ObjectName, needs: Privileges) -> Result<Arc<Table>> {
+    pub(super) fn target_table(&self, name: &ObjectName, needs: Privileges) -> Result<(u32, Arc<Table>)> {
         let parts = names::parts(name);
         let (schema, table) = self.table_name(&parts)?;
         let found =
@@ -76,6 +78,7 @@ impl Binder<'_> {
         let old =
             table.fields.iter().map(|field| (field.name.clone(), self.columns.add(&field.name, field.ty.clone())));
         Target {
+            oid: 0,
             old: old.collect(),
             row_id: self.columns.add("row_id", Type::Int8),
             alias: alias.map(|alias| alias.value.clone()),

@@ -14,12 +14,12 @@ use tarn_planner::Table;
 use tarn_planner::dml::{self, Change, ChangeText, Removal, Steps, Verb};
 use tarn_planner::logical::{Columns, Plan, Query, SharedId};
 use tarn_storage::{Snapshot, TableHandle};
-use tarn_types::{Error, Field, Result, Type, Value};
+use tarn_types::{Error, Result, Type, Value};
 
 use self::job::{Job, Written};
 pub use self::load::Load;
 use super::query::Planner;
-use super::{Outcome, Rows, blocking};
+use super::{Heading, Outcome, Rows, blocking};
 use crate::session::Session;
 
 /// The types of a statement's parameters, and of its rows if it gives any.
@@ -27,9 +27,17 @@ pub async fn describe(
     session: &mut Session,
     text: &ChangeText,
     declared: Vec<Type>,
-) -> Result<(Vec<Type>, Option<Vec<Field>>)> {
+) -> Result<(Vec<Type>, Option<Heading>)> {
     let (planner, text) = (Planner::new(session), text.clone());
-    blocking(move || dml::describe(&text, &planner.environment(), &declared)).await
+    blocking(move || {
+        let (parameters, steps) = dml::describe(&text, &planner.environment(), &declared)?;
+        Ok((parameters, heading(&steps)))
+    })
+    .await
+}
+
+fn heading(steps: &Steps) -> Option<Heading> {
+    steps.fields().map(|fields| Heading { fields, origins: steps.origins() })
 }
 
 /// Plans a statement, for EXPLAIN, and runs nothing.
@@ -63,25 +71,25 @@ async fn plan_jobs(
     session: &mut Session,
     text: &ChangeText,
     parameters: Vec<(Type, Value)>,
-) -> Result<(Option<Vec<Field>>, Vec<Planned>, Option<Request>)> {
+) -> Result<(Option<Heading>, Vec<Planned>, Option<Request>)> {
     let (planner, work, text) = (Planner::new(session), session.work(), text.clone());
     blocking(move || {
         let steps = dml::bind(&text, &planner.environment(), &parameters)?;
         check_one_removal(&planner, &steps.changes)?;
-        let (fields, mut jobs) = (steps.fields(), Vec::new());
+        let (heading, mut jobs) = (heading(&steps), Vec::new());
         for change in steps.changes {
             let (table, verb, shared_as) =
                 (planner.catalog.handle(change.table.id), change.verb, change.shared_as.clone());
             work.lock().check_can_write(&table, verb.name())?;
             jobs.push((Job::new(&planner, change, table.snapshot.has_change_feed())?, table, verb, shared_as));
         }
-        Ok((fields, jobs, steps.query.map(|query| request(&planner, query, None)).transpose()?))
+        Ok((heading, jobs, steps.query.map(|query| request(&planner, query, None)).transpose()?))
     })
     .await
 }
 
 pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(Type, Value)>) -> Result<Outcome> {
-    let (fields, jobs, query) = plan_jobs(session, text, parameters).await?;
+    let (heading, jobs, query) = plan_jobs(session, text, parameters).await?;
     // Each snapshot that was planned against, with what a step has made of it.
     let mut derived: Vec<(Arc<Snapshot>, Arc<Snapshot>)> = Vec::new();
     let mut given = Vec::new();
@@ -90,19 +98,19 @@ pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(
         let latest = Arc::clone(latest.map_or(&table.snapshot, |(_, latest)| latest));
         let written = job.run(session, latest, given.clone()).await?;
         session.work().lock().write(&table, Arc::clone(&written.snapshot))?;
-        let Some((id, columns)) = shared_as else { return Ok(outcome(verb, fields, written)) };
+        let Some((id, columns)) = shared_as else { return Ok(outcome(verb, heading, written)) };
         given.push(Given { id, columns, batches: written.returned });
         derived.push((table.snapshot, written.snapshot));
     }
-    let query = query.ok_or_else(|| Error::internal("a WITH clause leads to no statement"))?;
+    let (query, heading) = query.zip(heading).ok_or_else(|| Error::internal("a WITH clause leads to no statement"))?;
     let results = session.database.engine.start(Request { given, ..query });
-    Ok(Outcome::Rows(Rows::of_query(fields.unwrap_or_default().into(), results)))
+    Ok(Outcome::Rows(Rows::of_query(heading, results)))
 }
 
-fn outcome(verb: Verb, fields: Option<Vec<Field>>, Written { rows, returned, .. }: Written) -> Outcome {
+fn outcome(verb: Verb, heading: Option<Heading>, Written { rows, returned, .. }: Written) -> Outcome {
     let tag = if verb == Verb::Insert { "INSERT 0" } else { verb.name() };
-    match fields {
-        Some(fields) => Outcome::Rows(Rows::of_batches(format!("{tag} {rows}"), fields, returned)),
+    match heading {
+        Some(heading) => Outcome::Rows(Rows::of_batches(format!("{tag} {rows}"), heading, returned)),
         None => Outcome::Counted(tag, rows),
     }
 }
