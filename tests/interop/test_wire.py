@@ -311,3 +311,12 @@ def test_cursors_and_portals_share_names_and_lifetimes(alike):
 
 def test_a_statement_whose_result_has_changed_is_stale(alike):
     alike("PREPARE s AS TABLE five", "ALTER TABLE five ADD m int", "EXECUTE s")
+
+
+def test_a_failed_transaction_describes_no_rows(alike):
+    alike(parse("SELECT 1", "s") + parse("ROLLBACK", "r") + SYNC, "BEGIN", "TABLE absent")
+    alike(describe("S", "s") + SYNC, describe("S", "r") + bind(name="r") + execute() + SYNC)
+
+
+def test_returning_is_sent_in_pieces(alike):
+    alike(run("DELETE FROM five RETURNING n", rows=2) + execute(rows=4) + execute() + SYNC)

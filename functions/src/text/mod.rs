@@ -1,6 +1,7 @@
 //! String functions and operators, in the C collation.
 
 mod concat;
+mod hash;
 mod like;
 mod quote;
 mod search;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tarn_types::{Error, SqlState};
+use tarn_types::{Error, SqlState, Type, Value, Zone, text};
 
 /// Why a value was not taken, with advice for the client.
 pub enum Refusal {
@@ -24,9 +24,8 @@ pub fn invalid(name: &str, value: &str, refusal: Refusal) -> Error {
 }
 
 pub fn boolean(value: &str) -> Checked<bool> {
-    match value.to_ascii_lowercase().as_str() {
-        "on" | "true" | "t" | "yes" | "y" | "1" => Ok(true),
-        "off" | "false" | "f" | "no" | "n" | "0" => Ok(false),
+    match text::parse(&Type::Bool, value, &Zone::default()) {
+        Ok(Value::Bool(on)) => Ok(on),
         _ => Err(Refusal::Invalid("The value must be on or off.".to_owned())),
     }
 }

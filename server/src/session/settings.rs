@@ -243,5 +243,13 @@ fn spelling(name: &str) -> &str {
 }
 
 fn unrecognized(name: &str) -> Error {
+    /// How the names of PostgreSQL's other settings begin.
+    const OTHERS: &str = "archive_ autovacuum backslash_quote checkpoint_ constraint_exclusion cpu_ cursor_tuple_fraction \
+        data_ deadlock_timeout debug_ default_ effective_ enable_ from_collapse_limit geqo hash_mem_multiplier \
+        hot_standby jit_ join_collapse_limit listen_addresses log_ max_ min_ parallel_ port random_page_cost \
+        seq_page_cost session_replication_role shared_ ssl tcp_ temp_ track_ vacuum_ wal_ xmlbinary";
+    if !name.contains('.') && OTHERS.split(' ').any(|start| name.starts_with(start)) {
+        return Error::unsupported(format_args!("the configuration parameter \"{name}\""));
+    }
     Error::new(SqlState::UNDEFINED_OBJECT, format!("unrecognized configuration parameter \"{name}\""))
 }

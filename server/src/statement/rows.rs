@@ -32,7 +32,7 @@ pub struct Rows {
 enum Tag {
     /// A word that the number of rows sent follows.
     Counting(&'static str),
-    Whole(String),
+    Whole(&'static str),
 }
 
 enum Source {
@@ -62,12 +62,12 @@ impl Rows {
             Vector::from(values.finish())
         };
         let batch = Batch::new(fields.iter().enumerate().map(column).collect(), rows.len());
-        Self::of_batches(tag.to_owned(), fields.into(), vec![batch])
+        Self { tag: Tag::Whole(tag), ..Self::of_batches(tag, fields.into(), vec![batch]) }
     }
 
-    /// The batches have no position lists.
-    pub(super) fn of_batches(tag: String, heading: Heading, batches: Vec<Batch>) -> Self {
-        Self { heading, binary: false, tag: Tag::Whole(tag), source: Source::Ready(batches.into_iter()) }
+    /// The batches have no position lists. The number of rows follows the `tag`.
+    pub(super) fn of_batches(tag: &'static str, heading: Heading, batches: Vec<Batch>) -> Self {
+        Self { heading, binary: false, tag: Tag::Counting(tag), source: Source::Ready(batches.into_iter()) }
     }
 
     pub fn fields(&self) -> &[Field] {
@@ -100,7 +100,7 @@ impl Rows {
     pub fn tag(&self, count: u64) -> String {
         match &self.tag {
             Tag::Counting(word) => format!("{word} {count}"),
-            Tag::Whole(tag) => tag.clone(),
+            Tag::Whole(tag) => (*tag).to_owned(),
         }
     }
 }

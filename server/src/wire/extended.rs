@@ -68,15 +68,23 @@ impl Handler<'_> {
         match message.target_type {
             b'S' => {
                 let prepared = self.session.prepared_statement(&name)?.as_of_now(&self.session);
+                self.check_describable(&prepared)?;
                 self.writer.send(ParameterDescription::new(prepared.parameters.iter().map(Type::oid).collect()));
                 self.describe_rows(&prepared, &Formats::default())
             }
             b'P' => {
                 let portal = self.portal(&name)?;
+                self.check_describable(&portal.prepared)?;
                 self.describe_rows(&portal.prepared, &portal.formats)
             }
             other => Err(protocol_violation(format!("invalid DESCRIBE message subtype {other}"))),
         }
+    }
+
+    /// Some clients describe every statement, so a failed transaction refuses only those with rows.
+    fn check_describable(&self, prepared: &Prepared) -> Result<()> {
+        let statement = prepared.statement.as_ref().filter(|_| prepared.heading.is_some());
+        statement.map_or(Ok(()), |statement| statement::check_allowed(&self.session, statement))
     }
 
     fn describe_rows(&mut self, prepared: &Prepared, formats: &Formats) -> Result<()> {

@@ -110,7 +110,7 @@ pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(
 fn outcome(verb: Verb, heading: Option<Heading>, Written { rows, returned, .. }: Written) -> Outcome {
     let tag = if verb == Verb::Insert { "INSERT 0" } else { verb.name() };
     match heading {
-        Some(heading) => Outcome::Rows(Rows::of_batches(format!("{tag} {rows}"), heading, returned)),
+        Some(heading) => Outcome::Rows(Rows::of_batches(tag, heading, returned)),
         None => Outcome::Counted(tag, rows),
     }
 }
