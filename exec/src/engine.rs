@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 use tarn_expr::{Column, Context};
 use tarn_planner::dml::Layout;
 use tarn_planner::{TableId, physical};
@@ -22,7 +21,7 @@ use crate::query::{Query, Steps};
 use crate::rearrange::Rearrangement;
 use crate::run::run;
 use crate::scan;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Scheduler, Task};
 use crate::write::{self, Changed, Destination};
 
 /// The workers and the memory pool that all queries share.
@@ -99,18 +98,11 @@ impl Engine {
     }
 
     pub fn start(&self, request: Request) -> Results {
-        let mut results = self.start_here(request);
-        results.task = results.task.map(|work| self.scheduler.spawn(work).boxed());
-        results
-    }
-
-    /// Leaves a query to run on the thread that reads its results, for one that takes less time than waking a worker.
-    pub fn start_here(&self, request: Request) -> Results {
         let (query, plan) = self.query(request);
         let output = Ordered::new();
         let downstream = Downstream::new(&query, output.clone());
-        let work = async move { run(&query, &plan.root, &plan.output, &downstream).await };
-        Results { output, task: Some(work.boxed()) }
+        let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });
+        Results { output, task: Some(task) }
     }
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
@@ -130,7 +122,7 @@ impl Drop for Engine {
 pub struct Results {
     output: Arc<Ordered>,
     /// Present until the query has ended.
-    task: Option<BoxFuture<'static, Result<()>>>,
+    task: Option<Task<()>>,
 }
 
 impl Results {

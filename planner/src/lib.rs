@@ -25,7 +25,7 @@ pub use bind::{Description, bind, bind_argument, describe, type_identity};
 pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId, Usage};
 pub use computed::{Computed, Demand, RowCount, Source};
 pub use explain::{ExplainOptions, Explained, explain};
-pub use optimize::{FIRST_LOOK, Optimized, optimize, pass_names, unoptimized};
+pub use optimize::{FIRST_LOOK, Optimized, optimize, pass_names};
 pub use origin::Origin;
 pub use parse::{STACK_SIZE, parse};
 pub use statement::{Execute, Isolation, QueryText, Statement, TransactionModes};

@@ -45,6 +45,16 @@ pub struct Query {
     pub columns: Columns,
 }
 
+impl Query {
+    /// The expressions of the result, if it is one row that reads no column.
+    pub fn only_row(&self) -> Option<Vec<&Expr>> {
+        let Plan::Compute { input, exprs } = &*self.plan else { return None };
+        let is_one_row = matches!(&**input, Plan::Values { columns, rows } if columns.is_empty() && rows.len() == 1);
+        let is_output = exprs.iter().map(|(column, _)| column.id).eq(self.output.iter().map(|(_, column)| column.id));
+        (is_one_row && is_output).then(|| exprs.iter().map(|(_, expr)| expr).collect())
+    }
+}
+
 /// Names a subplan that is computed once and read in several places. Unique within a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SharedId(pub u32);

@@ -165,7 +165,7 @@ impl Change {
 /// Plans the query of a change. A plain list of VALUES has nothing to gain from passes that would each copy it.
 pub fn optimize(query: Query, environment: &Environment, disabled: &[String]) -> Result<Optimized> {
     if query.plan.walk().all(|node| matches!(node, Plan::Values { .. } | Plan::Compute { .. })) {
-        return crate::unoptimized(query, environment);
+        return crate::optimize::unoptimized(query, environment);
     }
     crate::optimize(query, environment, disabled)
 }

@@ -93,7 +93,7 @@ pub fn optimize(query: logical::Query, environment: &Environment, disabled: &[St
 }
 
 /// Plans a query that only computes from constants, which has nothing to gain from passes that would each copy it.
-pub fn unoptimized(query: logical::Query, environment: &Environment) -> Result<Optimized> {
+pub(crate) fn unoptimized(query: logical::Query, environment: &Environment) -> Result<Optimized> {
     plan_with(&[], query, environment, &[])
 }
 

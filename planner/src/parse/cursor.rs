@@ -78,6 +78,10 @@ impl<'a> Cursor<'a> {
 
     /// Moves past all the words of `phrase`, or none.
     pub fn eat(&mut self, phrase: &str) -> bool {
+        // A statement is tried against dozens of phrases, nearly all of which fail here.
+        if !self.peek_word().is_some_and(|first| phrase.starts_with(first)) {
+            return false;
+        }
         let count = phrase.split(' ').count();
         let next = self.rest.iter().take(count).map(|token| word(&token.token));
         self.skip_if(next.eq(phrase.split(' ').map(Some)), count)

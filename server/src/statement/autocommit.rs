@@ -6,7 +6,7 @@ use tarn_planner::Statement;
 use tarn_types::{Result, SqlState, Type, Value};
 
 use super::prepared::check_result_type;
-use super::{Heading, Outcome, execute};
+use super::{Heading, Outcome, execute_boxed};
 use crate::session::{Session, Status};
 
 /// Every lost conflict is another writer's progress, so this is reached only by a statement that is starved.
@@ -46,7 +46,7 @@ pub async fn run(session: &mut Session, call: Call<'_>) -> Result<Outcome> {
 
 /// The commit comes before the statement's rows and tag, so that the client sees either those or the commit's error.
 async fn attempt(session: &mut Session, call: &Call<'_>) -> Result<Outcome> {
-    let outcome = execute(session, call.statement, call.parameters.clone()).await?;
+    let outcome = execute_boxed(session, call.statement, call.parameters.clone()).await?;
     check_result_type(call.described, &outcome)?;
     if call.is_last && session.status() == Status::Idle && is_complete(&outcome) {
         session.commit_work().await?;

@@ -7,7 +7,7 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::ddl::step::{no_column, own_query};
 use super::query::Planner;
-use super::{Outcome, Rows, dml, execute_within};
+use super::{Outcome, Rows, dml, execute_boxed};
 use crate::copy::{Decoder, Encoder};
 use crate::session::Session;
 
@@ -20,7 +20,7 @@ pub async fn start(session: &mut Session, CopyStatement { direction, options }: 
             return Ok(Outcome::CopyIn(Box::new(load), Box::new(decoder)));
         }
         Direction::TableOut(name, columns) => table_rows(session, name, columns).await?,
-        Direction::QueryOut(statement) => match execute_within(session, statement, Vec::new()).await? {
+        Direction::QueryOut(statement) => match execute_boxed(session, statement, Vec::new()).await? {
             Outcome::Rows(rows) => rows,
             _ => return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "COPY query must have a RETURNING clause")),
         },

@@ -62,7 +62,7 @@ pub async fn execute(
 }
 
 async fn run(session: &mut Session, statement: &Statement, parameters: Vec<(Type, Value)>) -> Result<()> {
-    if let Outcome::Rows(mut rows) = super::execute_within(session, statement, parameters).await? {
+    if let Outcome::Rows(mut rows) = super::execute_boxed(session, statement, parameters).await? {
         while rows.next().await?.is_some() {}
     }
     Ok(())

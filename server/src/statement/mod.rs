@@ -160,8 +160,8 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
     Ok(Outcome::Rows(rows))
 }
 
-/// Executes a statement as part of another.
-fn execute_within<'a>(
+/// As [`execute`], whose future is large, and may hold another.
+fn execute_boxed<'a>(
     session: &'a mut Session,
     statement: &'a Statement,
     parameters: Vec<(Type, Value)>,

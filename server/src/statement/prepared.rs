@@ -8,7 +8,7 @@ use tarn_planner::{Execute, Statement, bind_argument};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
 use super::query::Planner;
-use super::{Heading, Outcome, blocking, describe, execute_within, parse};
+use super::{Heading, Outcome, blocking, describe, execute_boxed, parse};
 use crate::session::Session;
 
 /// A statement with the types of its parameters and its result.
@@ -111,7 +111,7 @@ pub(super) async fn resolve(
 /// Runs a prepared statement for another statement, in whose text its positions would mean nothing.
 pub(super) async fn run(session: &mut Session, prepared: &Prepared, values: Vec<(Type, Value)>) -> Result<Outcome> {
     let Some(statement) = &prepared.statement else { return Ok(Outcome::Done("EXECUTE")) };
-    let outcome = execute_within(session, statement, values).await.map_err(Error::without_position)?;
+    let outcome = execute_boxed(session, statement, values).await.map_err(Error::without_position)?;
     check_result_type(prepared.heading.as_ref(), &outcome).map(|()| outcome)
 }
 

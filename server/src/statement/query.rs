@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use tarn_exec::{Profile, Request};
-use tarn_expr::Context;
+use tarn_expr::{Context, evaluate_constant};
 use tarn_planner::ddl::Name;
+use tarn_planner::logical::Query;
 use tarn_planner::{Catalog, Environment, Lookup, Optimized, QueryText, Relation, Usage};
 use tarn_types::{Error, Field, Privileges, Result, SqlState, Type, Value};
 
@@ -66,15 +67,27 @@ impl Planner {
     }
 
     pub async fn start(self, query: QueryText, parameters: Vec<(Type, Value)>) -> Result<Rows> {
-        // A value of an OID alias type is looked up in the catalog.
-        let is_alias = |(ty, _): &(Type, _)| matches!(ty.element().unwrap_or(ty), Type::Reg(_));
-        blocking_unless(query.is_trivial() && !parameters.iter().any(is_alias), move || {
+        if let Some(rows) = self.answer_at_once(&query, &parameters)? {
+            return Ok(rows);
+        }
+        blocking(move || {
             let (heading, optimized) = self.plan(&query, &parameters)?;
-            let (engine, request) = (&self.database.engine, self.request(optimized));
-            let results = if query.is_trivial() { engine.start_here(request) } else { engine.start(request) };
-            Ok(Rows::of_query(heading, results))
+            Ok(Rows::of_query(heading, self.database.engine.start(self.request(optimized))))
         })
         .await
+    }
+
+    /// Folds a query of a few constants, such as pools test their connections with, without waking another thread.
+    fn answer_at_once(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<Option<Rows>> {
+        // A value of an OID alias type is looked up in the catalog.
+        let is_alias = |(ty, _): &(Type, _)| matches!(ty.element().unwrap_or(ty), Type::Reg(_));
+        if !query.is_trivial() || self.recorder.is_some() || parameters.iter().any(is_alias) {
+            return Ok(None);
+        }
+        let (heading, bound) = self.bind(query, parameters)?;
+        let Some(row) = bound.only_row() else { return Ok(None) };
+        let row = row.into_iter().map(|expr| evaluate_constant(expr, &self.context)).collect::<Result<_>>()?;
+        Ok(Some(Rows::of_row(heading, row)))
     }
 
     pub fn request(&self, plan: Optimized) -> Request {
@@ -96,16 +109,16 @@ impl Planner {
         Environment { catalog: &self.catalog, functions: tarn_functions::registry(), context: &self.context }
     }
 
-    fn plan(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Heading, Optimized)> {
-        let environment = self.environment();
-        let bound = tarn_planner::bind(query, &environment, parameters)?;
+    fn bind(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Heading, Query)> {
+        let bound = tarn_planner::bind(query, &self.environment(), parameters)?;
         let fields: Vec<_> = bound.output.iter().map(|(name, column)| Field::new(name, column.ty.clone())).collect();
         check_width(&fields)?;
-        let heading = Heading { fields, origins: bound.origins() };
-        if query.is_trivial() {
-            return Ok((heading, tarn_planner::unoptimized(bound, &environment)?));
-        }
-        Ok((heading, tarn_planner::optimize(bound, &environment, &self.disabled)?))
+        Ok((Heading { fields, origins: bound.origins() }, bound))
+    }
+
+    fn plan(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Heading, Optimized)> {
+        let (heading, bound) = self.bind(query, parameters)?;
+        Ok((heading, tarn_planner::optimize(bound, &self.environment(), &self.disabled)?))
     }
 }
 

@@ -56,13 +56,14 @@ impl Rows {
     }
 
     pub(super) fn of_values(tag: &'static str, fields: Vec<Field>, rows: &[Vec<Value>]) -> Self {
-        let column = |(index, field): (usize, &Field)| {
-            let mut values = FlatBuilder::with_capacity(field.ty.physical(), rows.len());
-            rows.iter().for_each(|row| values.push(&row[index]));
-            Vector::from(values.finish())
-        };
-        let batch = Batch::new(fields.iter().enumerate().map(column).collect(), rows.len());
-        Self { tag: Tag::Whole(tag), ..Self::of_batches(tag, fields.into(), vec![batch]) }
+        let batches = vec![batch(&fields, rows)];
+        Self { tag: Tag::Whole(tag), ..Self::of_batches(tag, fields.into(), batches) }
+    }
+
+    /// The one row of a query.
+    pub(super) fn of_row(heading: Heading, row: Vec<Value>) -> Self {
+        let batches = vec![batch(&heading.fields, &[row])];
+        Self::of_batches("SELECT", heading, batches)
     }
 
     /// The batches have no position lists. The number of rows follows the `tag`.
@@ -103,6 +104,15 @@ impl Rows {
             Tag::Whole(tag) => (*tag).to_owned(),
         }
     }
+}
+
+fn batch(fields: &[Field], rows: &[Vec<Value>]) -> Batch {
+    let column = |(index, field): (usize, &Field)| {
+        let mut values = FlatBuilder::with_capacity(field.ty.physical(), rows.len());
+        rows.iter().for_each(|row| values.push(&row[index]));
+        Vector::from(values.finish())
+    };
+    Batch::new(fields.iter().enumerate().map(column).collect(), rows.len())
 }
 
 pub(super) fn text_fields(names: &[&str]) -> Vec<Field> {

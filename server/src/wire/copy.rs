@@ -50,7 +50,7 @@ pub async fn relay(reader: &mut Reader, pieces: Pieces) -> Result<()> {
 
 impl Handler<'_> {
     /// Reading, decoding and writing overlap, and each waits for the next, so little is in memory at a time.
-    pub async fn copy_in(&mut self, load: Load, mut decoder: Box<Decoder>) -> Result<u64> {
+    pub async fn copy_in(&mut self, load: Box<Load>, mut decoder: Box<Decoder>) -> Result<u64> {
         let (binary, width) = (decoder.is_binary(), decoder.width());
         self.writer.send(CopyInResponse::new(binary.into(), width as i16, vec![binary.into(); width]));
         self.writer.flush().await?;

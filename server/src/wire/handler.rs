@@ -93,8 +93,12 @@ impl<'a> Handler<'a> {
             Outcome::Rows(rows) => return Ok(Some(rows)),
             Outcome::Done(tag) => (tag.to_owned(), false),
             Outcome::Counted(tag, rows) => (format!("{tag} {rows}"), false),
-            Outcome::CopyIn(load, decoder) => (format!("COPY {}", self.copy_in(*load, decoder).await?), is_last_copy),
-            Outcome::CopyOut(rows, encoder) => (format!("COPY {}", self.copy_out(rows, encoder).await?), is_last),
+            Outcome::CopyIn(load, decoder) => {
+                (format!("COPY {}", Box::pin(self.copy_in(load, decoder)).await?), is_last_copy)
+            }
+            Outcome::CopyOut(rows, encoder) => {
+                (format!("COPY {}", Box::pin(self.copy_out(rows, encoder)).await?), is_last)
+            }
         };
         self.complete(tag, is_last).await.map(|()| None)
     }
