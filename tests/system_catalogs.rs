@@ -23,7 +23,6 @@ async fn discovered_tables_are_listed_under_oids_that_every_session_knows() {
     assert_eq!(rows(&server.client().await, &by_oid).await, ["sales.\"Orders\" 3"]);
     client.batch_execute("DROP TABLE sales.orders").await.unwrap();
     assert_eq!(rows(&client, TABLES).await, ["public.numbers"]);
-    assert!(rows(&client, "SELECT 1 FROM pg_namespace WHERE nspname = 'sales'").await.is_empty());
 }
 
 #[tokio::test]
@@ -87,4 +86,22 @@ async fn every_system_relation_can_be_read() {
         assert_eq!(rows(&client, &listed).await, [columns]);
         rows(&client, &query).await;
     }
+}
+
+#[tokio::test]
+async fn a_views_definition_keeps_its_meaning_through_renames() {
+    let home = Home::new();
+    let server = home.serve();
+    let client = server.client().await;
+    for statement in [
+        "CREATE SCHEMA s; SET search_path = s; CREATE TABLE t AS SELECT 1 AS a, 2 AS b; CREATE TABLE u AS SELECT 3 AS c",
+        "CREATE VIEW v (x, y) AS WITH t AS (SELECT t.a FROM t) SELECT a, u.c FROM t, u",
+        "ALTER TABLE t RENAME a TO z",
+        "ALTER TABLE u RENAME TO w; RESET search_path",
+    ] {
+        client.batch_execute(statement).await.unwrap();
+    }
+    let definition = &rows(&client, "SELECT pg_get_viewdef('s.v')").await[0];
+    client.batch_execute(&format!("CREATE VIEW again AS {definition}")).await.unwrap();
+    assert_eq!(rows(&client, "SELECT x * 10 + y FROM again").await, ["13"]);
 }

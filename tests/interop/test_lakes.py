@@ -34,6 +34,16 @@ def test_a_bucket_gives_the_same_answers_as_a_folder(store, bucket_lake, tmp_pat
         assert answers(remote) == expected
 
 
+def test_the_tables_of_a_bucket_are_listed_without_reading_a_log(store, proxy, bucket_lake, tmp_path):
+    write_tables(bucket_lake, s3_settings(store))
+    tables = "SELECT schemaname, tablename FROM pg_tables WHERE schemaname IN ('public', 'shop') ORDER BY 1"
+    with serve(bucket_lake, tmp_path / "cache", s3_settings(proxy.endpoint)) as tarn:
+        assert tarn.query(tables) == tarn.query(tables) == [("public", "sales"), ("shop", "returns")]
+        assert [path for path in proxy.paths if path.partition("?")[0].endswith(".json")] == []
+        columns = "SELECT count(*) FROM information_schema.columns WHERE table_schema = 'shop'"
+        assert tarn.query(columns) == [(sales(range(1)).num_columns,)]
+
+
 def test_only_the_first_run_fetches_data(store, proxy, bucket_lake, tmp_path):
     write_tables(bucket_lake, s3_settings(store))
     with serve(bucket_lake, tmp_path / "cache", s3_settings(proxy.endpoint)) as tarn:

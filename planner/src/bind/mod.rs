@@ -58,7 +58,7 @@ pub use self::standalone::{Role, bind_argument, bind_moment, bind_row_expression
 pub(crate) use self::type_name::resolve as column_type;
 pub use self::type_name::type_identity;
 use self::view::Views;
-pub use self::view::{define_view, view_fields};
+pub use self::view::{define_view, view_columns, view_fields};
 use crate::logical::{Columns, Plan, Query};
 use crate::parse::{Place, Source, too_complex};
 use crate::{Environment, Origin, QueryText};

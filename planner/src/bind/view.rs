@@ -11,7 +11,7 @@ use super::parameters::Parameters;
 use super::stored::Stored;
 use super::{Binder, Table};
 use crate::ddl::CreateView;
-use crate::logical::Plan;
+use crate::logical::{Plan, Query};
 use crate::parse::{Place, stored_query};
 use crate::{Environment, Lookup, QueryText, Relation, Usage};
 
@@ -100,9 +100,22 @@ pub fn define_view(view: &CreateView, environment: &Environment) -> Result<(View
 
 /// The columns of a view that exists.
 pub fn view_fields(oid: u32, view: &ViewDefinition, environment: &Environment) -> Result<Vec<Field>> {
+    Ok(view_columns(oid, view, environment)?.into_iter().map(|(field, _)| field).collect())
+}
+
+/// The same, each with the type modifier that clients are told.
+pub fn view_columns(oid: u32, view: &ViewDefinition, environment: &Environment) -> Result<Vec<(Field, i32)>> {
     let query = stored_query(&view.sql)?;
     let mut binder = Binder::new(&query.source, environment, Parameters::Given(&[]), FxHashSet::default());
-    Ok(binder.expand_view(oid, view)?.columns.into_iter().map(|(name, column)| Field::new(name, column.ty)).collect())
+    let Table { plan, columns } = binder.expand_view(oid, view)?;
+    let bound = Query { plan: binder.ctes.define(plan), output: columns, columns: binder.columns };
+    let origins = bound.origins();
+    Ok(bound
+        .output
+        .into_iter()
+        .zip(origins)
+        .map(|((name, column), it)| (Field::new(name, column.ty), it.typmod))
+        .collect())
 }
 
 impl Binder<'_> {

@@ -16,7 +16,7 @@ pub use self::expression::Expression;
 pub use self::table::{Action, ColumnSpec, Constraint, CreateTable, Element, Format, Like, OnCommit, Rule};
 pub use self::view_text::view_text;
 use crate::access::RoleName;
-pub use crate::bind::{Role, bind_moment, bind_row_expression, define_view, view_fields};
+pub use crate::bind::{Role, bind_moment, bind_row_expression, define_view, view_columns, view_fields};
 use crate::{Identifier, QueryText};
 
 /// The name of a table, view or index, or of a schema, which has no `schema` of its own.

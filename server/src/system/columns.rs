@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tarn_expr::Context;
 use tarn_planner::Environment;
-use tarn_planner::ddl::{Expression, Role, bind_row_expression, view_fields};
+use tarn_planner::ddl::{Expression, Role, bind_row_expression, view_columns};
 use tarn_storage::{KeyHandle, Kind};
-use tarn_types::{ColumnDefinition, Field, Result, Type};
+use tarn_types::{ColumnDefinition, Field, Result, TimePrecision, Type};
 
 use super::objects::{Class, Objects};
 use crate::statement::LakeCatalog;
@@ -18,8 +18,7 @@ impl Objects {
         let environment = Environment { catalog: &catalog, functions: tarn_functions::registry(), context };
         Ok(match class.kind {
             Kind::View if let Some(view) = self.view(class) => {
-                let fields = view_fields(class.oid, &view, &environment).unwrap_or_default();
-                fields.into_iter().map(|field| ColumnDefinition::new(field.name, field.ty)).collect()
+                view_columns(class.oid, &view, &environment).unwrap_or_default().into_iter().map(view_column).collect()
             }
             Kind::Index if let Some((table, key)) = self.key(class.oid)? => {
                 self.index_columns(&table, key, &environment)
@@ -56,6 +55,16 @@ impl Objects {
             }
         };
         key.key.columns.iter().map(column).collect()
+    }
+}
+
+fn view_column((Field { name, ty }, typmod): (Field, i32)) -> ColumnDefinition {
+    match (&ty, u8::try_from(typmod)) {
+        (Type::Decimal { .. }, _) if typmod < 0 => ColumnDefinition::new(name, Type::Numeric),
+        (Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz, Ok(digits)) => {
+            ColumnDefinition { precision: Some(TimePrecision::Digits(digits)), ..ColumnDefinition::new(name, ty) }
+        }
+        _ => ColumnDefinition::new(name, ty),
     }
 }
 
