@@ -43,6 +43,14 @@ fn sample_seed(seed: Option<f64>) -> Result<f64> {
     seed.ok_or_else(|| Error::new(SqlState::INVALID_TABLESAMPLE_REPEAT, message))
 }
 
+/// Gives the byte of a `name` at a subscript, which counts from 0.
+#[scalar("name_subscript(text, int4) -> char", example("('tarn'::name)[1]", "a"))]
+fn name_subscript(name: &str, index: i32, out: &mut String) -> Option<()> {
+    let byte = name.as_bytes().get(usize::try_from(index).ok()?).copied().unwrap_or(0);
+    out.push_str(&tarn_types::text::byte_text(byte));
+    Some(())
+}
+
 /// Implements `TABLESAMPLE`: a number from 0 up to 1 that looks random, but depends only on a row's id and a seed.
 #[scalar("sample_draw(int8, float8) -> float8", example("sample_draw(7, 1) = sample_draw(7, 1)", "t"))]
 fn sample_draw(id: i64, seed: f64) -> f64 {

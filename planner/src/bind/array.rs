@@ -96,6 +96,10 @@ impl<'a> Binder<'a> {
                 let args = [vec![value], self.array_bounds(subscripts)?].concat();
                 self.scalar(if is_slice(subscripts) { "array_slice" } else { "array_subscript" }, args)
             }
+            Type::Name if subscripts.len() == 1 && !is_slice(subscripts) => {
+                let args = [vec![value], self.array_bounds(subscripts)?].concat();
+                self.scalar("name_subscript", args)
+            }
             Type::Jsonb => {
                 let (path, _) = self.json_path(subscripts)?;
                 self.operator("#>", vec![value, path])
