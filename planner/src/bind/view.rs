@@ -170,6 +170,7 @@ impl Binder<'_> {
             return Err(Error::new(SqlState::UNDEFINED_TABLE, message));
         };
         let Table { plan, columns: present } = self.rows_of(&relation)?;
+        self.columns.owners.add(&relation, &present);
         let (mut columns, mut absent) = (Vec::new(), Vec::new());
         for BoundColumn { name, current, used } in &source.columns {
             let wanted = if as_of.is_some() { Some(name) } else { current.as_ref() };
