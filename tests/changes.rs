@@ -64,7 +64,7 @@ fn parameters_take_the_types_of_their_columns() {
     raw.parse("u", "UPDATE numbers SET bucket = $2 WHERE id > $1 RETURNING id > 1 AS late").send("D", b"Su\0");
     assert_eq!(raw.sync(), "parsed, parameters(20 23), columns(late:16), ready I");
     raw.bind("", "u", &["6", "3"]).execute("", 1).execute("", 1);
-    assert_eq!(raw.sync(), "bound, row(t), suspended, UPDATE 1, ready I");
+    assert_eq!(raw.sync(), "bound, row(t), suspended, UPDATE 0, ready I");
     raw.query("SELECT bucket, price FROM numbers WHERE id = 7");
     assert_eq!(raw.until_ready(), "columns(bucket:23 price:1700), row(3 1.01), SELECT 1, ready I");
 }

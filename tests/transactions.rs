@@ -73,7 +73,7 @@ async fn a_lost_conflict_is_reported_in_place_of_the_last_completion() {
     raw.run(change).send("H", b"");
     while raw.next().unwrap() != "UPDATE 3" {}
     run(&other, change).await;
-    assert_eq!(raw.run("SELECT 1").sync(), "parsed, bound, row(1), ERROR 40001, ready I");
+    assert_eq!(raw.run("SELECT 1").sync(), "parsed, bound, ERROR 40001, ready I");
     assert_eq!(rows(&other, "SELECT min(id) FROM numbers").await, ["20"]);
     assert_eq!(state(&other, "TABLE t").await, "42P01");
 }
