@@ -48,13 +48,13 @@ impl<'a> Binder<'a> {
     /// GROUP BY ALL groups by each item that reads the input and calls no aggregate or window function.
     fn all_keys(&mut self, items: &mut [Item<'a>]) -> Result<()> {
         self.level().clause = Clause::Input("GROUP BY");
-        for index in 0..items.len() {
+        for item in items {
             let is_key = self.on_trial(|binder| {
                 let before = binder.level().references.len();
-                binder.item(&items[index]).map(|_| binder.level().references.len() > before)
+                binder.item(item).map(|_| binder.level().references.len() > before)
             });
             match is_key {
-                Ok(true) => _ = self.item_key(&mut items[index])?,
+                Ok(true) => _ = self.item_key(item)?,
                 Err(error) if ![SqlState::GROUPING_ERROR, SqlState::WINDOWING_ERROR].contains(&error.state) => {
                     return Err(error);
                 }

@@ -148,7 +148,7 @@ fn no_clause_is_ignored() {
         0A000 collation "de_DE" is not supported
         SELECT »sum(DISTINCT a) OVER () FROM t
         0A000 DISTINCT in a window function is not supported
-        DELETE FROM t WHERE CURRENT OF c
+        DELETE FROM t »WHERE CURRENT OF c
         0A000 WHERE CURRENT OF is not supported
         "#,
     );
