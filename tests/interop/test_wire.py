@@ -48,7 +48,8 @@ def test_parameters_take_the_same_types(alike):
         SELECT $1, $2::int, $3 || 'a', $4 + 1, 1.5 * $5, NOT $6
         SELECT 1 FROM t WHERE i = $1 AND s = $2 AND b > $3 AND n < $4 AND f = $5 AND v = $6 AND c = $7 AND x = $8
         SELECT 1 FROM t WHERE d = $1 AND at < $2 AND z > $3 AND span = $4 AND u = $5 AND j = $6 AND y = $7 AND a = $8
-        SELECT 1 FROM t WHERE s IN ($1, $2) AND s IN ($3, 9) AND v IN ($4, $5) AND v IN ($6) AND $7 IN (i, b)
+        SELECT 1 FROM t WHERE s IN ($1, $2) AND s IN ($3, 9) AND v IN ($4, $5) AND v IN ($6)
+        SELECT 1 FROM t WHERE $1 IN (i, b)
         SELECT 1 FROM t WHERE i = ANY($1) AND v = ANY($2) AND $3 = ANY(a) AND x LIKE ANY($4) AND n <> ALL($5)
         SELECT 1 FROM t WHERE d BETWEEN $1 AND $2 AND $3 BETWEEN i AND b
         SELECT 1 FROM t WHERE x LIKE $1 AND v ILIKE $2 AND x ~ $3 AND c LIKE $4 ESCAPE $5 AND x SIMILAR TO $6

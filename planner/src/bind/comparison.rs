@@ -141,7 +141,10 @@ impl<'a> Binder<'a> {
         }
         let mut within = |from: usize, to: usize| {
             let sides = [(CompareOp::GreaterEq, from), (CompareOp::LessEq, to)];
-            let terms = sides.map(|(op, bound)| self.compare_rows(op, value.clone(), bounds[bound].clone()));
+            let terms = sides.map(|(op, bound)| {
+                let value = value.iter().map(|field| self.parameters.update(field.clone())).collect();
+                self.compare_rows(op, value, bounds[bound].clone())
+            });
             terms.into_iter().collect::<Result<Vec<_>>>().map(Expr::and)
         };
         let ranges = if symmetric { vec![within(0, 1), within(1, 0)] } else { vec![within(0, 1)] };

@@ -22,7 +22,6 @@ impl Binder<'_> {
     }
 
     pub(super) fn compare(&mut self, op: CompareOp, left: Expr, right: Expr) -> Result<Expr> {
-        let left = self.parameters.update(left);
         self.typed(self.environment.functions.compare(op, left, right, self.environment.context))
     }
 

@@ -89,14 +89,11 @@ impl Decoder {
         let outcome = self.read_rows(&data, is_last).map_err(|error| error.context(self.place()));
         self.end_batch();
         match outcome {
+            Ok(_) if is_last => self.count_skipped(),
             Ok(read) => drop(data.drain(..read)),
             Err(error) => self.decoded.batches.push(Err(error)),
         }
         self.pending = data;
-        if is_last && self.rows_skipped > 0 && self.options.verbosity != Verbosity::Silent {
-            let rows = if self.rows_skipped == 1 { "row was" } else { "rows were" };
-            self.notice(format!("{} {rows} skipped due to data type incompatibility", self.rows_skipped));
-        }
         std::mem::take(&mut self.decoded)
     }
 
@@ -249,6 +246,13 @@ impl Decoder {
             let columns = std::mem::replace(&mut self.columns, builders(&self.input));
             let columns = columns.into_iter().map(|column| column.finish().into()).collect();
             self.decoded.batches.push(Ok(Batch::new(columns, len)));
+        }
+    }
+
+    fn count_skipped(&mut self) {
+        if self.rows_skipped > 0 && self.options.verbosity != Verbosity::Silent {
+            let rows = if self.rows_skipped == 1 { "row was" } else { "rows were" };
+            self.notice(format!("{} {rows} skipped due to data type incompatibility", self.rows_skipped));
         }
     }
 
