@@ -7,6 +7,8 @@ use crate::logical::JoinKind;
 
 /// The least share of rows that an anti join is taken to keep: whoever asks expects some.
 const UNMATCHED: f64 = 0.1;
+/// The share of a range below which it is a mere stretch.
+const NARROW: f64 = 0.25;
 
 /// A comparison between the two sides of a join.
 #[derive(Clone, Copy)]
@@ -24,7 +26,7 @@ impl Estimate {
         all.columns.extend(right.columns.clone());
         let passing = all.residual_selectivity(residual);
         let not_null: f64 = pairs.iter().map(|(a, b)| (1.0 - a.null_share) * (1.0 - b.null_share)).product();
-        let matches = all.rows / combined_domain(&pairs) * not_null * passing;
+        let matches = all.rows / combined_domain(&pairs, left.rows.max(right.rows)) * not_null * passing;
 
         let matched = |own: &Self, present: f64| present.min(matches / own.rows).min(1.0);
         let present = |side: fn(&(Distribution, Distribution)) -> f64| {
@@ -38,7 +40,10 @@ impl Estimate {
             JoinKind::Mark { .. } => left.clone(),
             JoinKind::Inner => left.clone().sampled(left_matched).beside(right.clone().sampled(right_matched), matches),
             JoinKind::Single => left.clone().beside(right.clone().sealed(), left.rows),
-            JoinKind::Left => left.clone().beside(right.clone().sealed(), matches + left.rows * (1.0 - left_matched)),
+            JoinKind::Left => {
+                let padded = left.rows * (1.0 - left_matched);
+                left.clone().beside(right.clone().sealed().padded(padded / (matches + padded)), matches + padded)
+            }
             JoinKind::Full => all.sealed().with_rows(matches.max(left.rows).max(right.rows)),
         };
         if matches!(kind, JoinKind::Inner | JoinKind::Semi) {
@@ -70,7 +75,28 @@ impl Estimate {
         let pairs = (0..residual.len()).flat_map(|first| (0..residual.len()).map(move |second| (first, second)));
         let (used, share) = pairs.take(64).find_map(band).unwrap_or(([usize::MAX; 2], 1.0));
         let others = residual.iter().enumerate().filter(|(index, _)| !used.contains(index));
-        others.map(|(_, conjunct)| self.selectivity(conjunct)).product::<f64>() * share
+        // What an OR of ANDs asks of either side alone has been asked of it already.
+        let is_split = |it: &Expr| it.kind == ExprKind::Or && it.args.iter().all(|term| term.kind == ExprKind::And);
+        others.map(|(_, it)| self.selectivity(it).powf(if is_split(it) { 0.4 } else { 1.0 })).product::<f64>() * share
+    }
+
+    /// With NULLs in a further `share` of the rows.
+    fn padded(mut self, share: f64) -> Self {
+        self.columns.values_mut().for_each(|column| column.null_share += (1.0 - column.null_share) * share.max(0.0));
+        self
+    }
+
+    /// A key that meets only a stretch of its range, as a calendar's does, takes a stretch of its table with it.
+    /// Columns with many values, such as the week, are taken to go in step with it.
+    fn keep_stretch(&mut self, key: &Distribution, other: &Distribution) {
+        const MANY_VALUES: f64 = 100.0;
+        let Some(share) = share_in_overlap(key, other).filter(|&share| share < NARROW && key.source.is_some()) else {
+            return;
+        };
+        for column in self.columns.values_mut().filter(|it| it.source == key.source && it.domain > MANY_VALUES) {
+            column.domain = (column.domain * share).max(1.0);
+            (column.distinct, column.is_stretch, column.sampled) = (column.distinct.min(column.domain), true, None);
+        }
     }
 
     fn beside(mut self, other: Self, rows: f64) -> Self {
@@ -87,13 +113,15 @@ impl Estimate {
     /// Leaves both columns of a key with only the values that they share.
     fn equate(&mut self, key: &Key, left: &Distribution, right: &Distribution) {
         let domain = left.domain.min(right.domain);
+        self.keep_stretch(left, right);
+        self.keep_stretch(right, left);
         let range = overlap(left, right).or(left.range).or(right.range);
         let distinct =
             (left.distinct * right.distinct / shared_domain(left, right)).min(domain).min(self.rows).max(1.0);
         for id in [key.left, key.right].into_iter().filter_map(Expr::as_column) {
             if let Some(column) = self.columns.get_mut(&id) {
                 (column.domain, column.distinct, column.null_share) = (domain, distinct, 0.0);
-                (column.range, column.sampled) = (range, None);
+                (column.range, column.sampled, column.is_stretch) = (range, None, left.is_stretch && right.is_stretch);
             }
         }
     }
@@ -112,15 +140,26 @@ fn overlap(a: &Distribution, b: &Distribution) -> Option<(f64, f64)> {
     a.range.zip(b.range).map(|(a, b)| (a.0.max(b.0), a.1.min(b.1))).filter(|(low, high)| low <= high)
 }
 
-/// For keys that fill their ranges, such as dates, of which one side may span years and the other a month.
-fn domain_in_overlap(a: &Distribution, b: &Distribution) -> Option<f64> {
+/// The share of a column's values that lie in the range of another, if it fills its own range.
+fn share_in_overlap(column: &Distribution, other: &Distribution) -> Option<f64> {
     /// A range with fewer of its values than this in use may be stretched by outliers.
     const LEAST_DENSITY: f64 = 0.125;
     let width = |(low, high): (f64, f64)| high - low + 1.0;
-    let shared = a.range.and(b.range).map(|_| overlap(a, b).map_or(1.0, width))?;
-    let share =
-        |it: &Distribution| it.range.map(width).filter(|&own| it.domain >= own * LEAST_DENSITY).map(|own| shared / own);
-    let (a_share, b_share) = (share(a)?.min(1.0), share(b)?.min(1.0));
+    let own = other.range.and(column.range).map(width).filter(|&own| column.domain >= own * LEAST_DENSITY)?;
+    (!column.is_stretch && !other.is_stretch).then(|| (overlap(column, other).map_or(1.0, width) / own).min(1.0))
+}
+
+/// For keys such as dates, of which one side may span centuries and the other a few years.
+fn domain_in_overlap(a: &Distribution, b: &Distribution) -> Option<f64> {
+    let (a_share, b_share) = (share_in_overlap(a, b), share_in_overlap(b, a));
+    // Whoever picks a few days from a calendar picks them where there is data.
+    for (picked, share, data) in [(a, a_share, b), (b, b_share, a)] {
+        let is_within = data.is_stretch || share.is_some_and(|share| share < NARROW);
+        if is_within && picked.distinct <= data.domain && picked.domain > data.domain {
+            return Some(data.domain);
+        }
+    }
+    let (a_share, b_share) = (a_share?, b_share?);
     Some((a.domain * a_share).max(b.domain * b_share).max(1.0) / (a_share * b_share))
 }
 
@@ -136,7 +175,8 @@ fn larger_domain(a: &Distribution, b: &Distribution) -> f64 {
 
 /// How many values a key of several columns draws on. Columns that join the same two tables are taken to be a key of
 /// the smaller table, and so to have no more combinations than it has rows, unless it lacks values that the larger has.
-fn combined_domain(pairs: &[(Distribution, Distribution)]) -> f64 {
+/// Nor are there more than the `rows` of the larger side or table.
+fn combined_domain(pairs: &[(Distribution, Distribution)], rows: f64) -> f64 {
     let sources = |(left, right): &(Distribution, Distribution)| left.source.zip(right.source);
     let mut combined = 1.0;
     for (index, pair) in pairs.iter().enumerate() {
@@ -156,5 +196,6 @@ fn combined_domain(pairs: &[(Distribution, Distribution)]) -> f64 {
             combined *= domains.product::<f64>().min(rows).max(largest);
         }
     }
-    combined
+    let tables = pairs.iter().flat_map(|(left, right)| [left.source, right.source]).flatten().map(|source| source.rows);
+    if pairs.len() > 1 { combined.min(tables.fold(rows, f64::max)) } else { combined }
 }

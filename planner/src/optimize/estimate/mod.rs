@@ -36,6 +36,8 @@ pub(super) struct Distribution {
     pub is_measured: bool,
     pub null_share: f64,
     pub range: Option<(f64, f64)>,
+    /// Whether the values are a stretch of the range, at a place that is not known.
+    is_stretch: bool,
     pub source: Option<Source>,
     /// For a join key: the values that it had in those rows of its table's sample that passed the scan.
     sampled: Option<Rc<Sampled>>,
@@ -62,6 +64,7 @@ impl Distribution {
             is_measured: false,
             null_share: 0.0,
             range: None,
+            is_stretch: false,
             source: None,
             sampled: None,
             is_filterable: false,

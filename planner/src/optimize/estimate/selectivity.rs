@@ -62,6 +62,7 @@ impl Estimate {
             ExprKind::IsNull => self.distribution(&condition.args[0]).null_share.max(NULLS),
             ExprKind::InList(values) => one_of(&self.distribution(&condition.args[0]), values.len()),
             ExprKind::Compare(op) => match compared_with_literal(condition) {
+                Some((subject, op, _)) if subject.kind == ExprKind::Case && is_ordering(op) => INEQUALITY,
                 Some((subject, op, value)) => against_constant(&self.distribution(subject), op, value),
                 None => between(&self.distribution(&condition.args[0]), *op, &self.distribution(&condition.args[1])),
             },
@@ -72,6 +73,10 @@ impl Estimate {
         };
         share.clamp(0.0, 1.0)
     }
+}
+
+fn is_ordering(op: CompareOp) -> bool {
+    matches!(op, CompareOp::Less | CompareOp::LessEq | CompareOp::Greater | CompareOp::GreaterEq)
 }
 
 fn one_of(column: &Distribution, values: usize) -> f64 {
@@ -105,7 +110,7 @@ fn between(left: &Distribution, op: CompareOp, right: &Distribution) -> f64 {
 
 /// The part of the column's range that passes an inequality.
 fn clip(column: &Distribution, op: CompareOp, value: &Expr) -> Option<(f64, f64)> {
-    let (min, max) = column.range?;
+    let (min, max) = column.range.filter(|_| !column.is_stretch)?;
     let bound = position(value.as_literal()?, &value.ty)?;
     match op {
         CompareOp::Less => Some((min, max.min(bound - step(value)))),

@@ -18,6 +18,7 @@ pub(super) type Relations = u128;
 pub(super) struct Graph<'a> {
     pub relations: Vec<Relation<'a>>,
     pub may_swap_sides: bool,
+    pub may_filter: bool,
     /// Whether joins may search by their inequalities.
     pub may_search: bool,
     owners: FxHashMap<ColumnId, Relations>,
@@ -86,6 +87,7 @@ impl<'a> Graph<'a> {
         let mut graph = Self {
             relations: Vec::new(),
             may_swap_sides: true,
+            may_filter: true,
             may_search: true,
             owners: FxHashMap::default(),
             classes: Vec::new(),

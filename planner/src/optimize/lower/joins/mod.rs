@@ -9,7 +9,7 @@ use tarn_expr::{CompareOp, Expr};
 
 use self::graph::{Graph, Step};
 use self::tree::{Filter, Shape, Tree};
-use super::{BUILD_SIDE, JOIN_ORDER, Lowered, Lowering, RANGE_JOIN};
+use super::{BUILD_SIDE, JOIN_FILTERS, JOIN_ORDER, Lowered, Lowering, RANGE_JOIN};
 use crate::logical::{self, Plan};
 use crate::optimize::estimate::Key;
 use crate::optimize::scalar::ColumnSet;
@@ -28,6 +28,7 @@ pub(super) fn starts_region(plan: &Plan) -> bool {
 pub(super) fn lower(lowering: &mut Lowering, plan: &Plan, needed: &ColumnSet) -> Lowered {
     let mut graph = Graph::new(plan, lowering.optimizer.is_enabled(JOIN_ORDER));
     graph.may_swap_sides = lowering.optimizer.is_enabled(BUILD_SIDE);
+    graph.may_filter = lowering.optimizer.is_enabled(JOIN_FILTERS);
     graph.may_search = lowering.optimizer.is_enabled(RANGE_JOIN);
     let read: ColumnSet = needed.iter().copied().chain(graph.columns_read()).collect();
     let (mut nodes, mut leaves) = (Vec::new(), Vec::new());

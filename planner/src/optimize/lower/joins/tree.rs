@@ -139,6 +139,7 @@ impl Join {
 
     fn senders(&self, graph: &Graph, step: &Step) -> Vec<Sender> {
         let drops_unmatched_probes = match step.kind {
+            _ if !graph.may_filter => false,
             JoinKind::Inner | JoinKind::Semi => true,
             JoinKind::Full => false,
             _ => self.builds_left,
