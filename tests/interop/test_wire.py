@@ -50,6 +50,7 @@ def test_parameters_take_the_same_types(alike):
         SELECT 1 FROM t WHERE d = $1 AND at < $2 AND z > $3 AND span = $4 AND u = $5 AND j = $6 AND y = $7 AND a = $8
         SELECT 1 FROM t WHERE s IN ($1, $2) AND s IN ($3, 9) AND v IN ($4, $5) AND v IN ($6)
         SELECT 1 FROM t WHERE $1 IN (i, b)
+        SELECT 1 FROM t WHERE n IN ($1, $2, i) AND c NOT IN ($3, $4) AND $5 IN ($6, $7) AND i IN ($8, b)
         SELECT 1 FROM t WHERE i = ANY($1) AND v = ANY($2) AND $3 = ANY(a) AND x LIKE ANY($4) AND n <> ALL($5)
         SELECT 1 FROM t WHERE d BETWEEN $1 AND $2 AND $3 BETWEEN i AND b
         SELECT 1 FROM t WHERE x LIKE $1 AND v ILIKE $2 AND x ~ $3 AND c LIKE $4 ESCAPE $5 AND x SIMILAR TO $6

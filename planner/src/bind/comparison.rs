@@ -155,7 +155,10 @@ impl<'a> Binder<'a> {
     pub(super) fn in_list(&mut self, ast: &'a ast::Expr, list: &'a [ast::Expr]) -> Result<Expr> {
         let by_fields = by_fields(ast, list);
         let value = self.operand(ast, by_fields)?;
-        let items = list.iter().map(|item| self.operand(item, by_fields)).collect::<Result<Vec<_>>>()?;
+        let mut items = list.iter().map(|item| self.operand(item, by_fields)).collect::<Result<Vec<_>>>()?;
+        if !by_fields {
+            self.type_listed_parameters(&value[0], items.iter_mut().flatten())?;
+        }
         if !by_fields
             && items.len() > 1
             && let Some(test) = self.constant_list(&value[0], items.iter().flatten())
@@ -168,6 +171,22 @@ impl<'a> Binder<'a> {
             self.compare_rows(CompareOp::Eq, value.clone(), item).map_err(|e| self.blame(e, &[ast, written], &place))
         });
         equalities.collect::<Result<Vec<_>>>().map(Expr::or)
+    }
+
+    /// Parameters of unknown type take the type common to the value and the items that read no column, if those are
+    /// several and have one.
+    fn type_listed_parameters<'e>(&mut self, value: &Expr, items: impl Iterator<Item = &'e mut Expr>) -> Result<()> {
+        let is_untyped = |item: &Expr| item.ty == Type::Unknown && matches!(item.kind, ExprKind::Parameter(_));
+        let fixed: Vec<_> = items.filter(|item| item.columns().next().is_none()).collect();
+        if fixed.len() < 2 || !fixed.iter().any(|item| is_untyped(item)) {
+            return Ok(());
+        }
+        let all: Vec<_> = std::iter::once(value.clone()).chain(fixed.iter().map(|item| Expr::clone(item))).collect();
+        let Ok(ty) = self.environment.functions.common_type("IN", &all) else { return Ok(()) };
+        for item in fixed.into_iter().filter(|item| is_untyped(item)) {
+            *item = self.cast(item.clone(), &ty, Coercion::Implicit)?;
+        }
+        Ok(())
     }
 
     /// The test against a set of values, if all items are constants with a common type. Otherwise they are compared one
