@@ -19,6 +19,9 @@ pub trait Computed: Send + Sync {
     /// How many of the columns `*` stands for. The others are system columns.
     fn listed_columns(&self) -> usize;
 
+    /// Whether it is known, at no cost, to have no rows.
+    fn is_empty(&self) -> bool;
+
     /// A measure of what [`Self::rows`] would cost. Scans are computed cheapest first, and each narrows the others.
     fn effort(&self, demand: &Demand) -> usize;
 

@@ -22,6 +22,7 @@ use crate::{Environment, Table, physical};
 
 /// The logical rewrites, in order. Some run again once others have made new work for them.
 const PASSES: &[Pass] = &[
+    rules::remove_trivial::EMPTY_TABLES,
     rules::fold_constants::PASS,
     rules::unwrap_casts::PASS,
     rules::simplify_booleans::PASS,

@@ -43,8 +43,9 @@ fn name_parts(text: &str) -> Result<Vec<Identifier>> {
 
 impl Objects {
     /// The schemas in which a relation without one is looked for, whether or not they exist.
-    fn path(&self) -> Result<Vec<String>> {
-        Ok([vec![PG_CATALOG.name.to_owned()], self.lake()?.search_path()].concat())
+    fn path(&self) -> Result<&[String]> {
+        let lake = self.lake()?;
+        Ok(self.path.get_or_init(|| [vec![PG_CATALOG.name.to_owned()], lake.search_path()].concat()))
     }
 
     /// The relation that a name means in exactly this case.
@@ -156,7 +157,10 @@ impl SystemCatalog for Objects {
 
     fn is_visible(&self, relation: Oid) -> Result<Option<bool>> {
         let Some(class) = self.class(relation)? else { return Ok(None) };
-        Ok(Some(self.resolve(None, &class.name)? == Some(relation)))
+        let path = self.path()?;
+        let Some(place) = path.iter().position(|schema| *schema == class.schema) else { return Ok(Some(false)) };
+        let hiding = path[..place].iter().find_map(|schema| self.named(schema, &class.name).transpose());
+        Ok(Some(hiding.transpose()?.is_none()))
     }
 
     fn search_path(&self, implicit: bool) -> Result<Vec<String>> {

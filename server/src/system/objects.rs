@@ -73,6 +73,7 @@ pub struct Objects {
     lake: OnceLock<Result<Transaction>>,
     listing: OnceLock<Result<Listing>>,
     keys: OnceLock<Vec<(Oid, KeyHandle)>>,
+    pub(super) path: OnceLock<Vec<String>>,
     /// The constraints that have been given OIDs.
     pub(super) derived: Mutex<HashMap<Oid, Derived>>,
 }
@@ -85,8 +86,8 @@ impl fmt::Debug for Objects {
 
 impl Objects {
     pub fn new(work: Work, session: Arc<Link>) -> Arc<Self> {
-        let (lake, listing, keys) = Default::default();
-        Arc::new(Self { work, session, lake, listing, keys, derived: Mutex::default() })
+        let (lake, listing, keys, path) = Default::default();
+        Arc::new(Self { work, session, lake, listing, keys, path, derived: Mutex::default() })
     }
 
     pub fn lake(&self) -> Result<&Transaction> {
@@ -126,12 +127,12 @@ impl Objects {
 
     /// The OID of the relation with exactly this name.
     pub fn named(&self, schema: &str, name: &str) -> Result<Option<Oid>> {
+        if [PG_CATALOG.name, STANDARD_SCHEMA.name].contains(&schema) {
+            return Ok(Declared::named(schema, name).map(|relation| relation.oid));
+        }
         if let Some(Ok(Listing { classes, .. })) = self.listing.get() {
             let found = classes.binary_search_by(|class| class.place().cmp(&(schema, name)));
             return Ok(found.ok().map(|position| classes[position].oid));
-        }
-        if [PG_CATALOG.name, STANDARD_SCHEMA.name].contains(&schema) {
-            return Ok(Declared::named(schema, name).map(|relation| relation.oid));
         }
         Ok(self.lake()?.relation_named(schema, name)?.map(|entry| entry.oid))
     }

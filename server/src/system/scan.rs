@@ -42,6 +42,10 @@ impl Computed for Rows {
         self.relation.definition.columns.len()
     }
 
+    fn is_empty(&self) -> bool {
+        self.provider.is_none()
+    }
+
     fn effort(&self, demand: &Demand) -> usize {
         let Some(provider) = self.provider else { return 0 };
         let Some(key) = provider.key else { return 1 };

@@ -3,18 +3,31 @@
 
 use std::sync::Arc;
 
+use crate::Source;
 use crate::logical::{JoinKind, Plan};
 use crate::optimize::scalar::{flatten, is_false_or_null};
-use crate::optimize::{Pass, Rewrite};
+use crate::optimize::{Optimizer, Pass, Rewrite, bottom_up};
 
 pub const PASS: Pass = Pass::new("remove_trivial", Rewrite::Node(|_, plan| apply(plan)));
 
+/// Runs first, since much of what clients ask of the catalogs is about tables that are empty, and then needs no plan.
+pub const EMPTY_TABLES: Pass = Pass::new("remove_trivial", Rewrite::Plan(without_empty_tables));
+
+fn without_empty_tables(_: &mut Optimizer, plan: &Arc<Plan>) -> Arc<Plan> {
+    let is_empty_table = |node: &Plan| matches!(node, Plan::Scan { table, .. } if matches!(&table.source, Source::Computed(rows) if rows.is_empty()));
+    if !plan.walk().any(is_empty_table) {
+        return Arc::clone(plan);
+    }
+    bottom_up(plan, &mut |node| (is_empty_table(node) || gives_no_rows(node)).then(|| no_rows(node)))
+}
+
+fn no_rows(plan: &Plan) -> Arc<Plan> {
+    Arc::new(Plan::Values { columns: plan.columns().into_iter().cloned().collect(), rows: Vec::new() })
+}
+
 fn apply(plan: &Plan) -> Option<Arc<Plan>> {
     if gives_no_rows(plan) {
-        return Some(Arc::new(Plan::Values {
-            columns: plan.columns().into_iter().cloned().collect(),
-            rows: Vec::new(),
-        }));
+        return Some(no_rows(plan));
     }
     Some(match plan {
         Plan::Scan { table, columns, filters } => {
@@ -45,6 +58,8 @@ fn gives_no_rows(plan: &Plan) -> bool {
         | Plan::Sort { input, .. }
         | Plan::Window { input, .. }
         | Plan::Unnest { input, .. } => is_empty(input),
+        Plan::Aggregate { input, keys, .. } => !keys.is_empty() && is_empty(input),
+        Plan::Append { inputs, .. } => inputs.iter().all(|(input, _)| is_empty(input)),
         _ => false,
     }
 }
