@@ -117,7 +117,7 @@ async fn adaptive_steps_change_no_answer() {
         (
             "first_rows",
             "SELECT count(*), sum(id) FROM (SELECT id, rank() OVER (PARTITION BY label ORDER BY bucket DESC) AS place \
-             FROM numbers) t WHERE place = 1"
+             FROM numbers) t WHERE place <= 3"
                 .to_owned(),
         ),
         (

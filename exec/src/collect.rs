@@ -80,8 +80,8 @@ impl Rows {
         downstream: &Downstream,
     ) -> Result<()> {
         let downstream = project(query, &inputs(&self.exprs), exprs, downstream);
-        // Each piece is some rows of one batch.
-        let (mut morsels, mut room): (Vec<Vec<(usize, usize, usize)>>, usize) = (Vec::new(), 0);
+        // Each piece of a morsel is a batch's index, and the start and length of some of its rows.
+        let (mut morsels, mut room) = (Vec::<Vec<_>>::new(), 0_usize);
         for (index, batch) in self.batches.iter().enumerate() {
             for start in (0..batch.len).step_by(morsel_rows) {
                 let len = morsel_rows.min(batch.len - start);

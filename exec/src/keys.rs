@@ -1,6 +1,10 @@
 //! Keys of joins and groups: their form, their range and their hashes.
 
-use tarn_types::{Flat, Physical, Strings, Type, Values, Vector, gather, key};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use tarn_types::{Dictionary, Flat, Physical, Strings, Type, Values, Vector, gather, key};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Runs `$body` with `$slots` bound to the slots of a flat vector of integers of up to 64 bits, or else gives `$other`.
@@ -93,14 +97,38 @@ pub struct Hasher {
     seed: u64,
     /// Whether the columns fit one word together.
     packs: bool,
-    memos: Vec<Memo>,
+    known: DictionaryWords,
+    /// For each column, the id and the words of its latest dictionary.
+    latest: Vec<Option<(u64, Arc<[u64]>)>>,
 }
 
+/// The words of dictionaries' entries, for hashers with one seed to share. A dictionary's are worked out once as many
+/// rows have used it as it has entries.
 #[derive(Clone, Default)]
-struct Memo {
-    dictionary_id: u64,
-    rows_seen: usize,
-    words: Vec<u64>,
+pub struct DictionaryWords(Arc<Mutex<FxHashMap<u64, Usage>>>);
+
+enum Usage {
+    Rows(usize),
+    Words(Arc<[u64]>),
+}
+
+impl DictionaryWords {
+    fn of(&self, dictionary: &Dictionary, rows: usize, seed: u64) -> Option<Arc<[u64]>> {
+        /// Each row group of a table has dictionaries of its own.
+        const MOST_DICTIONARIES: usize = 256;
+        let mut known = self.0.lock();
+        if known.len() > MOST_DICTIONARIES {
+            known.clear();
+        }
+        let usage = known.entry(dictionary.id()).or_insert(Usage::Rows(0));
+        if let Usage::Rows(seen) = usage {
+            *seen += rows;
+            if *seen >= dictionary.values().len() {
+                *usage = Usage::Words(words(dictionary.values(), seed).into());
+            }
+        }
+        if let Usage::Words(words) = usage { Some(Arc::clone(words)) } else { None }
+    }
 }
 
 fn bits(physical: Physical) -> u32 {
@@ -115,7 +143,12 @@ fn bits(physical: Physical) -> u32 {
 impl Hasher {
     pub fn new(forms: &[KeyForm], seed: u64) -> Self {
         let packs = forms.iter().map(|form| bits(form.physical)).sum::<u32>() <= 64;
-        Self { seed: mix(seed), packs, memos: vec![Memo::default(); forms.len()] }
+        Self { seed: mix(seed), packs, known: DictionaryWords::default(), latest: vec![None; forms.len()] }
+    }
+
+    /// A hasher with the seed 0, which shares its work on dictionaries.
+    pub fn sharing(forms: &[KeyForm], known: &DictionaryWords) -> Self {
+        Self { known: known.clone(), ..Self::new(forms, 0) }
     }
 
     /// Whether rows without NULLs that have equal hashes are sure to be equal.
@@ -125,8 +158,8 @@ impl Hasher {
 
     pub fn hash(&mut self, keys: &[Vector], len: usize) -> Vec<u64> {
         let mut hashes: Option<Vec<u64>> = None;
-        for (key, memo) in keys.iter().zip(&mut self.memos) {
-            let words = memo.words(key, self.seed);
+        for (column, key) in keys.iter().enumerate() {
+            let words = self.words(column, key);
             let Some(hashes) = &mut hashes else {
                 hashes = Some(words);
                 continue;
@@ -142,22 +175,17 @@ impl Hasher {
         hashes.iter_mut().for_each(|hash| *hash = mix(*hash));
         hashes
     }
-}
 
-impl Memo {
-    fn words(&mut self, key: &Vector, seed: u64) -> Vec<u64> {
+    fn words(&mut self, column: usize, key: &Vector) -> Vec<u64> {
         match key {
-            Vector::Flat(flat) => words(flat, seed),
-            Vector::Constant { value, len } => vec![words(value, seed)[0]; *len],
+            Vector::Flat(flat) => words(flat, self.seed),
+            Vector::Constant { value, len } => vec![words(value, self.seed)[0]; *len],
             Vector::Dictionary { codes, dictionary } => {
-                if self.dictionary_id != dictionary.id() {
-                    *self = Self { dictionary_id: dictionary.id(), ..Self::default() };
+                let latest = &mut self.latest[column];
+                if latest.as_ref().is_none_or(|(id, _)| *id != dictionary.id()) {
+                    *latest = self.known.of(dictionary, codes.len(), self.seed).map(|words| (dictionary.id(), words));
                 }
-                self.rows_seen += codes.len();
-                if self.words.is_empty() && self.rows_seen >= dictionary.values().len() {
-                    self.words = words(dictionary.values(), seed);
-                }
-                if self.words.is_empty() { words(&key.flat(), seed) } else { gather(&self.words, codes) }
+                latest.as_ref().map_or_else(|| words(&key.flat(), self.seed), |(_, words)| gather(words, codes))
             }
         }
     }

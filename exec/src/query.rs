@@ -12,6 +12,7 @@ use tarn_types::Result;
 use crate::collect::Rows;
 use crate::feed::Feed;
 use crate::join::JoinFilter;
+use crate::keys::DictionaryWords;
 use crate::memory::{Account, Pool};
 use crate::profile::{Meter, Profile};
 use crate::scheduler::Scheduler;
@@ -70,6 +71,7 @@ pub struct Query {
     pub shared: Arc<Mutex<FxHashMap<SharedId, Arc<Rows>>>>,
     /// Present until the plan reads it.
     pub feed: Arc<Mutex<Option<Feed>>>,
+    pub words: DictionaryWords,
     pub profile: Profile,
 }
 
@@ -84,6 +86,7 @@ impl Query {
             join_filters: Arc::default(),
             shared: Arc::default(),
             feed: Arc::default(),
+            words: DictionaryWords::default(),
             profile: Profile::default(),
         }
     }

@@ -60,8 +60,8 @@ fn start<'a>(
         Operator::GroupingSets { input, keys, sets, set_number, aggregates } => {
             aggregate::run_sets(query, input, (keys, aggregates), (sets, set_number), wanted, downstream).boxed()
         }
-        Operator::Window { input, partition, order, calls, only_firsts } => {
-            window::run(query, input, (partition, order), (calls, *only_firsts), wanted, downstream).boxed()
+        Operator::Window { input, partition, order, calls, keeps } => {
+            window::run(query, input, (partition, order), (calls, *keeps), wanted, downstream).boxed()
         }
         Operator::Unnest { input, calls, ordinality } => {
             unnest::run(query, input, (calls, ordinality), wanted, downstream).boxed()

@@ -74,7 +74,7 @@ pub async fn recursive(
 ) -> Result<()> {
     const PURPOSE: &str = "a recursive query";
     let forms = || columns.iter().map(|column| KeyForm::new(&column.ty)).collect::<Vec<_>>();
-    let mut seen = distinct.then(|| GroupTable::new(&forms(), query.steps));
+    let mut seen = distinct.then(|| GroupTable::new(&forms(), query.steps, &query.words));
     let (mut memory, mut slice) = (query.pool.reservation(PURPOSE), TimeSlice::start());
     for (input, fed) in inputs[..1].iter().chain(inputs[1..].iter().cycle()) {
         let mut rows = collect::rows(query, input, references(fed), PURPOSE).await?;

@@ -178,10 +178,14 @@ impl Expr {
 
     /// The expression and all below it, parents first.
     pub fn walk(&self) -> impl Iterator<Item = &Self> {
-        let mut pending = vec![self];
+        // A leaf, which most expressions are, needs no stack.
+        let (mut upcoming, mut pending) = (Some(self), Vec::new());
         std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            pending.extend(next.args.iter().rev());
+            let next = upcoming.take().or_else(|| pending.pop())?;
+            if let Some((first, others)) = next.args.split_first() {
+                upcoming = Some(first);
+                pending.extend(others.iter().rev());
+            }
             Some(next)
         })
     }
@@ -193,7 +197,10 @@ impl Expr {
 
     /// Replaces each subtree for which `replace` gives a replacement, outermost first.
     pub fn replace(&self, replace: &mut dyn FnMut(&Self) -> Option<Self>) -> Self {
-        replace(self).unwrap_or_else(|| self.with_args(self.args.iter().map(|arg| arg.replace(replace))))
+        replace(self).unwrap_or_else(|| match self.args.is_empty() {
+            true => self.clone(),
+            false => self.with_args(self.args.iter().map(|arg| arg.replace(replace))),
+        })
     }
 
     pub fn with_args(&self, args: impl IntoIterator<Item = Self>) -> Self {

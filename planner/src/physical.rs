@@ -177,8 +177,8 @@ pub enum Operator {
         partition: Vec<Expr>,
         order: Vec<SortKey>,
         calls: Vec<(Column, WindowCall)>,
-        /// Only the rows that sort first in their partitions are of use, so any others may be left out.
-        only_firsts: bool,
+        /// Only so many rows of each partition, and those that tie with them, are of use. Any others may be left out.
+        keeps: Option<usize>,
     },
     /// Repeats each input row for each row that the calls give, side by side and padded with NULLs to the longest.
     /// Each call comes with a column for each of its fields. `ordinality`, an `int8`, numbers a row's repeats from 1.

@@ -1,25 +1,12 @@
 //! Numbers the distinct keys that it is shown, in the cheapest way that each batch allows.
 
-use tarn_types::{BATCH_ROWS, Flat, FlatBuilder, Vector, gather, key, positions};
+use tarn_types::{BATCH_ROWS, Vector, key, positions};
 
 use super::direct::DirectMap;
+use super::key_column::KeyColumn;
 use super::table::{HashTable, run_numbers, run_starts};
-use crate::keys::{Hasher, Integer, KeyForm, match_integers, mix};
+use crate::keys::{DictionaryWords, Hasher, Integer, KeyForm, match_integers, mix};
 use crate::query::Steps;
-
-struct KeyColumn {
-    form: KeyForm,
-    keys: FlatBuilder,
-    /// The value that each group was first seen with, for a type whose values are not their own keys.
-    values: Option<FlatBuilder>,
-}
-
-impl KeyColumn {
-    fn new(form: &KeyForm) -> Self {
-        let values = (!key::is_own_key(&form.ty)).then(|| FlatBuilder::new(form.ty.physical()));
-        Self { form: form.clone(), keys: FlatBuilder::new(form.physical), values }
-    }
-}
 
 /// How groups are being found.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,8 +31,8 @@ pub struct GroupTable {
 }
 
 impl GroupTable {
-    pub fn new(forms: &[KeyForm], steps: Steps) -> Self {
-        let hasher = Hasher::new(forms, 0);
+    pub fn new(forms: &[KeyForm], steps: Steps, words: &DictionaryWords) -> Self {
+        let hasher = Hasher::sharing(forms, words);
         let (columns, table, direct) =
             (forms.iter().map(KeyColumn::new).collect(), HashTable::default(), DirectMap::default());
         let mut groups = Self { columns, len: 0, mode: Mode::Hashing, steps, exact: false, hasher, table, direct };
@@ -58,11 +45,7 @@ impl GroupTable {
     }
 
     pub fn bytes(&self) -> usize {
-        let columns = self
-            .columns
-            .iter()
-            .map(|column| column.keys.bytes() + column.values.as_ref().map_or(0, FlatBuilder::bytes));
-        columns.sum::<usize>() + self.table.bytes() + self.direct.bytes()
+        self.columns.iter().map(KeyColumn::bytes).sum::<usize>() + self.table.bytes() + self.direct.bytes()
     }
 
     /// Whether the groups are in the order of their one key.
@@ -86,18 +69,14 @@ impl GroupTable {
     }
 
     /// Gives the groups' key values, and starts again with none.
-    pub fn take(&mut self) -> Vec<Flat> {
+    pub fn take(&mut self) -> Vec<Vector> {
         self.len = 0;
         self.mode =
             if self.columns.len() == 1 && self.steps.sorted_grouping { Mode::Ascending(None) } else { Mode::Hashing };
         self.exact = self.hasher.is_exact();
         self.table.clear();
         self.direct.clear();
-        let take = |column: &mut KeyColumn| {
-            let KeyColumn { keys, values, .. } = std::mem::replace(column, KeyColumn::new(&column.form));
-            values.unwrap_or(keys).finish()
-        };
-        self.columns.iter_mut().map(take).collect()
+        self.columns.iter_mut().map(KeyColumn::take).collect()
     }
 
     /// The group of each row of `values`, of which there is at least one.
@@ -141,7 +120,7 @@ impl GroupTable {
             Some((starts, last))
         }
         let Vector::Flat(flat) = &keys[0] else { return None };
-        if flat.nulls().is_some() || self.columns[0].values.is_some() {
+        if flat.nulls().is_some() || !key::is_own_key(&self.columns[0].form.ty) {
             return None;
         }
         let (starts, last) = match_integers!(flat, slots => starts(slots, greatest), _ => None)?;
@@ -157,7 +136,7 @@ impl GroupTable {
         self.mode = Mode::Hashing;
         for start in (0..len).step_by(BATCH_ROWS) {
             let count = BATCH_ROWS.min(len - start);
-            let keys = [keys[0].slice(start, count).into()];
+            let keys = [keys[0].slice(start, count)];
             self.hash(&keys, &keys, count);
         }
     }
@@ -176,8 +155,8 @@ impl GroupTable {
         }
         let mut equal = vec![true; hashes.len()];
         let all: Vec<u32> = (0..hashes.len() as u32).collect();
-        for (column, key) in self.columns.iter().zip(keys) {
-            column.keys.mark_distinct(&groups, key.base(), &base_rows(key, &all), &mut equal);
+        for (column, key) in self.columns.iter_mut().zip(keys) {
+            column.mark_distinct(&groups, key, &all, &mut equal);
         }
         if equal.contains(&false) {
             // Different keys share a hash. The newcomers try again, under a hash derived from it.
@@ -191,10 +170,7 @@ impl GroupTable {
 
     fn append(&mut self, keys: &[Vector], values: &[Vector], rows: &[u32]) {
         for ((column, keys), values) in self.columns.iter_mut().zip(keys).zip(values) {
-            column.keys.extend_rows(keys.base(), &base_rows(keys, rows));
-            if let Some(column) = &mut column.values {
-                column.extend_rows(values.base(), &base_rows(values, rows));
-            }
+            column.append(keys, values, rows);
         }
         self.len += rows.len();
     }
@@ -204,26 +180,21 @@ fn take(vectors: &[Vector], rows: &[u32]) -> Vec<Vector> {
     vectors.iter().map(|vector| vector.take(rows)).collect()
 }
 
-/// Where in its base the values of some rows of `vector` are.
-fn base_rows<'a>(vector: &Vector, rows: &'a [u32]) -> std::borrow::Cow<'a, [u32]> {
-    match vector {
-        Vector::Flat(_) => rows.into(),
-        Vector::Constant { .. } => vec![0; rows.len()].into(),
-        Vector::Dictionary { codes, .. } => gather(codes, rows).into(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
 
-    use tarn_types::Type;
     use tarn_types::buffer::NullBuffer;
+    use tarn_types::{Flat, Type};
 
     use super::*;
 
     fn table(types: &[Type]) -> GroupTable {
-        GroupTable::new(&types.iter().map(KeyForm::new).collect::<Vec<_>>(), Steps::without(&[]))
+        GroupTable::new(
+            &types.iter().map(KeyForm::new).collect::<Vec<_>>(),
+            Steps::without(&[]),
+            &DictionaryWords::default(),
+        )
     }
 
     #[test]

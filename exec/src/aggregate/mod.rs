@@ -1,10 +1,11 @@
 //! Grouping and aggregation.
 //!
 //! Each task aggregates into a table small enough for its cache, and sets it aside as a *run* of partial states when it
-//! is full. The runs are then merged, a partition per morsel. Coarser grouping sets merge the finest one's runs.
+//! is full. The runs are then merged, a partition per morsel. A coarser grouping set merges the states of a finer one.
 
 mod direct;
 mod groups;
+mod key_column;
 mod runs;
 mod sink;
 mod stages;
@@ -45,7 +46,7 @@ pub async fn run(
     let aggregation = Aggregation::new(query, keys.iter(), aggregates, &mut exprs, &mut tee);
     run_exprs(query, input, exprs, &Downstream::new(query, Arc::new(tee))).await?;
     let downstream = project(query, &layout(keys.iter(), aggregates), references(wanted), downstream);
-    aggregation.complete(query).await?.finish(&downstream).await
+    aggregation.complete(query).await?.finish(Vec::new(), &downstream).await
 }
 
 pub async fn run_sets(
@@ -60,30 +61,53 @@ pub async fn run_sets(
     let keys_of = |set: &[usize]| set.iter().map(|&key| &keys[key]).collect::<Vec<_>>().into_iter();
     // The states of DISTINCT and ordered aggregates cannot be merged across groups, so each set reads the input.
     let shares_states = !aggregates.iter().any(|(_, call)| stages::needs_stage(call));
-    let mut aggregations: Vec<Aggregation> = match shares_states {
-        true => vec![Aggregation::new(query, keys.iter(), aggregates, &mut exprs, &mut tee)],
-        false => sets
-            .iter()
-            .rev()
-            .map(|set| Aggregation::new(query, keys_of(set), aggregates, &mut exprs, &mut tee))
-            .collect(),
-    };
+    let all: Vec<usize> = (0..keys.len()).collect();
+    let fed = if shares_states { std::slice::from_ref(&all) } else { sets };
+    let aggregations: Vec<_> =
+        fed.iter().map(|set| Aggregation::new(query, keys_of(set), aggregates, &mut exprs, &mut tee)).collect();
     run_exprs(query, input, exprs, &Downstream::new(query, Arc::new(tee))).await?;
 
-    let mut latest = None;
-    for (set, number) in sets.iter().zip(0..) {
-        if let Some(aggregation) = aggregations.pop() {
-            latest = Some(aggregation.complete(query).await?);
-        }
-        let Some(grouping) = &latest else { break };
-        let layout = layout(keys_of(set), aggregates);
+    let destination = |number: usize| {
+        let layout = layout(keys_of(&sets[number]), aggregates);
         let value = |column: &Column| match layout.iter().any(|own| own.id == column.id) {
             true => Expr::column(column),
-            false if column.id == set_number.id => Expr::literal(Value::I32(number), Type::Int4),
+            false if column.id == set_number.id => Expr::literal(Value::I32(number as i32), Type::Int4),
             false => Expr::literal(Value::Null, column.ty.clone()),
         };
-        let downstream = project(query, &layout, wanted.iter().map(value).collect(), downstream);
-        if shares_states { grouping.coarser(set) } else { Arc::clone(grouping) }.finish(&downstream).await?;
+        project(query, &layout, wanted.iter().map(value).collect(), downstream)
+    };
+    if !shares_states {
+        for (number, aggregation) in aggregations.into_iter().enumerate() {
+            aggregation.complete(query).await?.finish(Vec::new(), &destination(number)).await?;
+        }
+        return Ok(());
+    }
+    // The first grouping has all the keys. If no set does, its results go nowhere.
+    let first = usize::from(sets.first() != Some(&all));
+    let members: Vec<&Vec<usize>> = std::iter::repeat_n(&all, first).chain(sets).collect();
+    let sources = sources(&members);
+    let mut groupings = vec![None; members.len()];
+    for aggregation in aggregations {
+        groupings[0] = Some(aggregation.complete(query).await?);
+    }
+    for (index, own) in members.iter().enumerate() {
+        let Some(grouping) = groupings[index].take() else { break };
+        let mut coarser = Vec::new();
+        for next in (1..members.len()).filter(|&next| sources[next] == index) {
+            let places = members[next].iter().filter_map(|key| own.iter().position(|other| other == key));
+            groupings[next] = Some(Arc::clone(&coarser.push_mut(grouping.coarser(places.collect())).grouping));
+        }
+        let nowhere = || Downstream::new(query, Arc::new(Tee::default()));
+        grouping.finish(coarser, &index.checked_sub(first).map_or_else(nowhere, destination)).await?;
     }
     Ok(())
+}
+
+/// For each set, the smallest earlier one that has all its keys, which the first does.
+fn sources(sets: &[&Vec<usize>]) -> Vec<usize> {
+    let source = |(index, set): (usize, &&Vec<usize>)| {
+        let finer = (0..index).filter(|&earlier| set.iter().all(|key| sets[earlier].contains(key)));
+        finer.min_by_key(|&earlier| sets[earlier].len()).unwrap_or(0)
+    };
+    sets.iter().enumerate().map(source).collect()
 }

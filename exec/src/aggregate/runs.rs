@@ -5,7 +5,7 @@ use std::ops::Range;
 use tarn_types::{Batch, Result, Vector};
 
 use super::table::PARTITION_BITS;
-use crate::keys::{Hasher, KeyForm};
+use crate::keys::{DictionaryWords, Hasher, KeyForm};
 use crate::memory::Reservation;
 use crate::query::Query;
 use crate::radix;
@@ -44,13 +44,13 @@ impl Run {
         Self { order: range.map_or(Order::Any, |(min, max)| Order::Ascending(min, max)), rows, _memory: memory }
     }
 
-    pub fn partition(&mut self, forms: &[KeyForm]) {
+    pub fn partition(&mut self, forms: &[KeyForm], words: &DictionaryWords) {
         if matches!(self.order, Order::Partitioned(_)) {
             return;
         }
         let keys: Vec<Vector> =
             forms.iter().zip(&self.rows.columns).map(|(form, values)| form.keys(values.clone())).collect();
-        let hashes = Hasher::new(forms, 0).hash(&keys, self.rows.len);
+        let hashes = Hasher::sharing(forms, words).hash(&keys, self.rows.len);
         let (order, offsets) =
             radix::partition(hashes.iter().map(|hash| (hash >> (64 - PARTITION_BITS)) as usize), PARTITIONS);
         (self.rows, self.order) = (self.rows.take(&order), Order::Partitioned(offsets));
@@ -94,11 +94,11 @@ impl Parts {
             runs.sort_by_key(range);
             return Ok(Self { runs, division: Division::ByRun });
         }
-        let (count, forms) = (runs.len(), forms.to_vec());
+        let (count, forms, words) = (runs.len(), forms.to_vec(), query.words.clone());
         let runs: Vec<_> = runs.into_iter().map(|run| parking_lot::Mutex::new(Some(run))).collect();
         let partition = move |index: usize| {
             runs[index].lock().take().map(|mut run| {
-                run.partition(&forms);
+                run.partition(&forms, &words);
                 run
             })
         };

@@ -23,6 +23,13 @@ pub struct Grouping {
     runs: Mutex<Vec<Run>>,
 }
 
+/// A grouping that is fed with another's states.
+pub struct Coarser {
+    pub grouping: Arc<Grouping>,
+    /// The places of its keys among the other's.
+    keys: Vec<usize>,
+}
+
 /// A table of groups, with each aggregate's states.
 struct States {
     /// With no keys there is no table, and always one group.
@@ -36,7 +43,7 @@ impl States {
         let Grouping { query, forms, calls, .. } = grouping;
         let accumulators = calls.iter().map(|call| (call.function.accumulator)(call, &query.context));
         Ok(Self {
-            groups: (!forms.is_empty()).then(|| GroupTable::new(forms, query.steps)),
+            groups: (!forms.is_empty()).then(|| GroupTable::new(forms, query.steps, &query.words)),
             accumulators: accumulators.collect::<Result<_>>()?,
             memory: query.pool.reservation(PURPOSE),
         })
@@ -60,9 +67,9 @@ impl States {
         let len = self.len();
         let mut all = self.groups.as_mut().map(GroupTable::take).unwrap_or_default();
         for accumulator in &mut self.accumulators {
-            all.extend(columns(accumulator.as_mut())?);
+            all.extend(columns(accumulator.as_mut())?.into_iter().map(Vector::Flat));
         }
-        Ok(Batch::new(all.into_iter().map(Vector::Flat).collect(), len))
+        Ok(Batch::new(all, len))
     }
 }
 
@@ -71,29 +78,63 @@ impl Grouping {
         Arc::new(Self { query: Arc::clone(query), forms, calls, runs: Mutex::default() })
     }
 
-    /// The same aggregates, grouped by only some of the keys.
-    pub fn coarser(&self, keys: &[usize]) -> Arc<Self> {
-        let coarser =
-            Self::new(&self.query, keys.iter().map(|&key| self.forms[key].clone()).collect(), self.calls.clone());
-        let run = |run: &Run| {
-            let mut rows = run.rows.clone();
-            rows.columns.splice(..self.forms.len(), keys.iter().map(|&key| run.rows.columns[key].clone()));
-            Run::new(rows, false, self.query.pool.reservation(PURPOSE))
-        };
-        *coarser.runs.lock() = self.runs.lock().iter().map(run).collect();
-        coarser
+    /// The same aggregates, grouped by only some of the keys, with no rows yet.
+    pub fn coarser(&self, keys: Vec<usize>) -> Coarser {
+        let forms = keys.iter().map(|&key| self.forms[key].clone()).collect();
+        Coarser { grouping: Self::new(&self.query, forms, self.calls.clone()), keys }
     }
 
-    /// Sends the keys and the results of every group `downstream`.
-    pub async fn finish(self: Arc<Self>, downstream: &Downstream) -> Result<()> {
+    /// Sends the keys and the results of every group `downstream`, and their states to each of the `coarser` groupings.
+    pub async fn finish(self: Arc<Self>, coarser: Vec<Coarser>, downstream: &Downstream) -> Result<()> {
         let (query, runs) = (Arc::clone(&self.query), std::mem::take(&mut *self.runs.lock()));
         let parts = Parts::new(&query, &self.forms, runs).await?;
-        downstream
-            .drain_parts(&query, parts.len(), move |part| Ok(Box::new(self.merge(parts.get(part))?.into_slices())))
-            .await
+        let count = parts.len();
+        let results = move |part| {
+            let mut states = self.merge(parts.get(part))?;
+            let rows = states.take(|accumulator| match coarser.is_empty() {
+                true => Ok(vec![accumulator.finish()?]),
+                false => Ok(accumulator.take_state()),
+            })?;
+            let rows = if coarser.is_empty() { rows } else { self.pass_on(rows, &coarser)? };
+            Ok(Box::new(rows.into_slices()) as _)
+        };
+        downstream.drain_parts(&query, count, results).await
     }
 
-    fn merge(&self, part: Part) -> Result<Batch> {
+    /// Gives the finished states of some groups to coarser groupings, and turns them into results.
+    fn pass_on(&self, mut rows: Batch, coarser: &[Coarser]) -> Result<Batch> {
+        let states = rows.columns.split_off(self.forms.len());
+        for Coarser { grouping, keys } in coarser.iter().filter(|_| rows.len > 0) {
+            let columns = keys.iter().map(|&key| &rows.columns[key]).chain(&states).cloned().collect();
+            let mut merged = grouping.merge(Part { slices: vec![Batch::new(columns, rows.len)], ascends: false })?;
+            grouping.set_aside(&mut merged, false)?;
+        }
+        let (groups, mut states): (Vec<u32>, _) = ((0..rows.len as u32).collect(), states.into_iter());
+        for mut accumulator in States::new(self)?.accumulators {
+            let state: Vec<Flat> =
+                states.by_ref().take(accumulator.take_state().len()).map(Vector::into_flat).collect();
+            accumulator.grow(rows.len);
+            accumulator.merge(&groups, &state)?;
+            rows.columns.push(accumulator.finish()?.into());
+        }
+        Ok(rows)
+    }
+
+    /// Makes a run of the states. One that is `full` is partitioned now, while it is in the CPU's cache.
+    fn set_aside(&self, states: &mut States, full: bool) -> Result<()> {
+        let ascends = states.groups.as_ref().is_some_and(GroupTable::is_ascending);
+        let rows = states.take(|accumulator| Ok(accumulator.take_state()))?;
+        let mut memory = self.query.pool.reservation(PURPOSE);
+        memory.grow(rows.bytes())?;
+        let mut run = Run::new(rows, ascends, memory);
+        if full && !ascends {
+            run.partition(&self.forms, &self.query.words);
+        }
+        self.runs.lock().push(run);
+        Ok(())
+    }
+
+    fn merge(&self, part: Part) -> Result<States> {
         let mut states = States::new(self)?;
         let widths: Vec<usize> =
             states.accumulators.iter_mut().map(|accumulator| accumulator.take_state().len()).collect();
@@ -111,7 +152,7 @@ impl Grouping {
                 rest = &rest[width..];
             }
         }
-        states.take(|accumulator| Ok(vec![accumulator.finish()?]))
+        Ok(states)
     }
 }
 
@@ -199,22 +240,8 @@ impl Aggregator {
         Ok(())
     }
 
-    /// Sets the states aside as a run. One that is `full` is partitioned now, while it is in the CPU's cache.
     fn flush(&mut self, full: bool) -> Result<()> {
-        if std::mem::take(&mut self.rows) == 0 {
-            return Ok(());
-        }
-        let grouping = &self.feed.grouping;
-        let ascends = self.states.groups.as_ref().is_some_and(GroupTable::is_ascending);
-        let rows = self.states.take(|accumulator| Ok(accumulator.take_state()))?;
-        let mut memory = grouping.query.pool.reservation(PURPOSE);
-        memory.grow(rows.bytes())?;
-        let mut run = Run::new(rows, ascends, memory);
-        if full && !ascends {
-            run.partition(&grouping.forms);
-        }
-        grouping.runs.lock().push(run);
-        Ok(())
+        if std::mem::take(&mut self.rows) == 0 { Ok(()) } else { self.feed.grouping.set_aside(&mut self.states, full) }
     }
 
     /// Flushes a full table. If it hardly merged any rows, the next few runs do not try.

@@ -122,12 +122,12 @@ impl Aggregation {
             let unsorted = match waiting {
                 Waiting::Unsorted(unsorted) => unsorted,
                 Waiting::Distinct(distinct) if stage.order.is_empty() => {
-                    distinct.finish(&feed).await?;
+                    distinct.finish(Vec::new(), &feed).await?;
                     continue;
                 }
                 Waiting::Distinct(distinct) => {
                     let unsorted = Collector::new(query, PURPOSE);
-                    distinct.finish(&Downstream::new(query, unsorted.clone())).await?;
+                    distinct.finish(Vec::new(), &Downstream::new(query, unsorted.clone())).await?;
                     unsorted
                 }
             };

@@ -11,7 +11,7 @@ use tarn_planner::physical::Node;
 use tarn_types::Result;
 
 pub use buckets::Buckets;
-pub use order::{Key, Order};
+pub use order::{Item, Key, Order};
 
 use crate::collect::{self, Columns};
 use crate::keys::KeyForm;

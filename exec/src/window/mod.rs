@@ -25,7 +25,7 @@ pub async fn run(
     query: &Arc<Query>,
     input: &Node,
     (partition, order): (&[Expr], &[SortKey]),
-    (calls, only_firsts): (&[(Column, WindowCall)], bool),
+    (calls, keeps): (&[(Column, WindowCall)], Option<usize>),
     wanted: &[Column],
     downstream: &Downstream,
 ) -> Result<()> {
@@ -44,8 +44,8 @@ pub async fn run(
     let (context, pool) = (Arc::clone(&query.context), query.pool.clone());
     let window = Window { layout, columns, partition_keys: partition.len(), keys, calls, context, pool };
     let is_large = input.rows > MANY_ROWS || !query.steps.full_batches;
-    if is_large && query.steps.hashed_windows && (only_firsts || !partition.is_empty()) {
-        let scatter = Scatter::new(query, &exprs[..hashed_columns], &window.keys[partition.len()..], only_firsts);
+    if is_large && query.steps.hashed_windows && (keeps.is_some() || !partition.is_empty()) {
+        let scatter = Scatter::new(query, &exprs[..hashed_columns], &window.keys[partition.len()..], keeps);
         let parts = scatter.run(input, exprs).await?;
         let count = parts.len();
         let morsel =

@@ -12,8 +12,9 @@ use crate::aggregate::{GroupTable, Parts, Run};
 use crate::keys::KeyForm;
 use crate::pipeline::{Downstream, Sink, Writer};
 use crate::query::Query;
+use crate::radix;
 use crate::run::run_exprs;
-use crate::sort::{Key, Order};
+use crate::sort::{Item, Key, Order};
 
 const RUN_ROWS: usize = 1 << 16;
 
@@ -21,16 +22,16 @@ pub struct Scatter {
     query: Arc<Query>,
     /// Of the partition's columns, which come first.
     forms: Vec<KeyForm>,
-    /// The window's order, if only the rows that come first by it are wanted.
-    firsts_by: Option<Vec<Key>>,
+    /// If only some first rows of each partition are wanted: how many, and the window's order.
+    firsts: Option<(usize, Vec<Key>)>,
     runs: Mutex<Vec<Run>>,
 }
 
 impl Scatter {
-    pub fn new(query: &Arc<Query>, partition: &[Expr], order: &[Key], only_firsts: bool) -> Arc<Self> {
+    pub fn new(query: &Arc<Query>, partition: &[Expr], order: &[Key], keeps: Option<usize>) -> Arc<Self> {
         let forms = partition.iter().map(|expr| KeyForm::new(&expr.ty)).collect();
-        let firsts_by = only_firsts.then(|| order.to_vec());
-        Arc::new(Self { query: Arc::clone(query), forms, firsts_by, runs: Mutex::default() })
+        let firsts = keeps.map(|count| (count, order.to_vec()));
+        Arc::new(Self { query: Arc::clone(query), forms, firsts, runs: Mutex::default() })
     }
 
     pub async fn run(self: &Arc<Self>, input: &Node, exprs: Vec<Expr>) -> Result<Parts> {
@@ -49,10 +50,10 @@ impl Scatter {
 
     /// If only first rows are wanted, leaves out those whose first word shows that they are not.
     fn candidates(&self, rows: Batch) -> Batch {
-        let order = self.firsts_by.as_ref().map(|keys| Order::new(&rows, keys, keys.len()));
-        let Some(order) = order.filter(|order| !order.is_trivial()) else { return rows };
+        let order = self.firsts.as_ref().map(|(count, keys)| (*count, Order::new(&rows, keys, keys.len())));
+        let Some((count, order)) = order.filter(|(_, order)| !order.is_trivial()) else { return rows };
         let items = order.items(0..rows.len);
-        let mut table = GroupTable::new(&self.forms, self.query.steps);
+        let mut table = GroupTable::new(&self.forms, self.query.steps, &self.query.words);
         let groups: Vec<u32> = match self.forms.len() {
             0 => vec![0; rows.len],
             width => {
@@ -60,13 +61,27 @@ impl Scatter {
                 keys.flat_map(|keys| table.find_or_add(&keys.columns, keys.len)).collect()
             }
         };
-        let mut least = vec![u64::MAX; table.len().max(1)];
-        for (item, &group) in items.iter().zip(&groups) {
-            least[group as usize] = item.word.min(least[group as usize]);
-        }
-        let flags = items.iter().zip(&groups).map(|(item, &group)| u8::from(item.word == least[group as usize]));
+        let worst = nth_words(&items, (&groups, table.len().max(1)), count);
+        let flags = items.iter().zip(&groups).map(|(item, &group)| u8::from(item.word <= worst[group as usize]));
         rows.take(&positions::from_flags(&flags.collect::<Vec<_>>()))
     }
+}
+
+/// For each of `len` groups, its `n`th least word, or the greatest possible if it has fewer.
+fn nth_words(items: &[Item], (groups, len): (&[u32], usize), n: usize) -> Vec<u64> {
+    let mut nth = vec![u64::MAX; len];
+    if n == 1 {
+        items.iter().zip(groups).for_each(|(item, &group)| nth[group as usize] = item.word.min(nth[group as usize]));
+        return nth;
+    }
+    let (rows, offsets) = radix::partition(groups.iter().map(|&group| group as usize), len);
+    let mut words: Vec<u64> = rows.iter().map(|&row| items[row as usize].word).collect();
+    for (nth, bounds) in
+        nth.iter_mut().zip(offsets.windows(2)).filter(|(_, bounds)| (bounds[1] - bounds[0]) as usize > n)
+    {
+        *nth = *words[bounds[0] as usize..bounds[1] as usize].select_nth_unstable(n - 1).1;
+    }
+    nth
 }
 
 impl Sink for Scatter {
@@ -100,7 +115,7 @@ impl Pending {
         let mut memory = scatter.query.pool.reservation(PURPOSE);
         memory.grow(rows.bytes())?;
         let mut run = Run::new(rows, false, memory);
-        run.partition(&scatter.forms);
+        run.partition(&scatter.forms, &scatter.query.words);
         scatter.runs.lock().push(run);
         Ok(())
     }

@@ -75,6 +75,7 @@ impl Addend for Numeric {
         match values.values() {
             Values::I32(slots) => slots[row].into(),
             Values::I64(slots) => slots[row].into(),
+            Values::I128(slots) => Self::new(slots[row], 0),
             _ => Self::at(values.strings(), row),
         }
     }

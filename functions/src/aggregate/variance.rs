@@ -6,6 +6,7 @@ use tarn_types::numeric::Numeric;
 use tarn_types::{Flat, Result, Type};
 
 use super::count::count;
+use super::exact_sum::ExactSum;
 use super::fold::{self, Addend};
 use super::{Composite, allocated, try_for_each_value};
 use crate::declare::sql;
@@ -90,7 +91,11 @@ impl Measure {
         if call.ty == Type::Float8 {
             return Box::new(FloatSpread { measure: self, groups: Vec::new() });
         }
-        let parts = vec![count(call), fold::sum::<Numeric>(), fold::sum_of(|value: Numeric| value.mul(&value))];
+        let exact = || ExactSum::new(Type::Decimal { precision: Type::MAX_PRECISION, scale: 0 });
+        let parts: Vec<Box<dyn Accumulator>> = match call.args[0].ty {
+            Type::Int2 | Type::Int4 => vec![count(call), Box::new(exact()), Box::new(SumOfSquares(exact()))],
+            _ => vec![count(call), fold::sum::<Numeric>(), fold::sum_of(|value: Numeric| value.mul(&value))],
+        };
         let combine = move |parts: &[Flat]| {
             sql::Numeric::collect(parts[0].len(), |group| {
                 self.exact(parts[0].slots()[group], &Numeric::read(&parts[1], group), &Numeric::read(&parts[2], group))
@@ -114,6 +119,36 @@ impl Measure {
             Some(scale) if self.takes_root => variance.sqrt_at(scale).map(Some),
             _ => Ok(Some(variance)),
         }
+    }
+}
+
+/// Of 32-bit integers.
+struct SumOfSquares(ExactSum);
+
+impl Accumulator for SumOfSquares {
+    fn grow(&mut self, groups: usize) {
+        self.0.grow(groups);
+    }
+
+    fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()> {
+        let squares: Vec<i64> = args[0].slots::<i32>().iter().map(|&value| i64::from(value).pow(2)).collect();
+        self.0.update(groups, &[Flat::from(squares).with_nulls(args[0].nulls().cloned())])
+    }
+
+    fn merge(&mut self, groups: &[u32], state: &[Flat]) -> Result<()> {
+        self.0.merge(groups, state)
+    }
+
+    fn take_state(&mut self) -> Vec<Flat> {
+        self.0.take_state()
+    }
+
+    fn finish(&mut self) -> Result<Flat> {
+        self.0.finish()
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes()
     }
 }
 

@@ -97,8 +97,8 @@ impl<'a> Describer<'a> {
                 let sets = list("sets", sets.iter().map(|set| format!("({})", names(set).join(", "))));
                 format!("GroupingSets{}{sets}{}", self.definitions("by", keys), self.aggregates(aggregates))
             }
-            Operator::Window { partition, order, calls, only_firsts, .. } => {
-                let name = if *only_firsts { "Window keep=firsts" } else { "Window" };
+            Operator::Window { partition, order, calls, keeps, .. } => {
+                let name = keeps.map_or("Window".to_owned(), |count| format!("Window keep={count}"));
                 let calls = calls.iter().map(|(column, call)| self.define(column, self.printer.window(call)));
                 format!("{name}{}{}{}", self.exprs("partition", partition), self.order(order), list("columns", calls))
             }

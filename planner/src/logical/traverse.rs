@@ -52,6 +52,17 @@ impl Plan {
         Arc::new(node)
     }
 
+    /// As [`Self::map_inputs`], but gives this very node if each input is replaced by itself.
+    pub(crate) fn share_inputs(self: &Arc<Self>, replace: impl FnMut(&Arc<Self>) -> Arc<Self>) -> Arc<Self> {
+        let old = self.inputs();
+        let new: Vec<_> = old.iter().copied().map(replace).collect();
+        if old.iter().zip(&new).all(|(old, new)| Arc::ptr_eq(old, new)) {
+            return Arc::clone(self);
+        }
+        let mut new = new.into_iter();
+        self.map_inputs(|own| new.next().unwrap_or_else(|| Arc::clone(own)))
+    }
+
     /// The node's own expressions.
     pub(crate) fn exprs(&self) -> Vec<&Expr> {
         match self {
@@ -76,7 +87,7 @@ impl Plan {
         }
     }
 
-    /// This node with each of its own expressions replaced.
+    /// This node with each of its own expressions replaced, in the order of [`Self::exprs`].
     pub(crate) fn map_exprs(&self, mut replace: impl FnMut(&Expr) -> Expr) -> Self {
         let mut node = self.clone();
         let exprs: Vec<&mut Expr> = match &mut node {

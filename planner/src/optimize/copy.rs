@@ -11,7 +11,7 @@ use crate::optimize::scalar::{Substitution, substitute};
 use crate::optimize::{Optimizer, bottom_up};
 
 /// Gives some columns other ids, where they are defined and wherever they are read.
-pub(super) fn rename(plan: &Plan, renamed: &FxHashMap<ColumnId, Column>) -> Arc<Plan> {
+pub(super) fn rename(plan: &Arc<Plan>, renamed: &FxHashMap<ColumnId, Column>) -> Arc<Plan> {
     let substitution: Substitution = renamed.iter().map(|(id, column)| (*id, Expr::column(column))).collect();
     let rename = |id: &mut ColumnId| *id = renamed.get(id).map_or(*id, |new| new.id);
     bottom_up(plan, &mut |node| {

@@ -123,6 +123,7 @@ fn plan_with(
         next_shared,
         fired: Vec::new(),
         scans: Scans::default(),
+        idle: Vec::new(),
     };
     optimizer.verify(&plan, "binding")?;
     for pass in passes {
@@ -170,22 +171,30 @@ struct Optimizer<'a> {
     output: Vec<ColumnId>,
     next_shared: u32,
     scans: Scans,
+    /// The passes that found nothing to do in the plan as it now is.
+    idle: Vec<&'static str>,
     fired: Vec<&'static str>,
 }
 
 impl Optimizer<'_> {
     fn run(&mut self, pass: &Pass, plan: Arc<Plan>) -> Result<Arc<Plan>> {
-        if !pass.required && !self.is_enabled(pass.name) {
+        if !pass.required && (!self.is_enabled(pass.name) || self.idle.contains(&pass.name)) {
             return Ok(plan);
         }
         let rewritten = match pass.rewrite {
             Rewrite::Node(rule) => bottom_up(&plan, &mut |node| rule(self, node)),
             Rewrite::Expr(rule) => bottom_up(&plan, &mut |node| {
-                Some(Arc::new(node.map_exprs(|expr| scalar::bottom_up(expr, &|expr| rule(self.environment, expr)))))
+                let rewrite = |expr| scalar::bottom_up(expr, &|expr| rule(self.environment, expr));
+                let exprs: Vec<Option<Expr>> = node.exprs().into_iter().map(rewrite).collect();
+                let mut exprs = exprs.iter().any(Option::is_some).then(|| exprs.into_iter())?;
+                Some(Arc::new(node.map_exprs(|own| exprs.next().flatten().unwrap_or_else(|| own.clone()))))
             }),
             Rewrite::Plan(rewrite) => rewrite(self, &plan),
         };
-        if !verify::are_alike(&plan, &rewritten) {
+        if verify::are_alike(&plan, &rewritten) {
+            self.idle.push(pass.name);
+        } else {
+            self.idle.clear();
             self.record(pass.name);
             self.verify(&rewritten, pass.name)?;
         }
@@ -229,7 +238,7 @@ impl Optimizer<'_> {
 }
 
 /// Replaces each node for which `rule` gives a replacement, inputs first.
-fn bottom_up(plan: &Plan, rule: &mut dyn FnMut(&Plan) -> Option<Arc<Plan>>) -> Arc<Plan> {
-    let node = plan.map_inputs(|input| bottom_up(input, rule));
+fn bottom_up(plan: &Arc<Plan>, rule: &mut dyn FnMut(&Plan) -> Option<Arc<Plan>>) -> Arc<Plan> {
+    let node = plan.share_inputs(|input| bottom_up(input, rule));
     rule(&node).unwrap_or(node)
 }

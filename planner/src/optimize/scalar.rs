@@ -9,13 +9,19 @@ pub(super) type ColumnSet = FxHashSet<ColumnId>;
 /// What to put in the place of some columns.
 pub(super) type Substitution = FxHashMap<ColumnId, Expr>;
 
-/// Replaces each subtree for which `rule` gives a replacement, arguments first.
-pub(super) fn bottom_up(expr: &Expr, rule: &dyn Fn(&Expr) -> Option<Expr>) -> Expr {
+/// Replaces each subtree for which `rule` gives a replacement, arguments first. Gives `None` if there is none.
+pub(super) fn bottom_up(expr: &Expr, rule: &dyn Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
     if expr.args.is_empty() {
-        return expr.clone();
+        return None;
     }
-    let expr = expr.with_args(expr.args.iter().map(|arg| bottom_up(arg, rule)));
-    rule(&expr).unwrap_or(expr)
+    let mut replaced: Option<Vec<Expr>> = None;
+    for (index, arg) in expr.args.iter().enumerate() {
+        if let Some(new) = bottom_up(arg, rule) {
+            replaced.get_or_insert_with(|| expr.args.to_vec())[index] = new;
+        }
+    }
+    let replaced = replaced.map(|args| expr.with_args(args));
+    rule(replaced.as_ref().unwrap_or(expr)).or(replaced)
 }
 
 pub(super) fn substitution(definitions: &[(Column, Expr)]) -> Substitution {
@@ -23,6 +29,9 @@ pub(super) fn substitution(definitions: &[(Column, Expr)]) -> Substitution {
 }
 
 pub(super) fn substitute(expr: &Expr, substitution: &Substitution) -> Expr {
+    if substitution.is_empty() {
+        return expr.clone();
+    }
     expr.replace(&mut |expr| substitution.get(&expr.as_column()?).cloned())
 }
 

@@ -45,6 +45,9 @@ fn out_of_scope(plan: &Plan, outer: &ColumnSet) -> Option<ColumnId> {
 
 /// Whether two plans have the same nodes, with the same columns and expressions.
 pub(super) fn are_alike(a: &Plan, b: &Plan) -> bool {
+    if std::ptr::eq(a, b) {
+        return true;
+    }
     let same_join = |a: &Plan, b: &Plan| match (a, b) {
         (Plan::Join { kind, dependent, .. }, Plan::Join { kind: other_kind, dependent: other_dependent, .. }) => {
             kind == other_kind && dependent == other_dependent

@@ -4,7 +4,7 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive, Zero};
 
-use super::{MAX_INTEGER_DIGITS, MAX_SCALE, Numeric, POWERS_OF_TEN, Repr, big_power, shift};
+use super::{MAX_INTEGER_DIGITS, MAX_SCALE, Numeric, POWERS_OF_TEN, Repr, big_power, digits, shift};
 use crate::{Error, Result};
 
 /// Inexact results get at least this many significant digits, so that they are no worse than a float's.
@@ -123,7 +123,24 @@ impl Numeric {
         {
             return Ok(Self::small(rounding.divide(&dividend, &b), scale));
         }
-        self.divide_big(other, scale, rounding)
+        self.divide_long(other, scale, rounding).map_or_else(|| self.divide_big(other, scale, rounding), Ok)
+    }
+
+    /// For a dividend that would not fit once shifted: brings down as many zeros at a time as the remainder has room for.
+    fn divide_long(&self, other: &Self, scale: u32, rounding: Rounding) -> Option<Self> {
+        let ((a, a_scale), (b, b_scale)) = (self.parts()?, other.parts()?);
+        let room = 38_u32.checked_sub(digits(b.unsigned_abs())).filter(|&room| room > 0 && b != 0)?;
+        let mut places = (scale + b_scale).checked_sub(a_scale)?;
+        let mut quotient = a.checked_div(b)?;
+        let mut remainder = a - quotient * b;
+        while places > room {
+            let dividend = shift(remainder, room)?;
+            let part = dividend / b;
+            (quotient, remainder, places) =
+                (shift(quotient, room)?.checked_add(part)?, dividend - part * b, places - room);
+        }
+        let last = rounding.divide(&shift(remainder, places)?, &b);
+        Some(Self::small(shift(quotient, places)?.checked_add(last)?, scale))
     }
 
     #[cold]

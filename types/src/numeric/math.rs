@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive, Zero};
 
 use super::arithmetic::{MAX_CHOSEN_SCALE, MIN_SIGNIFICANT_DIGITS, Rounding};
-use super::{MAX_INTEGER_DIGITS, Numeric, big_digits, big_power, overflow};
+use super::{MAX_INTEGER_DIGITS, Numeric, big_digits, big_power, overflow, shift};
 use crate::{Error, Result, SqlState};
 
 /// Spare digits, which absorb the error of the steps before the final rounding.
@@ -30,6 +30,13 @@ impl Numeric {
         }
         if !self.is_finite() {
             return Ok(self.clone());
+        }
+        if let Some((unscaled, own_scale)) = self.parts()
+            && let Some(square) = (2 * scale).checked_sub(own_scale).and_then(|places| shift(unscaled, places))
+        {
+            // The root is nearer the next integer if the square is above `root² + root`.
+            let root = square.isqrt();
+            return Ok(Self::small(root + i128::from(square - root * root > root), scale));
         }
         Self::big(self.fixed(2 * (scale + 1)).sqrt(), scale + 1).round(scale as i32)
     }

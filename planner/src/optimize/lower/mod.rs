@@ -169,7 +169,7 @@ impl<'a> Lowering<'a> {
                 (Operator::GroupingSets { input, keys, sets, set_number, aggregates }, estimate, cost_per_row)
             }
             Plan::Window { partition, order, calls, .. } => {
-                (Operator::Window { input, partition, order, calls, only_firsts: false }, estimate.sealed(), cost::SORT)
+                (Operator::Window { input, partition, order, calls, keeps: None }, estimate.sealed(), cost::SORT)
             }
             Plan::Unnest { calls, ordinality, .. } => (
                 Operator::Unnest { input, calls, ordinality },

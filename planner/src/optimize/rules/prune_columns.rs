@@ -15,7 +15,7 @@ fn apply(optimizer: &mut Optimizer, plan: &Arc<Plan>) -> Arc<Plan> {
 }
 
 /// Wherever the new name is visible, so is the old one, and an outer join pads both alike.
-fn skip_renames(plan: &Plan) -> Arc<Plan> {
+fn skip_renames(plan: &Arc<Plan>) -> Arc<Plan> {
     let mut renames = Substitution::default();
     bottom_up(plan, &mut |node| {
         let node = node.map_exprs(|expr| substitute(expr, &renames));

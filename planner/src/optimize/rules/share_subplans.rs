@@ -90,11 +90,7 @@ fn define(definitions: &[(SharedId, Arc<Plan>)], body: &Arc<Plan>) -> Arc<Plan> 
 
 /// Leaves the untouched parts of the plan as the very nodes that they were.
 fn replace(plan: &Arc<Plan>, replacement: &dyn Fn(&Arc<Plan>) -> Option<Arc<Plan>>) -> Arc<Plan> {
-    replacement(plan).unwrap_or_else(|| {
-        let replaced = plan.map_inputs(|input| replace(input, replacement));
-        let is_same = plan.inputs().into_iter().zip(replaced.inputs()).all(|(old, new)| Arc::ptr_eq(old, new));
-        if is_same { Arc::clone(plan) } else { replaced }
-    })
+    replacement(plan).unwrap_or_else(|| plan.share_inputs(|input| replace(input, replacement)))
 }
 
 /// A hash of the plan's nodes and tables, if all of it could be merged. Adds the candidates in it, inputs first.
