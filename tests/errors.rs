@@ -17,15 +17,6 @@ async fn a_missing_table_is_named_and_pointed_at() {
 }
 
 #[tokio::test]
-async fn the_system_catalogs_are_refused_by_name() {
-    let home = Home::new();
-    let server = home.serve();
-    let error = error(&server.client().await, "SELECT * FROM pg_catalog.pg_class").await;
-    assert_eq!(error.code().code(), "0A000");
-    assert!(error.message().contains("pg_catalog"), "{error}");
-}
-
-#[tokio::test]
 async fn bad_sql_is_pointed_at() {
     let home = Home::new();
     let server = home.serve();

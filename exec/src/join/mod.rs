@@ -14,7 +14,7 @@ mod table;
 use std::sync::Arc;
 
 use futures::future::try_join;
-use tarn_expr::{Column, Expr};
+use tarn_expr::{Column, ColumnId, Expr};
 use tarn_planner::physical::{FilterId, Join, Node, Operator};
 use tarn_types::{BATCH_ROWS, Result, Vector};
 
@@ -45,10 +45,17 @@ struct Prepared<'a> {
 
 pub async fn run(query: &Arc<Query>, join: &Join, wanted: &[Column], downstream: &Downstream) -> Result<()> {
     let prepared = Prepared::new(join, wanted);
-    let build = collect::rows(query, &join.build, prepared.exprs.clone(), PURPOSE).await?;
-    let Some((swapped, smaller)) = prepared.smaller_probe_side(query, &build).await? else {
+    let mut build = collect::rows(query, &join.build, prepared.exprs.clone(), PURPOSE).await?;
+    let Some((mut swapped, smaller)) = prepared.smaller_probe_side(query, &build).await? else {
         return prepared.run(query, build, None, downstream).await;
     };
+    // Keys that were computed are now columns of the rows that probe, under ids that no plan reaches.
+    for (key, &place) in
+        swapped.keys.iter_mut().zip(&prepared.key_columns).filter(|(_, place)| **place >= prepared.payload.len())
+    {
+        key.probe = Expr::column(&Column { id: ColumnId(u32::MAX - place as u32), ty: key.probe.ty.clone() });
+        build.exprs[place] = key.probe.clone();
+    }
     let (prepared, collector) = (Prepared::new(&swapped, wanted), Collector::new(query, PURPOSE));
     Arc::new(smaller)
         .send(query, prepared.exprs.clone(), MORSEL_ROWS, &Downstream::new(query, collector.clone()))
@@ -70,8 +77,7 @@ impl<'a> Prepared<'a> {
         let (Join { probe, .. }, len) = (self.join, build.len());
         let is_worth_a_look = query.steps.swapped_joins
             && len > 2 * MORSEL_ROWS
-            && len as f64 > 4.0 * probe.rows.max(self.join.build.rows)
-            && self.exprs.iter().all(|expr| expr.as_column().is_some());
+            && len as f64 > 4.0 * probe.rows.max(self.join.build.rows);
         let Some(swapped) = is_worth_a_look.then(|| self.join.swapped()).flatten() else { return Ok(None) };
         Ok(self.few_probe_rows(query, len / 2).await?.map(|rows| (swapped, rows)))
     }
