@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use tarn_expr::{Column, Context};
 use tarn_planner::dml::Layout;
 use tarn_planner::{TableId, physical};
@@ -98,11 +99,29 @@ impl Engine {
     }
 
     pub fn start(&self, request: Request) -> Results {
+        let (output, running) = self.running(request);
+        Results { output, task: Some(self.scheduler.spawn(running)) }
+    }
+
+    /// As [`Self::start`], but the calling thread does the first time slice, so that a tiny query wakes no worker.
+    pub fn start_here(&self, request: Request) -> Results {
+        let (output, mut running) = self.running(request);
+        let task = match (&mut running).now_or_never() {
+            Some(Ok(())) => None,
+            Some(failure) => Some(self.scheduler.spawn(async { failure })),
+            None => Some(self.scheduler.spawn(running)),
+        };
+        if task.is_none() {
+            output.close();
+        }
+        Results { output, task }
+    }
+
+    fn running(&self, request: Request) -> (Arc<Ordered>, BoxFuture<'static, Result<()>>) {
         let (query, plan) = self.query(request);
         let output = Ordered::new();
         let downstream = Downstream::new(&query, output.clone());
-        let task = self.scheduler.spawn(async move { run(&query, &plan.root, &plan.output, &downstream).await });
-        Results { output, task: Some(task) }
+        (output, async move { run(&query, &plan.root, &plan.output, &downstream).await }.boxed())
     }
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.

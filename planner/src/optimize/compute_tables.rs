@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tarn_expr::{Column, ColumnId, CompareOp, Expr, ExprKind, Predicate};
-use tarn_types::{Batch, Result, Value, key};
+use tarn_types::{Batch, Result, Value, ValueRef, key};
 
 use super::Optimizer;
 use super::scalar::{compared_with_literal, equal_columns};
@@ -110,7 +110,10 @@ fn demand<'a>(optimizer: &Optimizer<'a>, scans: &[Scan<'a>], links: &[Link], ind
     let allowed = columns.iter().filter(|(column, _)| key::is_own_key(&column.ty)).filter_map(|(column, position)| {
         let linked = links.iter().filter(|link| link.to == column.id);
         let linked = linked.filter_map(|link| scans.iter().find_map(|scan| scan.values(link.from)));
-        let sets = filters.iter().filter_map(|filter| listed_values(filter, column)).chain(linked);
+        let sets = filters
+            .iter()
+            .filter_map(|filter| listed_values(filter, column).or_else(|| matched_word(filter, column)))
+            .chain(linked);
         let mut values = sets.reduce(|a, b| &a & &b)?;
         values.remove(&Value::Null);
         Some((*position, values))
@@ -194,4 +197,13 @@ fn replace(plan: &Plan, scans: &[Scan]) -> Arc<Plan> {
     let table =
         Table { statistics: Arc::new(RowCount(rows.len)), source: Source::Ready(rows.clone()), ..Table::clone(table) };
     Arc::new(Plan::Scan { table: Arc::new(table), columns: columns.to_vec(), filters: filters.to_vec() })
+}
+
+/// The one value that passes `column ~ '^word$'`, whose word may be in parentheses.
+fn matched_word(filter: &Expr, column: &Column) -> Option<HashSet<Value>> {
+    let (ExprKind::Call(function), [subject, pattern]) = (&filter.kind, &*filter.args) else { return None };
+    let pattern = pattern.as_literal().filter(|_| function.name == "~" && subject.as_column() == Some(column.id))?;
+    let word = ValueRef::from(pattern).as_str()?.strip_prefix('^')?.strip_suffix('$')?;
+    let word = word.strip_prefix('(').and_then(|word| word.strip_suffix(')')).unwrap_or(word);
+    word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_').then(|| [Value::text(word)].into())
 }

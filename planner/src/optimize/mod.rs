@@ -18,7 +18,7 @@ use tarn_types::Result;
 pub use self::estimate::FIRST_LOOK;
 use self::estimate::{STATISTICS, Scans};
 use crate::logical::{self, Columns, Plan, SharedId};
-use crate::{Environment, Table, physical};
+use crate::{Environment, Source, Table, physical};
 
 /// The logical rewrites, in order. Some run again once others have made new work for them.
 const PASSES: &[Pass] = &[
@@ -75,6 +75,8 @@ pub struct Optimized {
     pub fired: Vec<&'static str>,
     /// If the rows go to a table: what is done with them, such as `Insert`, and the table's name.
     pub target: Option<(String, String)>,
+    /// Whether it reads nothing from the lake and calls nothing volatile, so that it can neither wait nor sleep.
+    pub is_self_contained: bool,
     pub(crate) columns: Columns,
     pub(crate) tables: Vec<Arc<Table>>,
 }
@@ -135,6 +137,8 @@ fn plan_with(
         query: physical::Query { root, output },
         fired: optimizer.fired,
         target: None,
+        is_self_contained: tables.iter().all(|table| !matches!(table.source, Source::Snapshot))
+            && !plan.walk().flat_map(Plan::exprs).any(Expr::is_volatile),
         columns: optimizer.columns,
         tables,
     })

@@ -52,8 +52,8 @@ pub enum Outcome {
 const SHOW_ALL_COLUMNS: [&str; 3] = ["name", "setting", "description"];
 
 pub async fn parse(sql: Arc<str>) -> Result<Vec<Statement>> {
-    /// Text of this length is parsed in less time than it takes to wake another thread and be woken by it.
-    const SHORT: usize = 256;
+    /// Text of this length is parsed in about the time that it takes to wake another thread and be woken by it.
+    const SHORT: usize = 1024;
     blocking_unless(sql.len() <= SHORT, move || tarn_planner::parse(&sql)).await
 }
 

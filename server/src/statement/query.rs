@@ -72,7 +72,9 @@ impl Planner {
         }
         blocking(move || {
             let (heading, optimized) = self.plan(&query, &parameters)?;
-            Ok(Rows::of_query(heading, self.database.engine.start(self.request(optimized))))
+            let (engine, is_tiny) = (&self.database.engine, optimized.is_self_contained);
+            let request = self.request(optimized);
+            Ok(Rows::of_query(heading, if is_tiny { engine.start_here(request) } else { engine.start(request) }))
         })
         .await
     }

@@ -109,6 +109,15 @@ impl Objects {
         Ok(&self.listing()?.classes)
     }
 
+    pub fn classes_called(&self, name: &str) -> Result<Vec<Arc<Class>>> {
+        let (lake, is_called) = (self.lake()?, |class: &&Arc<Class>| class.name == name);
+        if self.listing.get().is_some() {
+            return Ok(self.classes()?.iter().filter(is_called).cloned().collect());
+        }
+        let own = lake.relations_called(Some(name))?.into_iter().map(|entry| class(lake, entry));
+        Ok(own.chain(Class::system().iter().filter(is_called).cloned()).collect())
+    }
+
     pub fn classes_among(&self, oids: &[Oid]) -> Result<Vec<Arc<Class>>> {
         oids.iter().filter_map(|&oid| self.class(oid).transpose()).collect()
     }

@@ -130,6 +130,11 @@ impl<'a> Scan<'a> {
         Some(oids)
     }
 
+    /// The one value of a column that matters, if the query tells.
+    fn only_text(&self, column: &str) -> Option<&'a str> {
+        ValueRef::from(self.values(column).filter(|values| values.len() == 1)?.iter().next()?).as_str()
+    }
+
     /// Whether a row with this OID in a column may matter.
     pub fn wants(&self, column: &str, oid: Oid) -> bool {
         self.values(column).is_none_or(|values| values.contains(&Value::I64(oid.into())))
@@ -145,6 +150,7 @@ impl<'a> Scan<'a> {
         let key = self.provider.key.unwrap_or_default();
         let mut classes = match self.oids(key) {
             Some(oids) => self.objects.classes_among(&oids)?,
+            None if let Some(name) = self.only_text("relname") => self.objects.classes_called(name)?,
             None => self.objects.classes()?.to_vec(),
         };
         if self.reads_logs() {

@@ -51,9 +51,17 @@ impl Transaction {
 
     /// Every table, view and index.
     pub fn relations(&self) -> Result<Vec<Entry>> {
-        let mut entries: Vec<_> = self.objects().filter_map(|object| self.recorded(object)).collect();
+        self.relations_called(None)
+    }
+
+    /// The same, or only those of one `name`, for which no schema's folder is listed.
+    pub fn relations_called(&self, name: Option<&str>) -> Result<Vec<Entry>> {
+        let is_wanted = |own: &str| name.is_none_or(|name| own == name);
+        let objects = self.objects().filter(|object| is_wanted(object.name()));
+        let mut entries: Vec<_> = objects.filter_map(|object| self.recorded(object)).collect();
         let root = self.lake.store.root();
-        let (at_root, others) = self.tables_and_others(root)?;
+        let (mut at_root, others) = self.tables_and_others(root)?;
+        at_root.retain(|(name, _)| is_wanted(name));
         let mut add = |schema: &str, (name, location): Folder| {
             if self.recorded_as(schema, &name).is_none() {
                 entries.extend(self.unless_hidden(schema, name, location)?);
@@ -61,7 +69,16 @@ impl Transaction {
             Ok::<_, tarn_types::Error>(())
         };
         for (schema, _) in &others {
-            let (tables, _) = self.tables_and_others(&subfolder(root, schema))?;
+            let parent = subfolder(root, schema);
+            let tables = match name {
+                Some(name) => {
+                    let folder = self.is_discoverable(name).then(|| subfolder(&parent, name));
+                    Vec::from_iter(
+                        folder.filter(|it| self.has_log(it)).map(|it| (name.to_owned(), folder_location(&it))),
+                    )
+                }
+                None => self.tables_and_others(&parent)?.0,
+            };
             let is_shadowed = |(name, _): &Folder| schema == PUBLIC && at_root.iter().any(|(other, _)| other == name);
             tables.into_iter().filter(|table| !is_shadowed(table)).try_for_each(|table| add(schema, table))?;
         }
