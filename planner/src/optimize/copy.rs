@@ -28,6 +28,12 @@ pub(super) fn rename(plan: &Arc<Plan>, renamed: &FxHashMap<ColumnId, Column>) ->
     })
 }
 
+/// A copy in which every column that the plan defines has a new id, and the new column for each old id.
+pub(super) fn fresh_copy(optimizer: &mut Optimizer, plan: &Arc<Plan>) -> (Arc<Plan>, FxHashMap<ColumnId, Column>) {
+    let renamed = plan.walk().flat_map(Plan::defined).map(|it| (it.id, optimizer.copy_column(it))).collect();
+    (rename(plan, &renamed), renamed)
+}
+
 /// Grouping sets as a union of plain aggregates, each over its own copy of the input.
 pub(super) fn union_of_sets(optimizer: &mut Optimizer, plan: &Plan) -> Arc<Plan> {
     let Plan::GroupingSets { input, keys, sets, set_number, aggregates } = plan else {
@@ -42,9 +48,8 @@ pub(super) fn union_of_sets(optimizer: &mut Optimizer, plan: &Plan) -> Arc<Plan>
             absent.into_iter().map(|key| (keys[key].0.clone(), Expr::literal(Value::Null, keys[key].0.ty.clone())));
         let number = (set_number.clone(), Expr::literal(Value::I32(number), Type::Int4));
         let branch = Plan::compute(Arc::new(aggregate), nulls.chain([number]).collect());
-        let renamed: FxHashMap<_, _> =
-            branch.walk().flat_map(Plan::defined).map(|it| (it.id, optimizer.copy_column(it))).collect();
-        (rename(&branch, &renamed), columns.iter().map(|column| renamed[&column.id].clone()).collect())
+        let (branch, renamed) = fresh_copy(optimizer, &branch);
+        (branch, columns.iter().map(|column| renamed[&column.id].clone()).collect())
     };
     let inputs = sets.iter().zip(0..).map(branch).collect();
     Arc::new(Plan::Append { columns, inputs })

@@ -5,11 +5,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use tarn_expr::{Column, ColumnId, Expr};
+use tarn_expr::Expr;
 
 use crate::logical::Plan;
-use crate::optimize::copy::rename;
+use crate::optimize::copy::fresh_copy;
 use crate::optimize::lower::estimate_cost;
 use crate::optimize::rules::push_filters::push;
 use crate::optimize::{Optimizer, Pass, Rewrite, bottom_up};
@@ -36,10 +35,9 @@ fn apply(optimizer: &mut Optimizer, plan: &Plan) -> Option<Arc<Plan>> {
     let inlined = bottom_up(body, &mut |node| {
         let Plan::Shared { id: read, columns } = node else { return None };
         (read == id).then(|| {
-            let defined = definition.walk().flat_map(Plan::defined);
-            let renamed: FxHashMap<ColumnId, Column> = defined.map(|it| (it.id, optimizer.copy_column(it))).collect();
+            let (copy, renamed) = fresh_copy(optimizer, definition);
             let exprs = columns.iter().map(|(column, source)| (column.clone(), Expr::column(&renamed[source])));
-            Plan::compute(rename(definition, &renamed), exprs.collect())
+            Plan::compute(copy, exprs.collect())
         })
     });
     let inlined = push(&inlined, Vec::new());

@@ -14,11 +14,11 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHasher};
-use tarn_expr::{Column, ColumnId, Expr};
+use rustc_hash::FxHasher;
+use tarn_expr::{Column, Expr};
 
 use crate::logical::{JoinKind, Plan, SharedId};
-use crate::optimize::copy::rename;
+use crate::optimize::copy::fresh_copy;
 use crate::optimize::lower::estimate_cost;
 use crate::optimize::properties::has_one_row;
 use crate::optimize::scalar::{Substitution, substitute};
@@ -54,8 +54,7 @@ fn apply(optimizer: &mut Optimizer, plan: &Arc<Plan>) -> Arc<Plan> {
         if copies.len() == 1 || (needs_trial && trials == MOST_TRIALS) {
             continue;
         }
-        let (id, defined) = (optimizer.new_shared_id(), merged.walk().flat_map(Plan::defined));
-        let renamed: FxHashMap<ColumnId, Column> = defined.map(|it| (it.id, optimizer.copy_column(it))).collect();
+        let (id, (definition, renamed)) = (optimizer.new_shared_id(), fresh_copy(optimizer, &merged));
         let read = |column: &Column| {
             let source = sources.get(&column.id).and_then(Expr::as_column).unwrap_or(column.id);
             (column.clone(), renamed[&source].id)
@@ -63,7 +62,7 @@ fn apply(optimizer: &mut Optimizer, plan: &Arc<Plan>) -> Arc<Plan> {
         let reader =
             |copy: &Plan| Arc::new(Plan::Shared { id, columns: copy.columns().into_iter().map(read).collect() });
         let shared = replace(&body, &|node| copies.iter().any(|it| Arc::ptr_eq(it, node)).then(|| reader(node)));
-        definitions.push((id, rename(&merged, &renamed)));
+        definitions.push((id, definition));
         if needs_trial {
             trials += 1;
             let before = *cost.get_or_insert_with(|| estimate_cost(optimizer, plan));
