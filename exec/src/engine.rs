@@ -77,13 +77,15 @@ impl Engine {
 
     fn query(&self, request: Request) -> (Arc<Query>, physical::Query) {
         let Request { plan, tables, context, disabled, given, profile, feed } = request;
+        let steps = Steps::without(&disabled);
+        let context = if steps.simd { context } else { Arc::new(Context { without_simd: true, ..(*context).clone() }) };
         let query = Query::new(&self.scheduler, &self.pool, tables, &context);
         for Given { id, columns, batches } in given {
             let rows = Rows { exprs: references(&columns), batches, memory: query.pool.reservation("given rows") };
             query.shared.lock().insert(id, Arc::new(rows));
         }
         *query.feed.lock() = feed;
-        (Arc::new(Query { steps: Steps::without(&disabled), profile, ..query }), plan)
+        (Arc::new(Query { steps, profile, ..query }), plan)
     }
 
     /// Writes a query's rows, whose columns are the table's, to new files. Dropping the future cancels it.

@@ -78,19 +78,6 @@ pub fn mix(word: u64) -> u64 {
     (word ^ word >> 32).wrapping_mul(MULTIPLIERS[1])
 }
 
-/// Asks the CPU to start loading `items[index]`, which may be out of range.
-#[inline]
-pub fn prefetch<T>(items: &[T], index: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is only a hint, and touches no memory whatever its address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (items, index);
-}
-
 /// Hashes rows of keys, remembering the work done for each column's dictionary.
 #[derive(Clone)]
 pub struct Hasher {

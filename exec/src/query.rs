@@ -39,10 +39,14 @@ macro_rules! adaptive_steps {
 adaptive_steps! {
     /// Skipping files, row groups and blocks by their bounds.
     data_skipping
-    /// Range filters on packed data.
+    /// Filters on packed integers and dictionary codes.
     encoded_filters
     /// Joins that index an array by key.
     dense_joins
+    /// Asking for a join table's memory some rows before it is read.
+    prefetching
+    /// Integer arithmetic on many rows at once. It reaches the functions as [`Context::without_simd`].
+    simd
     /// Joins that change sides when the build side turns out to be the larger.
     swapped_joins
     /// Joins that share out a few probe rows with many matches.

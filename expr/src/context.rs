@@ -20,6 +20,8 @@ pub struct Context {
     /// When the statement began, as a `timestamptz`.
     pub statement_start: i64,
     pub session: Option<Arc<dyn Session>>,
+    /// Whether integer arithmetic goes one row at a time, to check or to measure the usual way.
+    pub without_simd: bool,
 }
 
 impl Context {

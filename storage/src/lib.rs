@@ -31,6 +31,7 @@ pub use catalog::{
     Entry, Key, KeyHandle, KeyKind, Kind, Oid, OnCommit, Place, Relation, StatementOptions, TableFormat, TableHandle,
     TableName, Temporaries, Transaction, ViewHandle, reads_temporary,
 };
+pub use encoding::Mask;
 pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;

@@ -40,6 +40,7 @@ pub use value::Value;
 pub use value_ref::ValueRef;
 pub use vector::{
     Charset, Dictionary, Flat, FlatBuilder, Native, Strings, StringsBuilder, Texts, Values, Vector, View, gather,
+    prefetch,
 };
 pub use view::{Binding, BoundColumn, ViewColumn, ViewDefinition};
 

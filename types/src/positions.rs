@@ -52,20 +52,23 @@ pub fn from_mask(mask: &[u64]) -> Vec<u32> {
     positions
 }
 
+/// Packs 64 bytes that are 0 or 1 into a word.
+#[inline]
+pub fn pack_word(flags: &[u8; 64]) -> u64 {
+    // The multiplication moves the low bit of each of eight bytes into the top byte.
+    let byte = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().enumerate().fold(0, |word, (index, eight)| word | byte(eight) << (8 * index))
+}
+
 /// Packs bytes that are 0 or 1 into bits.
 pub fn pack(flags: &[u8]) -> Vec<u64> {
-    let word = |flags: &[u8; 64]| {
-        // The multiplication moves the low bit of each of eight bytes into the top byte.
-        let byte = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags.as_chunks().0.iter().enumerate().fold(0, |word, (index, eight)| word | byte(eight) << (8 * index))
-    };
     let (whole, rest) = flags.as_chunks();
     let mut mask = Vec::with_capacity(whole.len() + 1);
-    mask.extend(whole.iter().map(word));
+    mask.extend(whole.iter().map(pack_word));
     if !rest.is_empty() {
         let mut padded = [0; 64];
         padded[..rest.len()].copy_from_slice(rest);
-        mask.push(word(&padded));
+        mask.push(pack_word(&padded));
     }
     mask
 }

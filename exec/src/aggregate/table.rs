@@ -1,8 +1,6 @@
 //! The hash table from keys to group numbers. It holds only hashes and numbers: the keys are columns beside it.
 
-use tarn_types::positions;
-
-use crate::keys::prefetch;
+use tarn_types::{positions, prefetch};
 
 /// How many of a hash's top bits choose its partition. Slots are chosen by the bits below, which vary within one.
 pub const PARTITION_BITS: u32 = 8;

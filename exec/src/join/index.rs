@@ -9,10 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use tarn_types::{Batch, Result};
+use tarn_types::{Batch, Result, prefetch};
 
 use super::codes::{Coder, NO_CODE};
-use crate::keys::prefetch;
 use crate::memory::Reservation;
 use crate::query::Query;
 use crate::radix::{self, zeroed};
@@ -53,6 +52,8 @@ pub struct Index {
     has_duplicates: bool,
     /// Whether entry `i` is row `i`, as when the build side is in the order of its key.
     in_order: bool,
+    /// How many rows ahead of a lookup its memory is asked for.
+    ahead: usize,
 }
 
 /// Some of the build rows with their codes, grouped by partition.
@@ -157,7 +158,7 @@ impl Index {
         };
         let filled = query.map(partitions, len, fill).await?;
         let (has_duplicates, in_order) = (filled.iter().any(|part| part.0), filled.iter().all(|part| part.1));
-        Ok(Self { arrays, has_duplicates, in_order })
+        Ok(Self { arrays, has_duplicates, in_order, ahead: if query.steps.prefetching { 16 } else { 0 } })
     }
 
     /// Turns entries into build rows.
@@ -234,20 +235,19 @@ impl Index {
 
     /// Two loops, neither of which waits on a branch that depends on memory it has not prefetched.
     fn find_hashed(&self, codes: &[u64], stored: &[AtomicU64], shift: u32) -> Matches {
-        const AHEAD: usize = 16;
         const LONG_BUCKET: usize = 8;
         let directory = &self.arrays.directory[..];
         let bucket = |code: u64| (code >> shift) as usize;
         let (mut rows, mut starts, mut passed) = (vec![0; codes.len()], vec![0; codes.len()], 0);
         for (row, &code) in codes.iter().enumerate() {
-            prefetch(directory, codes.get(row + AHEAD).map_or(0, |&code| bucket(code)));
+            prefetch(directory, codes.get(row + self.ahead).map_or(0, |&code| bucket(code)));
             let slot = directory[bucket(code)].load(Relaxed);
             (rows[passed], starts[passed]) = (row as u32, (slot >> 32) as u32);
             passed += usize::from(tag(code) & !slot == 0);
         }
         let (mut ends, mut found) = (vec![0; if self.has_duplicates { passed } else { 0 }], 0);
         for index in 0..passed {
-            prefetch(stored, starts.get(index + AHEAD).map_or(0, |&start| start as usize));
+            prefetch(stored, starts.get(index + self.ahead).map_or(0, |&start| start as usize));
             let (row, start) = (rows[index], starts[index] as usize);
             let code = codes[row as usize];
             let candidates = &stored[start..(directory[bucket(code) + 1].load(Relaxed) >> 32) as usize];

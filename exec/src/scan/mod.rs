@@ -1,5 +1,6 @@
 //! Table scans. Filters skip files, row groups and blocks by their bounds, then rows, before other columns are decoded.
 
+mod codes;
 mod feed;
 mod filters;
 mod prune;

@@ -6,9 +6,10 @@ use std::time::Instant;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tarn_expr::{Evaluator, Expr, true_rows};
-use tarn_storage::{ColumnChunk, RowGroup};
+use tarn_storage::{ColumnChunk, Mask, RowGroup};
 use tarn_types::{BATCH_ROWS, Batch, Result, Vector, positions};
 
+use super::codes::PassingCodes;
 use super::feed::{Feed, Morsel};
 use super::filters::Filters;
 use crate::join::FilterProbe;
@@ -78,17 +79,43 @@ struct Test {
     seconds: f64,
     /// The morsels that a join filter sits out, because it rejected too little.
     resting: u32,
+    /// Present if the test may be made on a dictionary's entries instead of the rows.
+    codes: Option<PassingCodes>,
+    /// Whether it has been, for the current block.
+    is_done: bool,
 }
 
 impl Test {
     fn new(check: Check, slots: Vec<usize>, can_fail: bool) -> Self {
-        Self { check, slots, can_fail, rows_in: 0.0, rows_out: 0.0, seconds: 0.0, resting: 0 }
+        Self {
+            check,
+            slots,
+            can_fail,
+            rows_in: 0.0,
+            rows_out: 0.0,
+            seconds: 0.0,
+            resting: 0,
+            codes: None,
+            is_done: false,
+        }
     }
 
     fn conjunct(query: &Query, filters: &Filters, conjunct: &Expr) -> Self {
         let layout = ids(&inputs([conjunct]));
         let slots = layout.iter().map(|&column| filters.slot(column)).collect();
-        Self::new(Check::Conjunct(Evaluator::new(conjunct, &layout, &query.context)), slots, conjunct.can_fail())
+        let check = Check::Conjunct(Evaluator::new(conjunct, &layout, &query.context));
+        let is_per_entry = query.steps.encoded_filters && layout.len() == 1 && !conjunct.is_volatile();
+        Self { codes: is_per_entry.then(PassingCodes::default), ..Self::new(check, slots, conjunct.can_fail()) }
+    }
+
+    fn has_codes(&self, block: &Block) -> bool {
+        self.codes.is_some() && block.chunks[self.slots[0]].dictionary().is_some()
+    }
+
+    fn apply_to_codes(&mut self, block: &Block, mask: &mut Mask) {
+        if let (Some(codes), Check::Conjunct(evaluator)) = (&mut self.codes, &mut self.check) {
+            self.is_done = codes.retain(evaluator, block.chunks[self.slots[0]], block.index, mask);
+        }
     }
 
     fn apply(&mut self, block: &mut Block) -> Result<()> {
@@ -172,17 +199,18 @@ impl Sieve {
         self.blocks_read += 1;
         let rows = row_group.live_rows(index);
         let mut block = Block { chunks: &chunks, index, len, rows, whole: vec![None; chunks.len()] };
-        self.apply_ranges(&mut block)?;
+        self.apply_encoded(&mut block)?;
         for test in self.tests.iter_mut().filter(|test| test.resting == 0) {
-            if block.rows() > 0 {
+            if !std::mem::take(&mut test.is_done) && block.rows() > 0 {
                 test.apply(&mut block)?;
             }
         }
         if block.rows() == 0 { nothing() } else { block.into_output(&self.output) }
     }
 
-    fn apply_ranges(&mut self, block: &mut Block) -> Result<()> {
-        if self.range_tests.is_empty() {
+    /// Makes the tests that need no decoding.
+    fn apply_encoded(&mut self, block: &mut Block) -> Result<()> {
+        if self.range_tests.is_empty() && !self.tests.iter().any(|test| test.has_codes(block)) {
             return Ok(());
         }
         let mut mask = [0u64; BATCH_ROWS / 64];
@@ -201,6 +229,7 @@ impl Sieve {
                 unapplied.push(test);
             }
         }
+        self.tests.iter_mut().for_each(|test| test.apply_to_codes(block, &mut mask));
         let passed: u32 = mask.iter().map(|word| word.count_ones()).sum();
         block.rows = ((passed as usize) < block.len).then(|| positions::from_mask(&mask));
         unapplied.into_iter().try_for_each(|test| if block.rows() > 0 { test.apply(block) } else { Ok(()) })

@@ -4,7 +4,7 @@ use tarn_expr::{Context, Expr, Kernel};
 use tarn_macros::{kernel, scalar};
 use tarn_types::{Error, Flat, Result, Type, Values};
 
-use super::lanes::Lane;
+use super::lanes::{Lane, one_by_one};
 use super::out_of_range;
 use crate::declare::boxed;
 
@@ -67,8 +67,11 @@ pub fn as_i64(values: &Flat) -> std::borrow::Cow<'_, [i64]> {
     can_fail,
     example("2 + 3", "5")
 )]
-fn add(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
-    binary(call, Lane::add, Lane::add)
+fn add(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
+    match context.without_simd {
+        false => binary(call, Lane::add, Lane::add),
+        true => binary(call, |a, b| one_by_one(a, b, i32::checked_add), |a, b| one_by_one(a, b, i64::checked_add)),
+    }
 }
 
 /// Subtracts.
@@ -85,8 +88,11 @@ fn add(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
     can_fail,
     example("2 - 3", "-1")
 )]
-fn subtract(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
-    binary(call, Lane::subtract, Lane::subtract)
+fn subtract(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
+    match context.without_simd {
+        false => binary(call, Lane::subtract, Lane::subtract),
+        true => binary(call, |a, b| one_by_one(a, b, i32::checked_sub), |a, b| one_by_one(a, b, i64::checked_sub)),
+    }
 }
 
 /// Multiplies.
@@ -103,8 +109,11 @@ fn subtract(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
     can_fail,
     example("2 * 3", "6")
 )]
-fn multiply(call: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
-    binary(call, Lane::multiply, Lane::multiply)
+fn multiply(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
+    match context.without_simd {
+        false => binary(call, Lane::multiply, Lane::multiply),
+        true => binary(call, |a, b| one_by_one(a, b, i32::checked_mul), |a, b| one_by_one(a, b, i64::checked_mul)),
+    }
 }
 
 /// Divides, rounding toward zero.

@@ -23,6 +23,15 @@ fn map_pairs<T: Copy + Default + BitOr<Output = T>>(a: &[T], b: &[T], op: impl F
     (results, first, second)
 }
 
+/// What the operations of a [`Lane`] amount to. It stops at the first overflow, which keeps it from being vectorized.
+pub fn one_by_one<T: Copy + Default>(a: &[T], b: &[T], op: impl Fn(T, T) -> Option<T>) -> Option<Vec<T>> {
+    let mut results = vec![T::default(); a.len()];
+    for (result, (&a, &b)) in results.iter_mut().zip(a.iter().zip(b)) {
+        *result = op(a, b)?;
+    }
+    Some(results)
+}
+
 /// An integer slot. Each operation gives `None` if any row overflows.
 pub trait Lane: tarn_types::Native + Into<i128> {
     fn add(a: &[Self], b: &[Self]) -> Option<Vec<Self>>;

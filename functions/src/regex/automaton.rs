@@ -7,6 +7,7 @@ use regex_automata::{Input, meta};
 use regex_syntax::hir::{self, ClassUnicode, Hir, Look};
 
 use super::Groups;
+use super::spans::{GaveUp, Spans};
 use super::tree::{Kind, Node, Preference};
 
 pub struct Automaton {
@@ -14,13 +15,17 @@ pub struct Automaton {
     cache: meta::Cache,
     /// Present if the library finds the same end and groups as PostgreSQL.
     captures: Option<Captures>,
+    /// A faster way to the same groups.
+    spans: Option<Spans>,
 }
 
 impl Automaton {
     /// There is none for back references, lookaround, or a pattern that is too large.
-    pub fn build(tree: &Node) -> Option<Self> {
+    pub fn build(tree: &Node, groups: usize) -> Option<Self> {
         let regex = meta::Regex::builder().build_from_hir(&translate(tree)?).ok()?;
-        Some(Self { cache: regex.create_cache(), captures: agrees(tree).then(|| regex.create_captures()), regex })
+        let captures = agrees(tree).then(|| regex.create_captures());
+        let spans = (captures.is_some() && tree.has_groups).then(|| Spans::compile(tree, groups)).flatten();
+        Some(Self { cache: regex.create_cache(), captures, spans, regex })
     }
 
     pub fn is_exact(&self) -> bool {
@@ -37,6 +42,16 @@ impl Automaton {
         let Some(captures) = &mut self.captures else {
             return self.regex.search_with(&mut self.cache, &input).map(|found| found.range());
         };
+        if let Some(spans) = &mut self.spans {
+            let span = match spans.is_anchored() {
+                true => (from == 0).then_some(0..text.len())?,
+                false => self.regex.search_with(&mut self.cache, &input)?.range(),
+            };
+            match spans.matches(text, span.start, span.end, groups) {
+                Ok(is_match) => return groups[0].clone().filter(|_| is_match),
+                Err(GaveUp) => {}
+            }
+        }
         self.regex.search_captures_with(&mut self.cache, &input, captures);
         for (number, group) in groups.iter_mut().enumerate() {
             *group = captures.get_group(number).map(|span| span.range());

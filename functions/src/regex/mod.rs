@@ -12,6 +12,7 @@ mod functions;
 mod options;
 mod parse;
 mod similar;
+mod spans;
 mod tree;
 
 use std::ops::Range;
@@ -35,7 +36,8 @@ pub struct Regex {
 impl Regex {
     fn compile(pattern: &str, options: Options) -> Result<Self> {
         let (tree, group_count) = parse::parse(pattern, options)?;
-        Ok(Self { automaton: Automaton::build(&tree), tree, groups: vec![None; group_count + 1] })
+        let groups = vec![None; group_count + 1];
+        Ok(Self { automaton: Automaton::build(&tree, groups.len()), tree, groups })
     }
 
     pub fn with_flags(pattern: &str, flags: &str) -> Result<Self> {

@@ -100,6 +100,7 @@ impl Session {
     /// What functions may know about the current statement.
     pub fn context(&mut self) -> Context {
         Context {
+            without_simd: false,
             user: self.identity().current_user().name.clone(),
             session_user: self.identity().session_user.name.clone(),
             database: self.database_name.clone(),

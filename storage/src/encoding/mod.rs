@@ -15,6 +15,7 @@ mod summary;
 mod tests;
 mod validity;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tarn_types::buffer::Buffer;
@@ -125,6 +126,21 @@ impl Chunk {
             validity::retain(&self.reader, block, mask);
         }
         is_integer
+    }
+
+    /// The entries that the rows are codes for, if they are. They are sorted, with NULL last.
+    pub fn dictionary(&self) -> Option<&Arc<Dictionary>> {
+        self.dictionary.as_ref()
+    }
+
+    /// Clears the bit of each row whose code, in [`Self::dictionary`], is outside `codes`.
+    pub fn retain_codes(&self, block: usize, codes: RangeInclusive<u32>, mask: &mut Mask) {
+        let mut block = *self.reader.block(block);
+        if let Some(dictionary) = self.dictionary.as_ref().filter(|_| block.nulls > 0) {
+            // The block's bounds leave out the code of NULL.
+            block.max = dictionary.values().len() as i128 - 1;
+        }
+        integers::retain_range(&self.reader, &block, (*codes.start()).into(), (*codes.end()).into(), mask);
     }
 
     /// Statistics for the whole entry. They take a pass over the block headers, so callers keep the result.

@@ -1,8 +1,9 @@
 //! One column of one row group, read block by block.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use tarn_types::{BATCH_ROWS, Bounds, Flat, Physical, Result, Value, Vector};
+use tarn_types::{BATCH_ROWS, Bounds, Dictionary, Flat, Physical, Result, Value, Vector};
 
 use super::RowId;
 use crate::encoding::{Chunk, Mask};
@@ -73,5 +74,19 @@ impl ColumnChunk {
             }
             _ => false,
         }
+    }
+
+    /// The dictionary that every block's values are codes into, if there is one.
+    pub fn dictionary(&self) -> Option<&Arc<Dictionary>> {
+        match (&self.values, self.conversion) {
+            (Stored::Encoded(chunk), Conversion::Identity) => chunk.dictionary(),
+            _ => None,
+        }
+    }
+
+    /// For a chunk with a [`Self::dictionary`], clears the bit of each row whose code is outside `codes`.
+    pub fn retain_codes(&self, block: usize, codes: RangeInclusive<u32>, mask: &mut Mask) {
+        let Stored::Encoded(chunk) = &self.values else { unreachable!("only encoded values have a dictionary") };
+        chunk.retain_codes(block, codes, mask);
     }
 }

@@ -35,7 +35,7 @@ impl Numeric {
             && let Some(square) = (2 * scale).checked_sub(own_scale).and_then(|places| shift(unscaled, places))
         {
             // The root is nearer the next integer if the square is above `root² + root`.
-            let root = square.isqrt();
+            let root = integer_root(square);
             return Ok(Self::small(root + i128::from(square - root * root > root), scale));
         }
         Self::big(self.fixed(2 * (scale + 1)).sqrt(), scale + 1).round(scale as i32)
@@ -201,6 +201,26 @@ impl Numeric {
     }
 }
 
+/// As `isqrt`, which is several times slower. A float has 53 of the root's bits, and one step of Newton's the rest.
+#[inline]
+fn integer_root(square: i128) -> i128 {
+    let float = |value: i128| (value >> 64) as i64 as f64 * 2f64.powi(64) + value as u64 as f64;
+    let rough = float(square).sqrt();
+    if !(1.0..2f64.powi(63)).contains(&rough) {
+        return square.isqrt();
+    }
+    let root = i128::from(rough as i64);
+    let excess = square - root * root;
+    let mut root = root + i128::from((float(excess.abs()) / (2.0 * rough)) as i64) * excess.signum();
+    while root * root > square {
+        root -= 1;
+    }
+    while (root + 1) * (root + 1) <= square {
+        root += 1;
+    }
+    root
+}
+
 /// The scale for a result of about 10^`exponent`, which shows no fewer decimals than any operand.
 fn choose_scale(exponent: i32, operands: &[&Numeric]) -> u32 {
     let shown = operands.iter().filter_map(|operand| operand.scale()).max().unwrap_or(0);
@@ -240,4 +260,18 @@ fn ln_series(value: BigInt, one: &BigInt) -> BigInt {
 
 fn invalid_power(message: &str) -> Error {
     Error::new(SqlState::INVALID_ARGUMENT_FOR_POWER_FUNCTION, message)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn integer_roots_are_exact_beside_squares_of_every_size() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for bits in (0..=63).cycle().take(6400) {
+            let root = random.i128(1..=1 << bits);
+            for square in [root * root - 1, root * root, root * root + 2 * root] {
+                assert_eq!(super::integer_root(square), square.isqrt());
+            }
+        }
+    }
 }

@@ -271,3 +271,16 @@ pub fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     // SAFETY: no index is above `highest`, which is in range.
     rows.iter().map(|&row| unsafe { *values.get_unchecked(row as usize) }).collect()
 }
+
+/// Asks the CPU to start loading `items[index]`, which may be out of range.
+#[inline]
+pub fn prefetch<T>(items: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is only a hint, and touches no memory whatever its address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (items, index);
+}

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_buffer::ScalarBuffer;
 
 pub use builder::FlatBuilder;
-pub use flat::{Flat, Native, Values, gather};
+pub use flat::{Flat, Native, Values, gather, prefetch};
 pub use strings::{Charset, Strings, StringsBuilder, Texts, View};
 
 use crate::{Physical, Value};

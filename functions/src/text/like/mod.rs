@@ -1,6 +1,7 @@
 //! LIKE and ILIKE.
 
 mod bytes;
+mod infix;
 mod pattern;
 mod vector;
 
@@ -110,9 +111,9 @@ fn with_literal_pattern(general: &Expr, _: &Context) -> Result<Option<Expr>> {
 fn literal_kernel(call: &Expr, folds_case: bool, negated: bool) -> Result<Box<dyn Kernel>> {
     let source = literal_text(&call.args[1]).ok_or_else(|| Error::internal("the LIKE pattern is not a literal"))?;
     let pattern = if folds_case { compile_folded(source)? } else { Pattern::compile(source)? };
+    let mut matcher = vector::Matcher::new(pattern, folds_case);
     boxed(move |args, _| {
-        let matcher = if folds_case { vector::matches_folded } else { vector::matches };
-        let mut results = matcher(&pattern, args[0].strings());
+        let mut results = matcher.matches(args[0].strings());
         results.iter_mut().for_each(|result| *result ^= u8::from(negated));
         Ok(results.into())
     })

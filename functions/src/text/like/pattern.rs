@@ -131,9 +131,15 @@ impl Pattern {
         self.first.head.needle()
     }
 
-    /// Finds the longest bytes that every match has between two `%` signs, if there are any.
-    pub fn infix(&self) -> Option<&Finder<'static>> {
-        let heads = self.middle.iter().map(|segment| &segment.head);
-        heads.filter(|head| !head.needle().is_empty()).max_by_key(|head| head.needle().len())
+    /// The longest bytes that every match has between two `%` signs, if there are any.
+    pub fn infix(&self) -> Option<&[u8]> {
+        let heads = self.middle.iter().map(|segment| segment.head.needle());
+        heads.filter(|head| !head.is_empty()).max_by_key(|head| head.len())
+    }
+
+    /// Whether it is `%`, the [`Self::infix`] and `%`.
+    pub fn is_only_infix(&self) -> bool {
+        let has_free_ends = self.first.bytes.is_empty() && self.last.as_ref().is_some_and(|last| last.bytes.is_empty());
+        has_free_ends && matches!(&self.middle[..], [only] if !only.has_wildcards)
     }
 }

@@ -1,60 +1,71 @@
 //! Matches one pattern against a vector, ruling out most rows without looking at them one by one.
 
-use memchr::memmem::Finder;
 use tarn_types::{Strings, View};
 
+use super::infix::Infix;
 use super::pattern::Pattern;
 
 /// A buffer is searched as a whole only if the vector's strings make up at least one part in this many of the span.
 const MAX_SPARSENESS: usize = 4;
 
-pub fn matches(pattern: &Pattern, strings: &Strings) -> Vec<u8> {
-    let candidates = match (pattern.prefix(), pattern.infix()) {
-        ([], Some(infix)) => may_contain(infix, strings),
-        (prefix, _) => may_start_with(prefix, strings),
-    };
-    let confirm = |(row, is_candidate)| u8::from(is_candidate && pattern.matches(strings.get(row)));
-    candidates.into_iter().enumerate().map(confirm).collect()
+pub struct Matcher {
+    pattern: Pattern,
+    infix: Option<Infix>,
+    /// Present if case is ignored, when the pattern is in lower case. It is room for a string in the same.
+    folded: Option<Vec<u8>>,
 }
 
-/// As [`matches`], for a pattern in lower case and strings in any.
-pub fn matches_folded(pattern: &Pattern, strings: &Strings) -> Vec<u8> {
-    let mut folded = Vec::new();
-    let matches = |text: &[u8]| {
-        folded.clear();
-        folded.extend(text.iter().map(u8::to_ascii_lowercase));
-        u8::from(pattern.matches(&folded))
-    };
-    strings.iter().map(matches).collect()
-}
+impl Matcher {
+    pub fn new(pattern: Pattern, folds_case: bool) -> Self {
+        let infix = pattern.infix().map(|needle| Infix::new(needle, folds_case));
+        Self { pattern, infix, folded: folds_case.then(Vec::new) }
+    }
 
-/// Tests the first bytes, which lie in the views.
-fn may_start_with(prefix: &[u8], strings: &Strings) -> Vec<bool> {
-    let head = &prefix[..prefix.len().min(4)];
-    let (expected, mask) = (View::new(head, 0, 0).prefix(), View::new(&[0xff; 4][..head.len()], 0, 0).prefix());
-    strings.views().iter().map(|&view| View(view).prefix() & mask == expected).collect()
+    pub fn matches(&mut self, strings: &Strings) -> Vec<u8> {
+        let Self { pattern, infix, folded } = self;
+        let prefix = if folded.is_some() { &[] } else { pattern.prefix() };
+        let mut is_match = |text: &[u8]| match folded {
+            None => pattern.matches(text),
+            Some(folded) => {
+                folded.clear();
+                folded.extend(text.iter().map(u8::to_ascii_lowercase));
+                pattern.matches(folded)
+            }
+        };
+        if let (Some(infix), []) = (&*infix, prefix)
+            && let Some(results) = search(infix, pattern.is_only_infix(), strings, &mut is_match)
+        {
+            return results;
+        }
+        // The first bytes lie in the views.
+        let head = &prefix[..prefix.len().min(4)];
+        let (expected, mask) = (View::new(head, 0, 0).prefix(), View::new(&[0xff; 4][..head.len()], 0, 0).prefix());
+        let test = |row| u8::from(strings.view(row).prefix() & mask == expected && is_match(strings.get(row)));
+        (0..strings.len()).map(test).collect()
+    }
 }
 
 /// Strings are too short for SIMD search to get up to speed, but they usually lie in order in one buffer. So one
-/// search runs on from string to string, and a string that ends before its next find cannot contain the bytes.
-fn may_contain(infix: &Finder, strings: &Strings) -> Vec<bool> {
-    let long = strings.views().iter().map(|&view| View(view)).filter(|view| !view.is_inline());
-    let Some((buffer, span)) = dense_span(long) else { return vec![true; strings.len()] };
+/// search runs on from string to string, and only those in which it stops are looked at. Containing the infix may be
+/// `enough` for a match.
+fn search(infix: &Infix, enough: bool, strings: &Strings, is_match: &mut impl FnMut(&[u8]) -> bool) -> Option<Vec<u8>> {
+    let views = || strings.views().iter().map(|&view| View(view));
+    let (buffer, span) = dense_span(views().filter(|view| !view.is_inline()))?;
     let bytes = &strings.buffers()[buffer as usize][..span.end];
-    let find_from = |start: usize| infix.find(&bytes[start..]).map_or(span.end, |offset| start + offset);
-    let mut next_find = find_from(span.start);
-    let may_contain = |&view: &u128| {
-        let view = View(view);
-        if view.is_inline() {
-            return true;
-        }
-        let start = view.location().1 as usize;
-        if next_find < start {
-            next_find = find_from(start);
-        }
-        next_find < start + view.length()
-    };
-    strings.views().iter().map(may_contain).collect()
+    let mut results = vec![0; strings.len()];
+    for (row, _) in views().enumerate().filter(|(_, view)| (infix.needle.len()..=View::INLINE).contains(&view.length()))
+    {
+        results[row] = u8::from(is_match(strings.get(row)));
+    }
+    let places = views().map(|view| (view.is_inline(), view.location().1 as usize, view.length()));
+    let (mut rows, mut next) = (places.enumerate(), infix.candidate(bytes, span.start));
+    while let Some(at) = next {
+        let (row, (_, start, len)) = rows.find(|&(_, (is_inline, start, len))| !is_inline && start + len > at)?;
+        let is_found = enough && at >= start && bytes[at..start + len].starts_with(&infix.needle);
+        results[row] = u8::from(is_found || is_match(&bytes[start..start + len]));
+        next = infix.candidate(bytes, start + len);
+    }
+    Some(results)
 }
 
 /// The buffer and the range of it that the strings lie in, if they are in order and fill enough of it.
@@ -92,18 +103,22 @@ mod tests {
         };
         let texts: Vec<Vec<char>> = (0..150).map(|_| random(&['a', 'b', 'c', 'é', '€'], 14)).collect();
         let owned: Vec<String> = texts.iter().map(String::from_iter).collect();
-        let mut builder = tarn_types::StringsBuilder::with_capacity(4 * owned.len());
-        owned.iter().for_each(|text| builder.push_str(text));
-        let in_order = builder.finish();
+        let [in_order, upper] = [str::to_owned, str::to_ascii_uppercase].map(|case| {
+            let mut builder = tarn_types::StringsBuilder::with_capacity(4 * owned.len());
+            owned.iter().for_each(|text| builder.push_str(&case(text)));
+            builder.finish()
+        });
         assert_eq!(in_order.buffers().len(), 1);
         let reversed = in_order.take(&(0..150).rev().collect::<Vec<_>>());
         for _ in 0..1000 {
             let source = random(&['a', 'b', 'é', '%', '%', '_'], 7);
-            let pattern = Pattern::compile(&String::from_iter(&source)).unwrap();
+            let compile = || Pattern::compile(&String::from_iter(&source)).unwrap();
             let mut expected: Vec<u8> = texts.iter().map(|text| u8::from(backtrack(text, &source))).collect();
-            assert_eq!(matches(&pattern, &in_order), expected, "{source:?}");
+            let mut matcher = Matcher::new(compile(), false);
+            assert_eq!(matcher.matches(&in_order), expected, "{source:?}");
+            assert_eq!(Matcher::new(compile(), true).matches(&upper), expected, "{source:?}");
             expected.reverse();
-            assert_eq!(matches(&pattern, &reversed), expected, "{source:?}");
+            assert_eq!(matcher.matches(&reversed), expected, "{source:?}");
         }
     }
 }
