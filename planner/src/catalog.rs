@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tarn_expr::{Context, Functions};
-use tarn_types::{AsOf, Error, Field, Privileges, Result, Statistics, TableDefinition, ViewDefinition};
+use tarn_types::{AsOf, Error, Field, FileOptions, Privileges, Result, Statistics, TableDefinition, ViewDefinition};
 
 use crate::Source;
 use crate::ddl::Format;
@@ -77,7 +77,7 @@ pub enum Lookup<'a> {
     Name(Option<&'a Identifier>, &'a Identifier),
     /// As a view names its sources.
     Oid(u32),
-    Path(Format, &'a str),
+    Path(Format, &'a str, &'a FileOptions),
 }
 
 /// What a relation is asked for, and by whom. The default wants only its definition, which anybody may see.

@@ -27,5 +27,5 @@ pub use computed::{Computed, Demand, RowCount, Source};
 pub use explain::{ExplainOptions, Explained, explain};
 pub use optimize::{FIRST_LOOK, Optimized, optimize, pass_names};
 pub use origin::Origin;
-pub use parse::{STACK_SIZE, parse};
+pub use parse::{STACK_SIZE, file_options, parse};
 pub use statement::{Execute, Isolation, QueryText, Statement, TransactionModes};

@@ -1,4 +1,4 @@
-//! Delta tables, object stores, Parquet and the columnar cache.
+//! Delta tables, object stores, Parquet, text files and the columnar cache.
 //!
 //! A [`Transaction`] on a [`Lake`] finds a table's [`Snapshot`], whose [`TableReader`] hands the engine row groups.
 //!
@@ -21,6 +21,7 @@ mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 mod write;
 
 pub use catalog::access::{
@@ -35,5 +36,6 @@ pub use encoding::Mask;
 pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
-pub use table::{Detail, Edit, HistoryEntry, Reads, Vacuum};
+pub use table::{Detail, Edit, HistoryEntry, ListedFile, Listing, Reads, Vacuum};
+pub use text::{BadRow, Collector, TextChunk, TextChunks, TextRows, TextTable};
 pub use write::{Bin, Deletions, NewFile, PartWriter, TableWriter};

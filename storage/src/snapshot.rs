@@ -9,6 +9,7 @@ use crate::delta::Header;
 use crate::scan::{DataFile, Layout, TableReader};
 use crate::statistics::TableStatistics;
 use crate::table::{Lineage, Pending, Table};
+use crate::text::TextTable;
 
 /// A table's columns and files as of one commit, perhaps with changes that are not committed yet.
 ///
@@ -38,6 +39,13 @@ impl Snapshot {
         let statistics = Arc::new(TableStatistics::new(&layout, reader.clone()));
         let (table, outside_files) = (Arc::clone(table), OnceLock::new());
         Arc::new(Self { table, header, layout, reader, statistics, lineage, pending, outside_files })
+    }
+
+    /// `contents` has only the columns.
+    pub(crate) fn of_text(table: &Arc<Table>, contents: Contents, text: TextTable) -> Arc<Self> {
+        let mut snapshot = Self::new(table, contents, Lineage::default(), None);
+        Arc::get_mut(&mut snapshot).expect("a new snapshot is not shared").reader.text = Some(Arc::new(text));
+        snapshot
     }
 
     pub(crate) fn contents(&self) -> Contents {
@@ -87,11 +95,17 @@ impl Snapshot {
 
     /// The size of its data files.
     pub fn bytes(&self) -> u64 {
-        self.reader.files.iter().map(|file| file.add.size).sum()
+        self.reader
+            .text
+            .as_ref()
+            .map_or_else(|| self.reader.files.iter().map(|file| file.add.size).sum(), |text| text.bytes())
     }
 
     pub fn statistics(&self) -> Arc<dyn Statistics> {
-        self.statistics.clone()
+        match &self.reader.text {
+            Some(text) => text.clone(),
+            None => self.statistics.clone(),
+        }
     }
 
     /// Without `use_cache`, every byte comes from the store and none is kept.

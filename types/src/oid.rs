@@ -95,6 +95,25 @@ impl Type {
         }
     }
 
+    /// The reverse of [`Self::typmod`], for a type without modifiers.
+    pub(crate) fn with_typmod(self, typmod: i32) -> Self {
+        let modifiers = typmod - HEADER;
+        match self {
+            _ if modifiers < 0 => self,
+            Self::Array(element) => Self::Array(Arc::new(Arc::unwrap_or_clone(element).with_typmod(typmod))),
+            Self::Varchar(_) => Self::Varchar(Some(modifiers as u32)),
+            Self::Char(_) => Self::Char(Some(modifiers as u32)),
+            // The scale is signed, in 11 bits.
+            Self::Numeric => match (modifiers >> 16, modifiers << 21 >> 21) {
+                (precision, scale) if precision <= Self::MAX_PRECISION.into() && (0..=precision).contains(&scale) => {
+                    Self::Decimal { precision: precision as u8, scale: scale as u8 }
+                }
+                (precision, scale) => Self::WideNumeric { precision: precision as u16, scale: scale as i16 },
+            },
+            _ => self,
+        }
+    }
+
     /// The type's `pg_type.typlen`: its size in PostgreSQL, or a negative number if that varies.
     pub fn typlen(&self) -> i16 {
         BuiltIn::of(self.oid()).map_or(-1, |ty| ty.len)

@@ -5,6 +5,7 @@ mod feed;
 mod filters;
 mod prune;
 mod reader;
+mod text;
 
 use std::sync::Arc;
 
@@ -27,6 +28,9 @@ use reader::BlockReader;
 pub async fn run(query: &Arc<Query>, scan: &Scan, wanted: &[Column], downstream: &Downstream) -> Result<()> {
     if let Some(rows) = &scan.rows {
         return computed(query, scan, rows, wanted, downstream).await;
+    }
+    if let Some(table) = &query.tables[scan.table.0].text {
+        return text::run(query, table, scan, wanted, downstream).await;
     }
     let (filters, output) = Filters::new(query, scan, wanted)?;
     let filters = Arc::new(filters);

@@ -12,6 +12,7 @@ mod conditional;
 mod cte;
 pub(crate) mod dml;
 mod expr;
+mod file_options;
 mod frame;
 mod from;
 mod from_function;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, ObjectName, TableVersion};
 use tarn_expr::{Coercion, ExprKind, evaluate_constant};
-use tarn_types::{AsOf, Error, Result, SqlState, Type, Value};
+use tarn_types::{AsOf, Error, FileOptions, Result, SqlState, Type, Value};
 
 use super::names::{self, identifier};
 use super::scope::Clause;
@@ -80,9 +80,11 @@ impl<'a> Binder<'a> {
         let format = match names::built_in(name) {
             Some("delta_scan") => Format::Delta,
             Some("read_parquet") => Format::Parquet,
-            Some(other @ ("read_csv" | "read_json")) => return Err(self.unsupported(other, name)),
+            Some("read_csv" | "read_csv_auto") => Format::Csv,
+            Some("read_json" | "read_json_auto" | "read_ndjson") => Format::Json,
             _ => return Ok(None),
         };
+        let mut options = FileOptions::default();
         let (path, as_of) = match (format, args) {
             (_, [FunctionArg::Unnamed(FunctionArgExpr::Expr(path))]) => (path, None),
             (Format::Delta, [FunctionArg::Unnamed(FunctionArgExpr::Expr(path)), option])
@@ -91,18 +93,22 @@ impl<'a> Binder<'a> {
             {
                 (path, if option.value == "version" { self.version(value)? } else { self.timestamp(value)? })
             }
+            (_, [FunctionArg::Unnamed(FunctionArgExpr::Expr(path)), rest @ ..]) if format != Format::Delta => {
+                options = self.file_options(name, rest)?;
+                (path, None)
+            }
             _ => {
-                let option =
-                    if format == Format::Delta { ", and optionally version => n or timestamp => t" } else { "" };
+                let option = if format == Format::Delta { "version => n or timestamp => t" } else { "name => value" };
                 let error = self.error(SqlState::UNDEFINED_FUNCTION, format!("invalid arguments to {name}"), name);
-                return Err(error.hint(format!("It takes a path{option}.")));
+                return Err(error.hint(format!("It takes a path, and optionally {option}.")));
             }
         };
         let value = self.fixed_value("a path", path, &Type::Text)?;
         let Some(location) = value.as_ref().and_then(Value::as_str) else {
             return Err(self.unsupported("a parameter as a path", path));
         };
-        let found = self.environment.catalog.find(Lookup::Path(format, location), as_of, self.views.reading());
+        let found =
+            self.environment.catalog.find(Lookup::Path(format, location, &options), as_of, self.views.reading());
         let Some(relation) = found.map_err(|error| self.point(error, name))? else {
             return Err(self.error(
                 SqlState::UNDEFINED_TABLE,
@@ -125,7 +131,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Evaluates what decides which table is read. While a statement is described, a parameter has no value yet.
-    fn fixed_value(&mut self, clause: &'static str, ast: &'a ast::Expr, ty: &Type) -> Result<Option<Value>> {
+    pub(super) fn fixed_value(&mut self, clause: &'static str, ast: &'a ast::Expr, ty: &Type) -> Result<Option<Value>> {
         let expr = self.in_level(Clause::Input(clause), |binder| binder.expr(ast))?;
         let expr = self.argument_of(clause, expr, ty, Coercion::Assignment, ast)?;
         if expr.columns().next().is_some() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tarn_types::{TimePrecision, Type};
+use tarn_types::{FileOptions, TimePrecision, Type};
 
 use super::{Expression, IfExists, Name};
 use crate::{Identifier, QueryText};
@@ -18,6 +18,7 @@ pub struct CreateTable {
     pub format: Format,
     pub partition_by: Vec<Identifier>,
     pub location: Option<String>,
+    pub options: FileOptions,
     pub properties: BTreeMap<String, String>,
     pub comment: Option<String>,
     pub query: Option<QueryText>,
@@ -38,6 +39,7 @@ impl CreateTable {
             format: Format::Delta,
             partition_by: Vec::new(),
             location: None,
+            options: FileOptions::default(),
             properties: BTreeMap::new(),
             comment: None,
             query: None,
@@ -59,6 +61,8 @@ pub enum OnCommit {
 pub enum Format {
     Delta,
     Parquet,
+    Csv,
+    Json,
 }
 
 /// A constraint that is written on a column becomes an element of its own, after that column.

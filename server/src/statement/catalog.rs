@@ -74,8 +74,8 @@ impl LakeCatalog {
         match lookup {
             Lookup::Name(schema, name) => work.relation(schema.map(lake_name), lake_name(name)),
             Lookup::Oid(oid) => work.relation_by_oid(oid),
-            Lookup::Path(format, path) => {
-                Ok(Some(storage::Relation::Table(work.files_as(role, table_format(format), path)?)))
+            Lookup::Path(format, path, options) => {
+                Ok(Some(storage::Relation::Table(work.files_as(role, table_format(format), path, options)?)))
             }
         }
     }
@@ -130,5 +130,7 @@ pub fn table_format(format: Format) -> TableFormat {
     match format {
         Format::Delta => TableFormat::Delta,
         Format::Parquet => TableFormat::Parquet,
+        Format::Csv => TableFormat::Csv,
+        Format::Json => TableFormat::Json,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tarn_types::{Error, Privileges, Result, SqlState, TableDefinition, ViewDefinition};
+use tarn_types::{Error, FileOptions, Privileges, Result, SqlState, TableDefinition, ViewDefinition};
 
 use super::discovery::TableName;
 use super::lookup::{Entry, TableHandle};
@@ -81,7 +81,8 @@ impl Transaction {
         self.check_new_table(place, location)?;
         if place.is_temporary() {
             let snapshot = self.lake.draft(None, definition)?;
-            let table = self.add_table(place, Origin::Managed, TableFormat::Delta, "", snapshot);
+            let table =
+                self.add_table(place, Origin::Managed, (TableFormat::Delta, FileOptions::default()), "", snapshot);
             let state = (Arc::clone(&table.snapshot), OnCommit::default());
             Arc::make_mut(&mut self.temporaries.tables).insert(table.oid, state);
             return Ok(table);
@@ -103,18 +104,24 @@ impl Transaction {
             )
             .hint("To attach it, leave out the columns: CREATE TABLE name USING DELTA LOCATION '...'."));
         }
-        let table = self.add_table(place, origin, TableFormat::Delta, &location, snapshot);
+        let table = self.add_table(place, origin, (TableFormat::Delta, FileOptions::default()), &location, snapshot);
         self.created.insert(table.oid, Arc::clone(&table.snapshot));
         Ok(table)
     }
 
     /// Gives a name to files that exist.
-    pub fn attach_table(&mut self, place: &Place, format: TableFormat, location: &str) -> Result<TableHandle> {
+    pub fn attach_table(
+        &mut self,
+        place: &Place,
+        format: TableFormat,
+        location: &str,
+        options: FileOptions,
+    ) -> Result<TableHandle> {
         self.check_new_table(place, Some(location))?;
-        let snapshot = self.files(format, location)?.snapshot;
-        // The location of Parquet files may be a pattern, of which the snapshot keeps only the folder.
+        let snapshot = self.files_as(self.role(), format, location, &options)?.snapshot;
+        // The location of plain files may be a pattern, of which the snapshot keeps only the folder.
         let location = if format == TableFormat::Delta { snapshot.location() } else { location }.to_owned();
-        Ok(self.add_table(place, self.foreign_origin(), format, &location, snapshot))
+        Ok(self.add_table(place, self.foreign_origin(), (format, options), &location, snapshot))
     }
 
     fn foreign_origin(&self) -> Origin {
@@ -133,12 +140,12 @@ impl Transaction {
         &mut self,
         place: &Place,
         origin: Origin,
-        format: TableFormat,
+        (format, options): (TableFormat, FileOptions),
         location: &str,
         snapshot: Arc<Snapshot>,
     ) -> TableHandle {
         let (parent, location) = (self.adopt_schema(&place.schema), self.lake.relative(location).to_owned());
-        let oid = self.add(parent, &place.name, Body::Table { origin, format, location });
+        let oid = self.add(parent, &place.name, Body::Table { origin, format, location, options });
         self.endow(oid, self.role());
         TableHandle { oid, schema: place.schema.clone(), name: place.name.clone(), snapshot }
     }

@@ -99,7 +99,12 @@ impl Transaction {
     pub(super) fn adopt(&mut self, oid: Oid) {
         if let Some(Discovered { schema, name, location }) = self.discovered(oid) {
             let location = self.lake.relative(&location).to_owned();
-            let body = Body::Table { origin: Origin::External, format: TableFormat::Delta, location };
+            let body = Body::Table {
+                origin: Origin::External,
+                format: TableFormat::Delta,
+                location,
+                options: Default::default(),
+            };
             let parent = self.adopt_schema(&schema);
             self.put(Object::named(oid, parent, &name, body));
         }

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tarn_types::{Error, Privileges, Result, SqlState, ViewDefinition};
+use tarn_types::{Error, FileOptions, Privileges, Result, SqlState, ViewDefinition};
 
 use super::discovery::{TableName, folder_location};
 use super::object::{Body, Oid, ROOT, TEMPORARY_SCHEMA_OID, TableFormat, is_temporary};
 use super::schemas::TEMPORARY_SCHEMA;
 use super::transaction::Transaction;
 use crate::Snapshot;
+use crate::{Collector, Listing};
 
 /// The kinds of object that share the names of a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,21 +115,46 @@ impl Transaction {
 
     /// The table at a path or URL, which need have no name. Its OID is zero.
     pub fn files(&mut self, format: TableFormat, location: &str) -> Result<TableHandle> {
-        self.files_as(self.role(), format, location)
+        self.files_as(self.role(), format, location, &FileOptions::default())
     }
 
-    /// The same, if `role` may read them. Every path that a statement reads passes through here.
-    pub fn files_as(&mut self, role: Oid, format: TableFormat, location: &str) -> Result<TableHandle> {
+    /// The same, if `role` may read them. Every path that a statement reads passes through here, or is listed.
+    pub fn files_as(
+        &mut self,
+        role: Oid,
+        format: TableFormat,
+        location: &str,
+        options: &FileOptions,
+    ) -> Result<TableHandle> {
         let spelled = match format {
             TableFormat::Delta => folder_location(&self.lake.tables.stores.folder(location)?),
-            TableFormat::Parquet => location.to_owned(),
+            _ => location.to_owned(),
         };
         self.refresh_for(role)?;
         self.require_files(role, format, &spelled, Privileges::READ_FILES)?;
-        let snapshot = self.table_at(format, &spelled)?.ok_or_else(|| {
+        let snapshot = self.table_at(format, &spelled, options)?.ok_or_else(|| {
             Error::new(SqlState::UNDEFINED_FILE, format!("there is no Delta table at \"{location}\""))
         })?;
         Ok(TableHandle { oid: 0, schema: String::new(), name: location.to_owned(), snapshot })
+    }
+
+    /// The plain files that a path, a folder or a glob names, if this transaction's role may read them.
+    pub fn list_files(&mut self, glob: &str) -> Result<Listing> {
+        self.refresh_for(self.role())?;
+        self.require_files(self.role(), TableFormat::Parquet, glob, Privileges::READ_FILES)?;
+        self.lake.list(glob)
+    }
+
+    /// The files that are left in a listing, as a table. With a `collector`, scans of text go on after a bad row.
+    pub fn listed_files(
+        &self,
+        format: TableFormat,
+        listing: &Listing,
+        options: &FileOptions,
+        collector: Option<Collector>,
+    ) -> Result<TableHandle> {
+        let snapshot = self.lake.plain(format, listing, options, collector)?;
+        Ok(TableHandle { oid: 0, schema: String::new(), name: listing.glob.clone(), snapshot })
     }
 
     /// As [`Self::relation`], but also finds an index, or a table that cannot be read.
@@ -226,18 +252,22 @@ impl Transaction {
 
     /// Reads a table's log, or a view's definition.
     pub fn open(&self, Entry { oid, schema, name, .. }: Entry) -> Result<Relation> {
-        let (format, location) = match self.object(oid).map(|object| &object.body) {
+        let (format, location, options) = match self.object(oid).map(|object| &object.body) {
             Some(Body::View(definition)) => {
                 return Ok(Relation::View(ViewHandle { oid, schema, name, definition: definition.clone() }));
             }
-            Some(Body::Table { format, location, .. }) => (*format, self.lake.absolute(location)),
+            Some(Body::Table { format, location, options, .. }) => (*format, self.lake.absolute(location), options),
             Some(_) => return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("\"{name}\" is an index"))),
-            None => (TableFormat::Delta, self.discovered(oid).ok_or_else(super::conflict)?.location),
+            None => (
+                TableFormat::Delta,
+                self.discovered(oid).ok_or_else(super::conflict)?.location,
+                &FileOptions::default(),
+            ),
         };
         self.require_owners_files(oid, Privileges::READ_FILES)?;
         let snapshot = match self.temporaries.tables.get(&oid) {
             Some((snapshot, _)) => Arc::clone(snapshot),
-            None => self.table_at(format, &location)?.ok_or_else(|| {
+            None => self.table_at(format, &location, options)?.ok_or_else(|| {
                 Error::new(SqlState::UNDEFINED_FILE, format!("the files of table \"{name}\" do not exist"))
                     .detail(format!("There is no Delta table at \"{location}\"."))
                     .hint("Restore the files, or drop the table.")

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tarn_types::ViewDefinition;
+use tarn_types::{FileOptions, ViewDefinition};
 
 use super::access::{Class, Grant, ROLES, Rights, Role, SUPERUSER};
 
@@ -58,6 +58,8 @@ pub(super) enum Body {
         origin: Origin,
         format: TableFormat,
         location: String,
+        #[serde(default, skip_serializing_if = "FileOptions::is_empty")]
+        options: FileOptions,
     },
     View(ViewDefinition),
     Key {
@@ -92,6 +94,8 @@ pub(super) enum Origin {
 pub enum TableFormat {
     Delta,
     Parquet,
+    Csv,
+    Json,
 }
 
 /// An index or a constraint that is recorded, and neither enforced nor trusted.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use tarn_types::{Error, Privileges, Result, SqlState};
+use tarn_types::{Declared, Error, FileOptions, Privileges, Result, SqlState};
 
 use super::access::{Actor, SUPERUSER};
 use super::create::OnCommit;
@@ -163,13 +163,23 @@ impl Transaction {
         }
     }
 
-    pub(super) fn table_at(&self, format: TableFormat, location: &str) -> Result<Option<Arc<Snapshot>>> {
-        match format {
-            TableFormat::Delta => self.delta_table(location),
-            TableFormat::Parquet => {
-                self.pinned(&format!("parquet:{location}"), || self.lake.parquet(location).map(Some))
-            }
+    pub(super) fn table_at(
+        &self,
+        format: TableFormat,
+        location: &str,
+        options: &FileOptions,
+    ) -> Result<Option<Arc<Snapshot>>> {
+        if format == TableFormat::Delta {
+            return self.delta_table(location);
         }
+        self.pinned(&format!("{format:?} {options:?} {location}"), || {
+            let listing = self.lake.list(location)?;
+            // A table with declared columns can wait for its first file.
+            if options.declared != Declared::Columns {
+                listing.check_not_empty()?;
+            }
+            self.lake.plain(format, &listing, options, None).map(Some)
+        })
     }
 
     fn pinned(&self, key: &str, load: impl FnOnce() -> Result<Option<Arc<Snapshot>>>) -> Result<Option<Arc<Snapshot>>> {

@@ -32,6 +32,7 @@ pub use split::Split;
 
 use crate::parquet::Footer;
 use crate::store::Store;
+use crate::text::TextTable;
 use crate::write::Deletions;
 use open::OpenFile;
 
@@ -49,11 +50,14 @@ pub struct TableReader {
     chosen: Option<Arc<[usize]>>,
     /// Rows that count as deleted.
     excluded: Option<Arc<Deletions>>,
+    /// Present if the table is made of text files. It then has none of the others.
+    pub text: Option<Arc<TextTable>>,
 }
 
 impl TableReader {
     pub(crate) fn new(store: &Arc<Store>, filler: Option<&Arc<Filler>>, files: Arc<[Arc<DataFile>]>) -> Self {
-        Self { store: Arc::clone(store), filler: filler.cloned(), fills: true, files, chosen: None, excluded: None }
+        let (store, filler) = (Arc::clone(store), filler.cloned());
+        Self { store, filler, fills: true, files, chosen: None, excluded: None, text: None }
     }
 
     /// A reader of other files, through the same store and cache.

@@ -209,7 +209,7 @@ fn a_managed_folder_is_not_discovered_and_outlives_its_table_for_a_while() {
 
     commit(&lake, |work| {
         let place = work.place(None, "back", false).unwrap();
-        work.attach_table(&place, crate::TableFormat::Delta, folder.to_str().unwrap()).unwrap();
+        work.attach_table(&place, crate::TableFormat::Delta, folder.to_str().unwrap(), Default::default()).unwrap();
     });
     lake.remove_expired(u64::MAX).unwrap();
     assert!(folder.exists());

@@ -286,15 +286,16 @@ fn plain_files_are_found_by_name_folder_or_glob() {
         folder.write(name, &batch(vec![(column, longs([number]))]));
     }
     let lake = site.open();
+    let parquet = |glob| lake.plain(crate::TableFormat::Parquet, &lake.list(glob)?, &Default::default(), None);
     for glob in ["files", "files/*/*.parquet", "files/**/*"] {
-        let table = lake.parquet(glob).unwrap();
+        let table = parquet(glob).unwrap();
         assert_eq!([0, 1, 2].map(|column| texts(&table, column)), [["2", NULL], [NULL, "1"], ["10", "2"]]);
     }
-    let one = lake.parquet("files/k=2/a.parquet").unwrap();
+    let one = parquet("files/k=2/a.parquet").unwrap();
     assert_eq!((rows(&one), state(one.check_writable(false))), (vec![1], SqlState::FEATURE_NOT_SUPPORTED));
     folder.write("k=2/a.parquet", &batch(vec![("n", longs([5, 6]))]));
-    assert_eq!(rows(&lake.parquet("files/k=2/a.parquet").unwrap()), [5, 6]);
-    assert_eq!(state(lake.parquet("files/*.parquet")), SqlState::UNDEFINED_FILE);
+    assert_eq!(rows(&parquet("files/k=2/a.parquet").unwrap()), [5, 6]);
+    assert_eq!(state(parquet("files/*.parquet")), SqlState::UNDEFINED_FILE);
 }
 
 #[test]

@@ -6,13 +6,13 @@ use tarn_types::{Error, Result};
 use super::{element, if_exists, temporary};
 use crate::ddl::{CreateTable, Ddl, Element, Format, IfExists, OnCommit, syntax_error};
 use crate::parse::cursor::{Cursor, word};
+use crate::parse::file_options;
 
-const OTHER_CLAUSES: [(&str, &str); 9] = [
+const OTHER_CLAUSES: [(&str, &str); 8] = [
     ("inherits", "table inheritance"),
     ("of", "a typed table"),
     ("partition of", "PARTITION OF"),
     ("tablespace", "TABLESPACE"),
-    ("options", "OPTIONS"),
     ("cluster by", "CLUSTER BY"),
     ("clustered by", "CLUSTERED BY"),
     ("shallow clone", "CLONE"),
@@ -66,6 +66,9 @@ fn clause(cursor: &mut Cursor, table: &mut CreateTable) -> Result<bool> {
         !std::mem::replace(&mut table.partition_by, cursor.columns()?).is_empty()
     } else if cursor.eat("location") {
         table.location.replace(cursor.string()?).is_some()
+    } else if cursor.eat("options") {
+        let options = file_options(cursor.option_list()?).map_err(|error| error.at(position))?;
+        !std::mem::replace(&mut table.options, options).is_empty()
     } else if cursor.eat("tblproperties") {
         !std::mem::replace(&mut table.properties, cursor.properties()?).is_empty()
     } else if cursor.eat("comment") {
@@ -87,6 +90,8 @@ fn format(cursor: &mut Cursor) -> Result<Format> {
     match cursor.name()?.to_lowercase().as_str() {
         "delta" => Ok(Format::Delta),
         "parquet" => Ok(Format::Parquet),
+        "csv" => Ok(Format::Csv),
+        "json" => Ok(Format::Json),
         other => Err(Error::unsupported(format!("a table USING {}", other.to_uppercase())).at(position)),
     }
 }

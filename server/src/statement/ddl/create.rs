@@ -5,10 +5,10 @@ use std::sync::Arc;
 use tarn_planner::ddl::{CreateTable, Format, IfExists, OnCommit, table_fields};
 use tarn_planner::logical::Query;
 use tarn_storage::{self as storage, Place, TableHandle};
-use tarn_types::{Error, Result, SqlState, TableDefinition, Type, Value};
+use tarn_types::{ColumnDefinition, Declared, Error, Field, Result, SqlState, TableDefinition, Type, Value};
 
 use super::constraint;
-use super::definition::declare;
+use super::definition::{Declaration, declare};
 use super::step::{Step, lake_names, step_aside};
 use crate::session::Session;
 use crate::statement::Outcome;
@@ -48,8 +48,12 @@ fn create(
     }
     let query =
         statement.query.as_ref().map(|query| tarn_planner::bind(query, &step.environment, parameters)).transpose()?;
+    if statement.format == Format::Delta && !statement.options.is_empty() {
+        return Err(Error::unsupported("OPTIONS on a Delta table").hint("Use TBLPROPERTIES."));
+    }
+    let is_text = matches!(statement.format, Format::Csv | Format::Json);
     let table = match (&statement.location, &statement.elements, &statement.query) {
-        (Some(location), None, None) => attach(step, &place, statement, location)?,
+        (Some(location), elements, None) if elements.is_none() || is_text => attach(step, &place, statement, location)?,
         _ => define(step, &place, statement, query.as_ref())?,
     };
     if let Some(action) = statement.on_commit {
@@ -71,13 +75,31 @@ fn attach(step: &mut Step, place: &Place, statement: &CreateTable, location: &st
     if statement.if_exists == IfExists::Replace && place.occupant.is_some() {
         return Err(Error::unsupported("replacing a table by one that is attached").hint("Drop the table first."));
     }
-    step.work.attach_table(place, table_format(statement.format), location)
+    let mut options = statement.options.clone();
+    if statement.elements.is_some() {
+        if !options.columns.is_empty() {
+            return Err(Error::new(SqlState::SYNTAX_ERROR, "columns cannot be declared both in a list and in OPTIONS"));
+        }
+        (options.columns, options.declared) = (plain_columns(step, statement)?, Declared::Columns);
+    }
+    step.work.attach_table(place, table_format(statement.format), location, options)
+}
+
+/// Nothing is written to the table, so nothing could keep a constraint or fill in a default.
+fn plain_columns(step: &mut Step, statement: &CreateTable) -> Result<Vec<Field>> {
+    let Declaration { definition, constraints, copied_keys } = declare(step, statement, Vec::new())?;
+    let is_plain = |column: &ColumnDefinition| *column == ColumnDefinition::new(&column.name, column.ty.clone());
+    if !definition.columns.iter().all(is_plain) || definition.checks.len() + constraints.len() + copied_keys.len() > 0 {
+        return Err(Error::unsupported("a constraint, default, comment or time precision on a column of text files")
+            .hint("Give each column only a name and a type, or load the files into a table with COPY INTO."));
+    }
+    Ok(definition.columns.into_iter().map(|column| Field::new(column.name, column.ty)).collect())
 }
 
 fn define(step: &mut Step, place: &Place, statement: &CreateTable, query: Option<&Query>) -> Result<TableHandle> {
     if statement.format != Format::Delta {
-        return Err(Error::unsupported("a Parquet table with columns or a query")
-            .hint("Tarn writes only Delta tables. To attach Parquet files, give only their LOCATION."));
+        return Err(Error::unsupported("creating a table that is not a Delta table")
+            .hint("Tarn writes only Delta tables. To attach files, give their LOCATION, with no query and, for Parquet, no columns."));
     }
     let declaration = declare(step, statement, query.map(table_fields).unwrap_or_default())?;
     let location = statement.location.as_deref();

@@ -53,7 +53,7 @@ impl Transaction {
     /// A table that was made under a grant of its location works only while its owner has that grant.
     pub(in crate::catalog) fn require_owners_files(&self, table: Oid, needed: Privileges) -> Result<()> {
         match self.object(table) {
-            Some(Object { owner, body: Body::Table { origin: Origin::Granted, format, location }, .. }) => {
+            Some(Object { owner, body: Body::Table { origin: Origin::Granted, format, location, .. }, .. }) => {
                 self.require_files(*owner, *format, &self.lake.absolute(location), needed)
             }
             _ => Ok(()),
