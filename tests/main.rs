@@ -3,6 +3,7 @@
 //! They form one program, since every further one would be linked again on each change.
 
 mod access;
+mod bad_input;
 mod cache;
 mod changes;
 mod copy;

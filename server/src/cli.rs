@@ -52,6 +52,9 @@ pub struct ServerFlags {
     /// Threads that run queries [default: the cores of the machine or its cgroup]
     #[arg(long, env = "TARN_THREADS", value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+    /// The most sessions that may be open at once
+    #[arg(long, env = "TARN_MAX_CONNECTIONS", default_value = "1000", value_name = "N")]
+    pub max_connections: NonZeroUsize,
     /// Serve /health and /metrics over HTTP here
     #[arg(long, env = "TARN_HTTP", value_name = "HOST:PORT", value_parser = address)]
     pub http: Option<SocketAddr>,

@@ -14,4 +14,5 @@ pub struct Database {
     pub engine: Engine,
     pub metrics: Metrics,
     pub backends: Backends,
+    pub max_connections: usize,
 }

@@ -19,6 +19,27 @@ pub fn memory_limit() -> u64 {
     limit.map_or(physical, |limit| limit.min(physical)) / 10 * 7
 }
 
+/// How many of the `wanted` sessions there is room for. As many clients again may be logging in, and together they get
+/// half of the files that the process may open, so that a crowd never fails a commit.
+pub fn connections(wanted: usize) -> usize {
+    let most = wanted.min(allow_open_files() / 4).max(1);
+    if most < wanted {
+        tracing::warn!("the limit on open files (ulimit -n) leaves room for only {most} connections");
+    }
+    most
+}
+
+/// Raises the limit on open files as far as the process may, since the usual one is only 1,024, and gives it.
+fn allow_open_files() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 1024, rlim_max: 1024 };
+    // SAFETY: the call writes only to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    let raised = libc::rlimit { rlim_cur: limit.rlim_max, ..limit };
+    // SAFETY: the call only reads `raised`.
+    let is_raised = unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raised) } == 0;
+    (if is_raised { raised } else { limit }).rlim_cur as usize
+}
+
 /// The lowest memory limit of the process's cgroup and those above it, in either version of the hierarchy.
 fn cgroup_memory(root: &Path, membership: &str) -> Option<u64> {
     let limit = |line: &str| {

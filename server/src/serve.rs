@@ -50,12 +50,14 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     };
     let lake = Arc::new(Lake::open(config, runtime.clone())?);
     let memory_limit = flags.memory_limit.unwrap_or_else(machine::memory_limit);
+    tarn_types::size::set_memory_limit(memory_limit as usize);
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
     Ok(Database {
         lake,
         engine: Engine::new(threads, memory_limit as usize),
         metrics: Metrics::default(),
         backends: Backends::new(),
+        max_connections: machine::connections(flags.max_connections.get()),
     })
 }
 

@@ -16,7 +16,7 @@ pub use self::raw::Raw;
 pub use self::server::{Server, tarn};
 
 /// How long a test waits before it calls something a hang. Nothing is expected to come near it.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A query over [`Home::add_numbers`]'s table that gives no row for far longer than any test lasts.
 pub const ENDLESS: &str = "SELECT count(*) FROM numbers a, numbers b, numbers c WHERE (a.id + b.id + c.id) % 7 > 7";

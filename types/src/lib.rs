@@ -21,6 +21,7 @@ pub mod positions;
 mod privileges;
 pub mod record;
 pub mod reg;
+pub mod size;
 mod sql_type;
 mod statistics;
 pub mod text;

@@ -86,8 +86,6 @@ fn numbers(array: Option<Array>) -> Result<Vec<i32>> {
 }
 
 fn fill(value: ValueRef, lengths: &[i32], lowers: &[i32], out: &mut ArrayBuilder) -> Result<()> {
-    /// The most bytes in a value, as in PostgreSQL.
-    const MAX_BYTES: usize = 1 << 30;
     if lengths.len() != lowers.len() {
         return Err(subscript_error("wrong number of array subscripts")
             .detail("Low bound array has different size than dimensions array."));
@@ -95,10 +93,9 @@ fn fill(value: ValueRef, lengths: &[i32], lowers: &[i32], out: &mut ArrayBuilder
     let dimensions: Vec<_> =
         lengths.iter().zip(lowers).map(|(&len, &lower)| Dimension { len: len as usize, lower }).collect();
     let count = array::element_count(&dimensions)?;
-    if count * value.as_bytes().map_or(0, <[u8]>::len) > MAX_BYTES {
-        let message = format!("array size exceeds the maximum allowed ({MAX_BYTES})");
-        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
-    }
+    let mut element = Vec::new();
+    tarn_types::record::push(value, &mut element);
+    tarn_types::size::check_value(count * element.len())?;
     (0..count).for_each(|_| out.push(value));
     out.shape(dimensions)
 }

@@ -2,8 +2,8 @@
 
 use tarn_expr::Context;
 use tarn_macros::{scalar, table};
-use tarn_types::ValueRef;
 use tarn_types::array::ArrayBuilder;
+use tarn_types::{Result, ValueRef, size};
 
 use crate::declare::{List, Rows};
 
@@ -20,7 +20,7 @@ fn array_to_string(
     #[default(None)] null: Option<&str>,
     context: &Context,
     out: &mut String,
-) {
+) -> Result<()> {
     crate::text::write_bytes(out, |bytes| {
         for (index, element) in list.data().filter(|element| null.is_some() || !element.value.is_null()).enumerate() {
             if index > 0 {
@@ -30,8 +30,10 @@ fn array_to_string(
                 Some(null) if element.value.is_null() => bytes.extend_from_slice(null.as_bytes()),
                 _ => element.write(context, bytes),
             }
+            size::check_value(bytes.len())?;
         }
-    });
+        Ok(())
+    })
 }
 
 fn split(text: &str, delimiter: Option<&str>, null: Option<&str>, mut push: impl FnMut(ValueRef)) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tarn_types::array::ArrayBuilder;
 use tarn_types::buffer::{NullBuffer, NullBufferBuilder};
 use tarn_types::jsonb::{self, JsonText, JsonbBuilder};
-use tarn_types::{Charset, datetime, numeric};
+use tarn_types::{Charset, datetime, numeric, size};
 use tarn_types::{
     Error, Flat, FlatBuilder, Native, Physical, Reg, Result, Strings, StringsBuilder, Texts, Type, ValueRef, View,
 };
@@ -47,6 +47,7 @@ fn collect_strings(len: usize, mut push: impl FnMut(usize, &mut StringsBuilder) 
             strings.push_str("");
             null_rows.push(row);
         }
+        size::check_batch(strings.bytes())?;
     }
     Ok(Flat::from(strings.finish()).with_nulls(mask(len, &null_rows)))
 }
@@ -60,6 +61,9 @@ pub fn collect_values<'a>(
     let mut values = FlatBuilder::with_capacity(physical, len);
     for row in 0..len {
         values.push_ref(compute(row)?.into());
+        if physical == Physical::Bytes {
+            size::check_batch(values.bytes())?;
+        }
     }
     Ok(values.finish())
 }
@@ -70,6 +74,7 @@ pub fn write_arrays(len: usize, mut write: impl FnMut(usize, &mut ArrayBuilder) 
     collect_strings(len, |row, strings| {
         let written = write(row, &mut builder)?;
         let array = builder.finish();
+        size::check_value(array.len())?;
         Ok(written.map(|()| strings.push(array)))
     })
 }
@@ -207,7 +212,8 @@ impl Text {
         let mut buffer = String::new();
         collect_strings(len, |row, strings| {
             buffer.clear();
-            Ok(write(row, &mut buffer)?.map(|()| strings.push_str(&buffer)))
+            let written = write(row, &mut buffer)?;
+            size::check_value(buffer.len()).map(|()| written.map(|()| strings.push_str(&buffer)))
         })
     }
 
@@ -263,7 +269,8 @@ macro_rules! byte_strings {
                 let mut buffer = Vec::new();
                 collect_strings(len, |row, strings| {
                     buffer.clear();
-                    Ok(write(row, &mut buffer)?.map(|()| strings.push(&buffer)))
+                    let written = write(row, &mut buffer)?;
+size::check_value(buffer.len()).map(|()| written.map(|()| strings.push(&buffer)))
                 })
             }
         }

@@ -2,10 +2,11 @@
 
 use tarn_expr::Context;
 use tarn_macros::scalar;
+use tarn_types::size::check_value;
 use tarn_types::{Error, Result, SqlState};
 
 use crate::declare::{Datum, Variadic};
-use crate::text::{check_length, quote_ident, quote_literal, write_bytes};
+use crate::text::{quote_ident, quote_literal, write_bytes};
 
 /// Fills in a template. `%s` is a value, `%I` a quoted name and `%L` a quoted literal. After the `%` may come a
 /// position, such as `2$`, and a width, such as `-10` or `*`.
@@ -121,7 +122,7 @@ impl Formatter<'_> {
             }
         }
         let missing = (width.unsigned_abs() as usize).saturating_sub(text.chars().count());
-        check_length(out.len() + text.len() + missing)?;
+        check_value(out.len() + text.len() + missing)?;
         let padding = " ".repeat(missing);
         out.extend(if has_minus || width < 0 { [text, padding] } else { [padding, text] });
         Ok(())

@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use tarn_macros::{scalar, table};
 use tarn_types::array::ArrayBuilder;
+use tarn_types::size::check_value;
 use tarn_types::{Error, Result, SqlState, ValueRef};
 
 use super::Regex;
 use super::options::Options;
 use super::similar::similar_to_escape;
 use crate::declare::Rows;
-use crate::text::{char_count, check_length, offset_of};
+use crate::text::{char_count, offset_of};
 
 /// A pattern that is compiled once its options are known, and again only if they change.
 struct Pattern {
@@ -267,10 +268,10 @@ fn expand(mut replacement: &str, text: &str, regex: &Regex, out: &mut String) ->
             _ => ("\\", after),
         };
         out.extend([before, inserted]);
-        check_length(out.len())?;
+        check_value(out.len())?;
     }
     out.push_str(replacement);
-    check_length(out.len())
+    check_value(out.len())
 }
 
 fn push_groups(text: &str, regex: &Regex, out: &mut ArrayBuilder) {

@@ -2,7 +2,7 @@
 
 use tarn_expr::{Coercion, Context, Expr, Kernel};
 use tarn_macros::{kernel, scalar};
-use tarn_types::{Result, Type};
+use tarn_types::{Result, Type, size};
 
 use crate::declare::{Variadic, boxed, sql};
 use crate::resolve::cast;
@@ -36,19 +36,21 @@ fn join_bytes(left: &[u8], right: &[u8], out: &mut Vec<u8>) {
 
 /// Joins the text of all the arguments that are not NULL.
 #[scalar("concat(variadic any) -> text", stable, example("concat('a', NULL, 1.50, true)", "a1.50t"))]
-fn concat(values: Variadic, context: &Context, out: &mut String) {
-    concat_ws("", values, context, out);
+fn concat(values: Variadic, context: &Context, out: &mut String) -> Result<()> {
+    concat_ws("", values, context, out)
 }
 
 /// Joins the text of the other arguments that are not NULL, with the first between them.
 #[scalar("concat_ws(text, variadic any) -> text", stable, example("concat_ws('-', 2026, NULL, 'Q1')", "2026-Q1"))]
-fn concat_ws(separator: &str, values: Variadic, context: &Context, out: &mut String) {
+fn concat_ws(separator: &str, values: Variadic, context: &Context, out: &mut String) -> Result<()> {
     super::write_bytes(out, |bytes| {
         for (index, value) in values.flatten().enumerate() {
             if index > 0 {
                 bytes.extend_from_slice(separator.as_bytes());
             }
             value.write(context, bytes);
+            size::check_value(bytes.len())?;
         }
-    });
+        Ok(())
+    })
 }

@@ -2,8 +2,9 @@
 
 use tarn_macros::scalar;
 use tarn_types::Result;
+use tarn_types::size::check_value;
 
-use super::{check_length, offset_of};
+use super::offset_of;
 
 /// Converts ASCII letters to upper case.
 #[scalar("upper(text) -> text", example("upper('Tarn')", "TARN"))]
@@ -24,7 +25,7 @@ fn lower(text: &str, out: &mut String) {
 fn replace(text: &str, from: &str, to: &str, out: &mut String) -> Result<()> {
     let mut copied = 0;
     for (offset, _) in text.match_indices(from).take_while(|_| !from.is_empty()) {
-        check_length(out.len() + to.len())?;
+        check_value(out.len() + to.len())?;
         out.extend([&text[copied..offset], to]);
         copied = offset + from.len();
     }
@@ -61,7 +62,7 @@ fn reverse(text: &str, out: &mut String) {
 #[scalar("repeat(text, int4) -> text", example("repeat('ab', 3)", "ababab"))]
 fn repeat(text: &str, count: i32, out: &mut String) -> Result<()> {
     let count = if text.is_empty() { 0 } else { count.max(0) as usize };
-    check_length(text.len() * count)?;
+    check_value(text.len() * count)?;
     out.extend(std::iter::repeat_n(text, count));
     Ok(())
 }
@@ -71,7 +72,8 @@ fn fit<'a>(text: &'a str, length: i32, fill: &'a str) -> Result<(&'a str, impl I
     let length = length.max(0) as usize;
     let kept = &text[..offset_of(text, length, false)];
     let missing = if fill.is_empty() { 0 } else { length - kept.chars().count() };
-    check_length((kept.len() + missing) * char::MAX.len_utf8())?;
+    let widest = fill.chars().map(char::len_utf8).max().unwrap_or(0);
+    check_value(kept.len() + missing * widest)?;
     Ok((kept, fill.chars().cycle().take(missing)))
 }
 

@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 use tarn_expr::{Coercion, CompareOp, Expr, ExprKind};
-use tarn_types::{Error, Result, SqlState, Type, Value};
+use tarn_types::{Error, Result, SqlState, Type, Value, record};
 
 use super::Binder;
 use super::expr::comparison_op;
@@ -166,11 +166,34 @@ impl<'a> Binder<'a> {
             return Ok(test);
         }
         let value = self.all_repeatable(value)?;
+        value.iter().try_for_each(|field| self.count_copies(field, items.len()))?;
+        let shortcut = if by_fields { self.constant_rows(&value, &items) } else { None };
         let place = list[0].place().back(2);
         let equalities = items.into_iter().zip(list).map(|(item, written)| {
             self.compare_rows(CompareOp::Eq, value.clone(), item).map_err(|e| self.blame(e, &[ast, written], &place))
         });
-        equalities.collect::<Result<Vec<_>>>().map(Expr::or)
+        let any = Expr::or(equalities.collect::<Result<Vec<_>>>()?);
+        let Some(shortcut) = shortcut else { return Ok(any) };
+        let has_null = Expr::or(value.into_iter().map(Expr::null_test));
+        Ok(Expr::new(ExprKind::Case, [has_null, any, shortcut], Type::Bool))
+    }
+
+    /// The test of a row without NULLs against a set of whole rows, if there are many, all constant and without NULLs.
+    fn constant_rows(&mut self, row: &[Expr], items: &[Vec<Expr>]) -> Option<Expr> {
+        /// Fewer are compared field by field, from which the optimizer can derive filters that skip files.
+        const FEWEST_ROWS: usize = 500;
+        if items.len() < FEWEST_ROWS || items.iter().any(|item| item.len() != row.len()) {
+            return None;
+        }
+        let (mut fields, mut columns) = (Vec::new(), Vec::new());
+        for (index, field) in row.iter().enumerate() {
+            let Expr { kind, args, .. } = self.constant_list(field, items.iter().map(|item| &item[index]))?;
+            let ExprKind::InList(values) = kind else { return None };
+            fields.push(args[0].clone());
+            columns.push(Some(values).filter(|values| !values.iter().any(Value::is_null))?);
+        }
+        let records = (0..items.len()).map(|item| record::build(columns.iter().map(|values| &values[item])));
+        Some(Expr::new(ExprKind::InList(records.collect()), [self.row(fields).ok()?], Type::Bool))
     }
 
     /// Parameters of unknown type take the type common to the value and the items that read no column, if those are

@@ -16,6 +16,7 @@ impl<'a> Binder<'a> {
         otherwise: Option<&'a ast::Expr>,
     ) -> Result<Expr> {
         let operand = operand.map(|operand| self.branch(&[], None, |it| it.case_operand(operand))).transpose()?;
+        operand.iter().try_for_each(|operand| self.count_copies(operand, whens.len()))?;
         let (mut tests, mut results) = (Vec::new(), Vec::new());
         for CaseWhen { condition, result } in whens {
             let test = self.branch(&tests, None, |binder| binder.case_test(operand.as_ref(), condition))?;

@@ -6,6 +6,7 @@
 mod aggregate;
 mod array;
 mod attachment;
+mod budget;
 mod call;
 mod comparison;
 mod conditional;
@@ -50,6 +51,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tarn_expr::{Column, ColumnId, Expr};
 use tarn_types::{Error, Field, Result, SqlState, Type, Value};
 
+use self::budget::Budget;
 use self::cte::Ctes;
 use self::parameters::Parameters;
 use self::place::Located;
@@ -61,13 +63,8 @@ pub use self::type_name::type_identity;
 use self::view::Views;
 pub use self::view::{define_view, view_columns, view_fields};
 use crate::logical::{Columns, Plan, Query};
-use crate::parse::{Place, Source, too_complex};
+use crate::parse::{Place, Source};
 use crate::{Environment, Origin, QueryText};
-
-/// The parser bounds the depth of the text, but inlined CTEs nest further.
-const MAX_DEPTH: usize = 1100;
-/// Each join and CTE deepens the plan, however flat the text is.
-const MAX_JOINS: usize = 2000;
 
 /// What a client is told about a prepared statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,6 +117,8 @@ struct Binder<'a> {
     levels: Vec<Level<'a>>,
     ctes: Ctes<'a>,
     views: Views<'a>,
+    /// For each view that has been bound, by OID, those of its CTEs that are not worth sharing.
+    view_ctes: FxHashMap<u32, FxHashSet<Place>>,
     /// The name of the column of each scalar subquery bound so far.
     subquery_names: FxHashMap<Place, String>,
     /// Columns with lower ids belong to queries around the one being bound.
@@ -134,8 +133,7 @@ struct Binder<'a> {
     /// Those that whole-row references have asked for, and that no plan has yet been given.
     witnesses: Vec<Witness>,
     volatile_calls: usize,
-    depth: usize,
-    joins: usize,
+    budget: Budget,
 }
 
 impl<'a> Binder<'a> {
@@ -161,8 +159,8 @@ impl<'a> Binder<'a> {
             unlisted: FxHashSet::default(),
             witnesses: Vec::new(),
             volatile_calls: 0,
-            depth: 0,
-            joins: 0,
+            budget: Budget::default(),
+            view_ctes: FxHashMap::default(),
         }
     }
 
@@ -201,22 +199,6 @@ impl<'a> Binder<'a> {
     /// Refuses the first of these clauses that is present.
     fn refuse(&self, clauses: &[(bool, &str)], node: &impl Located) -> Result<()> {
         clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(self.unsupported(name, node)))
-    }
-
-    /// Takes a recursive step.
-    fn descend<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == MAX_DEPTH {
-            return Err(too_complex());
-        }
-        self.depth += 1;
-        let result = step(self);
-        self.depth -= 1;
-        result
-    }
-
-    fn count_join(&mut self) -> Result<()> {
-        self.joins += 1;
-        if self.joins > MAX_JOINS { Err(too_complex()) } else { Ok(()) }
     }
 
     /// New columns with the same names and types.

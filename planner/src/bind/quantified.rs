@@ -111,6 +111,7 @@ impl<'a> Binder<'a> {
             (Some(items), _) if items.is_empty() => Ok(Expr::boolean(false)),
             (Some(items), Some(CompareOp::Eq)) if let Some(test) = self.constant_list(&value, items.iter()) => Ok(test),
             (Some(items), _) => {
+                self.count_copies(&value, items.len())?;
                 let tests = items.into_iter().map(|item| self.test(symbol, value.clone(), item, opposite));
                 tests.collect::<Result<Vec<_>>>().map(Expr::or)
             }

@@ -105,6 +105,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn all_fields(&mut self, row: Expr) -> Result<Vec<Expr>> {
         let (count, row) = (Self::record_fields(&row.ty)?.len(), self.repeatable(row)?);
+        self.count_copies(&row, count)?;
         (0..count).map(|index| self.field(row.clone(), index)).collect()
     }
 

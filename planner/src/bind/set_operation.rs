@@ -25,13 +25,14 @@ impl<'a> Binder<'a> {
             steps.push((*op, all, right));
             first = left;
         }
-        let self_references = self.ctes.self_references.len();
+        let (self_references, joins) = (self.ctes.self_references.len(), self.budget.joins);
         let mut result = self.body(first)?;
         while let Some((op, all, right)) = steps.pop() {
             // A later UNION removes this one's duplicates too, so that a chain of them is one Append.
             let all = all || (op == SetOperator::Union && matches!(steps.last(), Some((SetOperator::Union, false, _))));
             let before_right = self.ctes.self_references.len();
-            result = self.set_operation(op, all, result, right)?.into();
+            let rows = self.beside(joins, |binder| binder.body(right))?;
+            result = self.set_operation(op, all, [result, rows], right)?.into();
             match (op, all) {
                 (SetOperator::Union, _) | (SetOperator::Intersect, false) => {}
                 (_, true) => self.forbid_recursion(self_references, &op.to_string())?,
@@ -41,8 +42,8 @@ impl<'a> Binder<'a> {
         self.materialize(result)
     }
 
-    fn set_operation(&mut self, op: SetOperator, all: bool, mut left: Rows, right_ast: &'a SetExpr) -> Result<Table> {
-        let mut right = self.body(right_ast)?;
+    fn set_operation(&mut self, op: SetOperator, all: bool, sides: [Rows; 2], right_ast: &'a SetExpr) -> Result<Table> {
+        let [mut left, mut right] = sides;
         let name = op.to_string();
         if left.outputs.len() != right.outputs.len() {
             let message = format!("each {name} query must have the same number of columns");

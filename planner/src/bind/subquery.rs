@@ -92,7 +92,7 @@ impl<'a> Binder<'a> {
             return Err(too_complex());
         }
         if !expr.is_volatile() {
-            return Ok(expr);
+            return self.count_copies(&expr, 1).map(|()| expr);
         }
         self.count_join()?;
         let column = self.columns.add("value", expr.ty.clone());

@@ -123,13 +123,18 @@ impl Binder<'_> {
         self.count_join()?;
         let expand = |binder: &mut Self| {
             let query = stored_query(&view.sql)?;
-            let (shared, joins) = (binder.ctes.definitions.len(), binder.joins);
+            // Without this memory, each level of views that have CTEs would double the time.
+            if let Some(inlined) = binder.view_ctes.get(&oid).cloned() {
+                return Ok(binder.bind_apart(&query, oid, view, inlined)?.0);
+            }
+            let (shared, budget) = (binder.ctes.definitions.len(), binder.budget);
             let (table, inlined) = binder.bind_apart(&query, oid, view, FxHashSet::default())?;
+            binder.view_ctes.insert(oid, inlined.clone());
             if inlined.is_empty() {
                 return Ok(table);
             }
             binder.ctes.definitions.truncate(shared);
-            binder.joins = joins + 1;
+            binder.budget = budget;
             Ok(binder.bind_apart(&query, oid, view, inlined)?.0)
         };
         // A position in the view's text would mean nothing in the statement's.
@@ -154,10 +159,11 @@ impl Binder<'_> {
         inner.views = Views::Expanding(oid, &view.bindings);
         inner.columns = std::mem::take(&mut self.columns);
         inner.ctes.definitions = std::mem::take(&mut self.ctes.definitions);
-        (inner.depth, inner.joins) = (self.depth, self.joins);
+        (inner.budget, inner.view_ctes) = (self.budget, std::mem::take(&mut self.view_ctes));
         let table = inner.table_of(&query.ast);
         let inlined = inner.ctes.not_worth_sharing();
-        (self.columns, self.ctes.definitions, self.joins) = (inner.columns, inner.ctes.definitions, inner.joins);
+        (self.columns, self.ctes.definitions) = (inner.columns, inner.ctes.definitions);
+        (self.budget, self.view_ctes) = (inner.budget, inner.view_ctes);
         self.volatile_calls += inner.volatile_calls;
         Ok((table?, inlined))
     }

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tarn_expr::Column;
-use tarn_types::{Error, Field, Result};
+use tarn_types::{Batch, Error, Field, Result};
 
 use crate::copy::Input;
 use crate::logical::{Plan, Query, SharedId};
@@ -151,8 +151,17 @@ pub struct Change {
     pub table: Arc<Table>,
     pub layout: Layout,
     pub query: Query,
+    pub listed: Option<Listed>,
     /// For a statement in WITH, how the later steps name the rows and columns of its RETURNING clause.
     pub shared_as: Option<(SharedId, Vec<Column>)>,
+}
+
+/// The values of a long list of rows, which a change's query reads as a shared subplan that it does not define.
+#[derive(Debug)]
+pub struct Listed {
+    pub id: SharedId,
+    pub columns: Vec<Column>,
+    pub batches: Vec<Batch>,
 }
 
 impl Change {
@@ -164,7 +173,11 @@ impl Change {
 
 /// Plans the query of a change. A plain list of VALUES has nothing to gain from passes that would each copy it.
 pub fn optimize(query: Query, environment: &Environment, disabled: &[String]) -> Result<Optimized> {
-    if query.plan.walk().all(|node| matches!(node, Plan::Values { .. } | Plan::Compute { .. })) {
+    let is_plain = |node: &Plan| match node {
+        Plan::Append { inputs, .. } => matches!(*inputs[0].0, Plan::Shared { id, .. } if id.is_given()),
+        _ => matches!(node, Plan::Values { .. } | Plan::Compute { .. } | Plan::Shared { .. }),
+    };
+    if query.plan.walk().all(is_plain) {
         return crate::optimize::unoptimized(query, environment);
     }
     crate::optimize(query, environment, disabled)

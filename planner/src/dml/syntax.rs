@@ -100,6 +100,8 @@ pub struct Assignee {
 pub enum NewRows {
     /// DEFAULT VALUES is one empty row.
     Values(Vec<Vec<Given>>),
+    /// Rows that are still text, which is that of one token.
+    Long(Place),
     Query(Box<ast::Query>),
 }
 

@@ -8,21 +8,21 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::cursor::word;
 
-/// The stack, in bytes, that a thread needs to parse, bind or optimize any statement that [`crate::parse`] accepts.
-/// Dropping a statement takes less than 1 MiB.
-pub const STACK_SIZE: usize = 64 << 20;
+/// The stack, in bytes, that a thread needs to parse, bind, optimize or drop any statement that [`crate::parse`]
+/// accepts. Untouched stack costs nothing.
+pub const STACK_SIZE: usize = 256 << 20;
 
 /// The parser's own limit, above anything that passes [`check`].
 pub(super) const PARSER_RECURSION: usize = 2 * LIMIT / LEVEL;
 
 /// The limit, in links.
-const LIMIT: usize = 10_000;
+const LIMIT: usize = 101_000;
 /// A link of a chain that the binder flattens, so that only dropping the tree recurses on it.
 const LINK: usize = 1;
 /// A level that every later step recurses on.
-const LEVEL: usize = 10;
+const LEVEL: usize = 25;
 /// A level that the parser recurses on too, with far larger frames.
-const BRACKET: usize = 30;
+const BRACKET: usize = 75;
 
 pub(crate) fn too_complex() -> Error {
     Error::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex")
@@ -102,6 +102,11 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
         }
         match (word(token), token) {
             (Some("case"), _) | (_, Token::LParen | Token::LBracket) => {
+                // Each subscript of a chain applies to the result of those before it.
+                group.operators += if *token == Token::LBracket { LEVEL } else { 0 };
+                if enclosing.len() > LIMIT / BRACKET {
+                    return Err(too_complex());
+                }
                 enclosing.push((std::mem::take(&mut group), word(token).is_some()));
             }
             (Some("end"), _) | (_, Token::RParen | Token::RBracket) => {

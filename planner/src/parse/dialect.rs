@@ -31,12 +31,18 @@ pub(super) mod binds {
     pub const PERIOD: u8 = 15;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct TarnDialect {
     furthest: Cell<Place>,
+    /// How many more operands the parser may try to read. Backtracking within backtracking takes exponential time.
+    attempts: Cell<usize>,
 }
 
 impl TarnDialect {
+    pub fn for_tokens(count: usize) -> Self {
+        Self { furthest: Cell::default(), attempts: Cell::new(100_000 + 4 * count) }
+    }
+
     /// The last token that the parser has reached in an expression, on any attempt.
     pub fn furthest(&self) -> Place {
         self.furthest.get()
@@ -148,6 +154,10 @@ impl Dialect for TarnDialect {
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        let Some(attempts) = self.attempts.get().checked_sub(1) else {
+            return Some(Err(ParserError::RecursionLimitExceeded));
+        };
+        self.attempts.set(attempts);
         self.reach(parser);
         primary::parse(parser)
     }
@@ -171,12 +181,8 @@ impl Dialect for TarnDialect {
         supports_filter_during_aggregation
         supports_geometric_types
         supports_named_fn_args_with_assignment_operator
-        supports_nested_comments
-        supports_non_decimal_integer_literals
-        supports_numeric_literal_underscores
         supports_order_by_using_operator
         supports_select_wildcard_except
-        supports_string_escape_constant
         supports_table_inheritance_markers
         supports_table_versioning
     }

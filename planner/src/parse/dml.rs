@@ -10,7 +10,7 @@ use tarn_types::{Error, Result};
 use super::cursor::{Cursor, word};
 use super::dialect::binds;
 use super::primary::{Parsed, eat, expect, unexpected};
-use super::{Place, is_reserved, read, starts_query};
+use super::{Place, is_reserved, marker, read, starts_query};
 use crate::dml::ChangeText;
 use crate::dml::syntax::{
     Action, Assignee, Assignment, Body, Given, Last, Match, Nested, NewRows, Returning, Script, Statement, When,
@@ -263,13 +263,19 @@ fn insert(parser: &mut Parser) -> Parsed<Body> {
         return Ok(Body::Insert { columns: Vec::new(), rows: NewRows::Values(vec![Vec::new()]) });
     }
     let columns = insert_columns(parser)?;
-    let rows = if is_plain_values(parser) {
+    let rows = if word(ahead(parser, 1)) == Some(marker::LONG_ROWS) && eat(parser, "values") {
+        NewRows::Long(Place::of(parser.next_token().span))
+    } else if is_plain_values(parser) {
         parser.advance_token();
-        NewRows::Values(list(parser, |parser| bracketed(parser, given))?)
+        NewRows::Values(rows(parser)?)
     } else {
         NewRows::Query(parser.parse_query()?)
     };
     Ok(Body::Insert { columns, rows })
+}
+
+pub(super) fn rows(parser: &mut Parser) -> Parsed<Vec<Vec<Given>>> {
+    list(parser, |parser| bracketed(parser, given))
 }
 
 /// Whether VALUES comes next and is the whole query. Only then may it hold DEFAULT, and only then is each value cast

@@ -46,6 +46,10 @@ pub(super) fn statement(mut cursor: Cursor) -> Result<Statement> {
     }
     (options.timing, options.summary) = (timing.unwrap_or(options.analyze), summary.unwrap_or(options.analyze));
     let unexplainable = cursor.error();
+    // Reading it first would recurse without a bound.
+    if cursor.peek_word() == Some("explain") {
+        return Err(cursor.error());
+    }
     let statement = super::statement(cursor)?;
     Ok(match (&statement, refusal) {
         (_, Some(option)) => Statement::Unsupported(Error::unsupported(format!("EXPLAIN {}", option.to_uppercase()))),

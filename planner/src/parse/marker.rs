@@ -43,6 +43,8 @@ pub const JSON_OPTIONS: &str = "<json options>";
 pub const FORMAT_JSON: &str = "<format json>";
 /// `JSON_ROWS(query)`, as the value in `JSON_ARRAY(query)`.
 pub const JSON_ROWS: &str = "<json rows>";
+/// `VALUES LONG_ROWS`: a long list of rows, which is left as text.
+pub const LONG_ROWS: &str = "<long rows>";
 
 pub fn of(ident: &Ident) -> Option<&str> {
     (ident.quote_style.is_none() && ident.value.starts_with('<')).then_some(&ident.value)

@@ -37,6 +37,8 @@ pub use self::file_options::file_options;
 pub(crate) use self::keywords::is_reserved;
 pub(crate) use self::session::quote_if_needed;
 pub(crate) use self::source::{Place, Source};
+pub(crate) use self::tokens::pieces;
+use crate::dml::syntax::Given;
 use crate::{QueryText, Statement};
 
 /// The first words of PostgreSQL's and the lakehouse's other statements.
@@ -64,6 +66,13 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
 pub(crate) fn written_type(text: &str) -> Result<sqlparser::ast::DataType> {
     let (source, tokens) = tokens::tokenize(text)?;
     read(&Cursor::new(&tokens, &Arc::new(source)), type_name::parse)
+}
+
+/// Parses one of the [`pieces`] of a long list of rows.
+pub(crate) fn written_rows(text: &str) -> Result<(Arc<Source>, Vec<Vec<Given>>)> {
+    let (source, tokens) = tokens::tokenize(text)?;
+    let source = Arc::new(source);
+    read(&Cursor::new(&tokens, &source), dml::rows).map(|rows| (source, rows))
 }
 
 fn statement(mut cursor: Cursor) -> Result<Statement> {
@@ -161,7 +170,7 @@ fn read_start<T>(
 ) -> Result<(T, Place)> {
     depth::check(tokens)?;
     refused::check(tokens, source)?;
-    let dialect = TarnDialect::default();
+    let dialect = TarnDialect::for_tokens(tokens.len());
     let mut parser = Parser::new(&dialect)
         .with_recursion_limit(depth::PARSER_RECURSION)
         .with_tokens_with_locations(tokens::rewrite(tokens));

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use tarn_planner::{STACK_SIZE, parse};
+use tarn_planner::STACK_SIZE;
 use tarn_types::SqlState;
 
 use super::bind;
@@ -19,16 +19,16 @@ fn outcome(sql: &str) -> Result<(), SqlState> {
 fn nesting_binds_up_to_a_limit_and_is_refused_beyond_it() {
     // Each shape comes with a depth just within the limit.
     for (start, open, core, close, depth) in [
-        ("SELECT ", "(", "1", ")", 330),
-        ("SELECT ", "(SELECT ", "1", ")", 330),
-        ("SELECT ", "abs(", "1", ")", 330),
-        ("SELECT ", "CASE WHEN true THEN ", "1", " END", 330),
-        ("SELECT ", "NOT ", "true", "", 990),
-        ("SELECT ", "", "1", " + 1", 990),
-        ("SELECT 1 FROM ", "(SELECT 1 FROM ", "t", ")", 330),
-        ("SELECT 1 FROM ", "(", "t CROSS JOIN u", ")", 330),
-        ("SELECT 1 FROM t ", "JOIN (SELECT) ", "", " ON true", 990),
-        ("SELECT 1", "", "", " EXCEPT SELECT 1", 990),
+        ("SELECT ", "(", "1", ")", 1330),
+        ("SELECT ", "(SELECT ", "1", ")", 1330),
+        ("SELECT ", "abs(", "1", ")", 1330),
+        ("SELECT ", "CASE WHEN true THEN ", "1", " END", 1330),
+        ("SELECT ", "NOT ", "true", "", 4000),
+        ("SELECT ", "", "1", " + 1", 4000),
+        ("SELECT 1 FROM ", "(SELECT 1 FROM ", "t", ")", 1330),
+        ("SELECT 1 FROM ", "(", "t CROSS JOIN u", ")", 1330),
+        ("SELECT 1 FROM t ", "JOIN (SELECT) ", "", " ON true", 1990),
+        ("SELECT 1", "", "", " EXCEPT SELECT 1", 1990),
     ] {
         let nested = |depth: usize| format!("{start}{}{core}{}", open.repeat(depth), close.repeat(depth));
         assert_eq!(outcome(&nested(depth)), Ok(()), "{}", nested(2));
@@ -49,14 +49,6 @@ fn exponential_expansion_is_refused() {
 #[test]
 fn long_lists_and_chains_bind() {
     assert_eq!(outcome(&format!("SELECT a IN (0{}) FROM t", ",1".repeat(100_000))), Ok(()));
-    assert_eq!(outcome(&format!("SELECT a = 0{} FROM t", " OR a = 1".repeat(9_000))), Ok(()));
+    assert_eq!(outcome(&format!("SELECT a = 0{} FROM t", " OR a = 1".repeat(100_000))), Ok(()));
     assert_eq!(outcome(&format!("SELECT 1{}", " UNION ALL SELECT 1".repeat(9_000))), Ok(()));
-}
-
-#[test]
-fn a_statement_can_be_dropped_on_an_ordinary_thread() {
-    for link in [" OR true", " UNION ALL SELECT true"] {
-        let statements = on_stack(STACK_SIZE, || parse(&format!("SELECT true{}", link.repeat(9_990))).unwrap());
-        assert_eq!(on_stack(2 << 20, move || statements.into_iter().map(drop).count()), 1);
-    }
 }

@@ -129,7 +129,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("lc_time", "C", Apply(locale), "The locale of dates and times."),
     setting("lock_timeout", "0", LOCK_TIMEOUT, "The longest wait for an advisory lock."),
     setting("maintenance_work_mem", "64MB", Memory, "Has no effect: all work shares the server's memory limit."),
-    setting("max_connections", "262143", Fixed, "The most that PostgreSQL allows. Tarn has no limit of its own."),
+    setting("max_connections", "", Fixed, "The most sessions that may be open at once."),
     setting("max_function_args", "100", Fixed, "The number of arguments that clients should keep to."),
     setting("max_identifier_length", "63", Fixed, "The length of name that clients should keep to."),
     setting("max_index_keys", "32", Fixed, "The number of columns in a key that clients should keep to."),

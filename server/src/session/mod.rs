@@ -64,7 +64,7 @@ impl Session {
         settings: &[(String, String)],
     ) -> Result<Self> {
         let roles = roles.aliased(alias.clone());
-        let (settings, refusals) = Settings::new(&roles, User::new(&roles, role), settings)?;
+        let (settings, refusals) = Settings::new(&roles, User::new(&roles, role), database.max_connections, settings)?;
         database.metrics.sessions_opened.add(1);
         Ok(Self {
             backend: database.backends.register(User::new(&roles, role), &database_name, client),
@@ -136,6 +136,9 @@ impl Session {
             let message = format!("prepared statement \"{name}\" already exists");
             return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
         }
+        if !name.is_empty() {
+            check_count(all.len(), 100_000, "prepared statements")?;
+        }
         all.insert(name, Arc::new(prepared));
         Ok(())
     }
@@ -172,6 +175,15 @@ impl Drop for Session {
         self.database.backends.retire(&self.backend);
         self.database.metrics.sessions_closed.add(1);
     }
+}
+
+/// Refuses one more of the things that a session holds, so that a client which never frees them meets an error before
+/// the server runs out of memory.
+fn check_count(held: usize, most: usize, things: &str) -> Result<()> {
+    if held < most {
+        return Ok(());
+    }
+    Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, format!("a session cannot have more than {most} {things}")))
 }
 
 /// The time, as a `timestamptz`.

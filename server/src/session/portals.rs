@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tarn_planner::cursor::CursorOptions;
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
-use super::Session;
+use super::{Session, check_count};
 use crate::statement::{Cursor, Formats, Prepared};
 
 pub struct Portal {
@@ -90,6 +90,9 @@ impl Session {
         let mut portals = self.backend.portals.0.lock();
         if !portal.name.is_empty() && portals.contains_key(&portal.name) {
             return Err(Error::new(SqlState::DUPLICATE_CURSOR, format!("cursor \"{}\" already exists", portal.name)));
+        }
+        if !portal.name.is_empty() {
+            check_count(portals.len(), 10_000, "portals and cursors")?;
         }
         portals.insert(portal.name.clone(), Entry { portal: Arc::new(portal), level: Some(self.level()) });
         Ok(())

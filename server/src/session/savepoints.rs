@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tarn_types::{Error, Result, SqlState};
 
 use super::settings::SavedSettings;
-use super::{Session, Status};
+use super::{Session, Status, check_count};
 
 pub(super) struct Savepoint {
     name: String,
@@ -17,6 +17,7 @@ pub(super) struct Savepoint {
 impl Session {
     pub fn savepoint(&mut self, name: &str) -> Result<()> {
         self.check_in_block("SAVEPOINT")?;
+        check_count(self.level(), 100_000, "savepoints")?;
         let work = self.current_work().lock().clone();
         let savepoint = Savepoint { name: name.to_owned(), work, settings: self.settings.save() };
         self.transaction().savepoints.push(savepoint);

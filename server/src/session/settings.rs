@@ -49,11 +49,17 @@ pub struct SavedSettings {
 impl Settings {
     /// The client's `startup` values win over the user's own. Those of the user that are refused come back as warnings,
     /// so that they cannot lock it out.
-    pub fn new(roles: &Roles, user: User, startup: &[(String, String)]) -> Result<(Self, Vec<Error>)> {
+    pub fn new(
+        roles: &Roles,
+        user: User,
+        max_connections: usize,
+        startup: &[(String, String)],
+    ) -> Result<(Self, Vec<Error>)> {
         let mut values = Values::default();
         for definition in DEFINITIONS {
             values.assign(definition, definition.default)?;
         }
+        values.texts.insert("max_connections".to_owned(), max_connections.to_string());
         let own = roles.get(user.oid).into_iter().flat_map(|role| &role.settings);
         values.assume(&Identity { session_user: user, role: None });
         let refusals = own.filter_map(|(name, value)| values.start_with(roles, name, value).err()).collect();

@@ -10,6 +10,7 @@ mod extended;
 mod handler;
 mod reader;
 mod rows;
+mod seats;
 mod startup;
 mod writer;
 
@@ -26,6 +27,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 pub use self::access::Access;
 use self::connection::Connection;
 use self::reader::Reader;
+use self::seats::Seats;
 use self::writer::Writer;
 use crate::database::Database;
 
@@ -46,17 +48,19 @@ struct Peer {
 pub struct Endpoint {
     database: Arc<Database>,
     access: Access,
+    seats: Seats,
     /// Every connection holds a receiver until it has closed.
     stopping: watch::Sender<bool>,
 }
 
 impl Endpoint {
     pub fn new(database: Arc<Database>, access: Access) -> Self {
-        Self { database, access, stopping: watch::Sender::new(false) }
+        Self { seats: Seats::new(database.max_connections), database, access, stopping: watch::Sender::new(false) }
     }
 
     /// Talks to one client until the connection ends.
-    pub async fn serve(self: Arc<Self>, stream: TcpStream) {
+    pub async fn serve(self: Arc<Self>, mut stream: TcpStream) {
+        let Some(_seat) = self.seats.for_socket(&mut stream).await else { return };
         let mut stopping = self.stopping.subscribe();
         let deadline = Instant::now() + STARTUP_TIME;
         let (Ok(address), Ok(server_address)) = (stream.peer_addr(), stream.local_addr()) else { return };
@@ -87,7 +91,7 @@ impl Endpoint {
     async fn converse(&self, reader: &mut Reader, writer: &mut Writer, peer: Peer, deadline: Instant) -> Result<()> {
         let admitted = timeout_at(deadline, startup::admit(self, reader, writer, peer)).await;
         let late = |_| Error::new(SqlState::QUERY_CANCELED, "canceling authentication due to timeout");
-        let Some(session) = admitted.map_err(late)?? else { return Ok(()) };
+        let Some((session, _seat)) = admitted.map_err(late)?? else { return Ok(()) };
         let backend = Arc::clone(&session.backend);
         tokio::select! {
             biased;

@@ -9,6 +9,7 @@ use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtoco
 use tarn_types::{Error, Result, SqlState};
 
 use super::reader::Reader;
+use super::seats::Seat;
 use super::writer::Writer;
 use super::{Endpoint, Peer, protocol_violation, random};
 use crate::session::{Client, Session};
@@ -21,7 +22,7 @@ pub async fn admit(
     reader: &mut Reader,
     writer: &mut Writer,
     Peer { address, server_address, secure }: Peer,
-) -> Result<Option<Session>> {
+) -> Result<Option<(Session, Seat)>> {
     let Some(frame) = reader.next().await? else { return Ok(None) };
     let mut startup = match frame.message {
         Ok(PgWireFrontendMessage::Startup(startup)) => startup,
@@ -39,6 +40,7 @@ pub async fn admit(
     })?;
     let database_name = take("database").unwrap_or_else(|| user.clone());
     let login = endpoint.access.admit(&endpoint.database, &user, secure, reader, writer).await?;
+    let seat = endpoint.seats.for_session()?;
     writer.send(Authentication::Ok);
     reader.trust();
 
@@ -48,7 +50,7 @@ pub async fn admit(
         (Arc::clone(&endpoint.database), Client { address, server_address, secret: secret.to_vec() });
     let session = Session::new(database, login, database_name, client, &settings(startup.parameters)?)?;
     writer.send(BackendKeyData::new(session.backend.id, SecretKey::Bytes(Bytes::copy_from_slice(secret))));
-    Ok(Some(session))
+    Ok(Some((session, seat)))
 }
 
 /// Turns down a newer protocol and any protocol extensions, and returns the minor version to use.

@@ -128,7 +128,7 @@ pub fn set_length(out: &mut [u8], slot: usize, start: usize) -> Result<()> {
     Ok(())
 }
 
-fn report_fields(severity: &str, error: &Error, sql: Option<&str>) -> Vec<(u8, String)> {
+pub fn report_fields(severity: &str, error: &Error, sql: Option<&str>) -> Vec<(u8, String)> {
     let position = sql.zip(error.position).map(|(sql, offset)| character_position(sql, offset).to_string());
     let fields = [
         (b'S', Some(severity)),

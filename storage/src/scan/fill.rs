@@ -20,7 +20,7 @@ use super::fetch::interrupted;
 use super::warm::Warmer;
 use crate::cache::{Cache, Key, Lookup};
 use crate::encoding::{Chunk, encode};
-use crate::store::Store;
+use crate::store::{Store, guard};
 
 /// The most Parquet bytes that wait for the background thread. Beyond it, scans do that work themselves.
 const BACKLOG_BYTES: usize = 256 << 20;
@@ -70,7 +70,9 @@ impl Miss {
         let once = || match filler {
             Some(filler) => {
                 let key = self.split.key(self.split.stored(self.column)?);
-                let chunk = self.decode().and_then(|vector| filler.cache.insert(key, encode(&vector)?).chunk());
+                // A panic would leave the miss pending for ever, and end the thread that fills in the background.
+                let fill = || self.decode().and_then(|vector| filler.cache.insert(key, encode(&vector)?).chunk());
+                let chunk = guard(fill, |panic| Error::internal(format!("could not cache a column: {panic}")));
                 filler.pending.lock().remove(&key);
                 chunk.inspect(|chunk| self.split.measure(self.column, chunk, &filler.cache)).map(Stored::Encoded)
             }

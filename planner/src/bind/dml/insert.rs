@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 use tarn_expr::Expr;
-use tarn_types::{Result, SqlState};
+use tarn_types::{Batch, Result, SqlState};
 
 use super::assign::{Input, Slot};
 use super::target::Target;
 use super::{Edits, null};
-use crate::bind::attachment::attach;
+use crate::bind::attachment::{Attachment, attach};
 use crate::bind::place::{Located, output_place};
 use crate::bind::scope::Clause;
 use crate::bind::{Binder, Rows};
@@ -19,12 +19,32 @@ use crate::parse::Place;
 /// The columns of a row that have been given values.
 type Partial = Vec<Option<Expr>>;
 
+/// The rows of VALUES that have been bound.
+#[derive(Default)]
+pub(super) struct RowList {
+    /// The values of the first rows of a long list.
+    pub batches: Vec<Batch>,
+    /// The other rows, and what each needs attached.
+    pub rows: Vec<Vec<Expr>>,
+    pub attachments: Vec<Vec<Attachment>>,
+    last: Partial,
+    width: Option<usize>,
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn insert(&mut self, target: &Target, columns: &'a [Assignee], rows: &'a NewRows) -> Result<Edits> {
         self.level().clause = Clause::Input("VALUES");
         let slots = self.listed_slots(target, columns)?;
         match rows {
-            NewRows::Values(rows) => self.insert_values(target, &slots, rows),
+            NewRows::Values(rows) => {
+                let mut list = RowList::default();
+                self.list_rows(target, &slots, rows, &mut list)?;
+                self.insert_list(target, list)
+            }
+            NewRows::Long(place) => {
+                let list = self.long_list(target, &slots, *place)?;
+                self.insert_list(target, list)
+            }
             NewRows::Query(query) => {
                 let rows = self.query(query)?;
                 self.insert_query(target, &slots, rows, Some(query))
@@ -45,19 +65,29 @@ impl<'a> Binder<'a> {
         Ok(Edits::inserting(attach(plan, self.take_attachments()), new))
     }
 
-    fn insert_values(&mut self, target: &Target, slots: &[Slot<'a>], written: &'a [Vec<Given>]) -> Result<Edits> {
-        let (mut rows, mut attachments) = (Vec::with_capacity(written.len()), Vec::with_capacity(written.len()));
-        let (mut given, mut width) = (Partial::new(), None);
+    /// Adds `written` to the rows so far.
+    pub(super) fn list_rows(
+        &mut self,
+        target: &Target,
+        slots: &[Slot<'a>],
+        written: &'a [Vec<Given>],
+        list: &mut RowList,
+    ) -> Result<()> {
         for row in written {
             let inputs = self.inputs(row)?;
-            if inputs.len() != *width.get_or_insert(inputs.len()) {
+            if inputs.len() != *list.width.get_or_insert(inputs.len()) {
                 let place = inputs.first().map_or(Place::END, Located::place);
                 return Err(self.error(SqlState::SYNTAX_ERROR, "VALUES lists must all be the same length", &place));
             }
-            given = self.partial_row(target, slots, inputs)?;
-            rows.push(given.iter().flatten().cloned().collect());
-            attachments.push(self.take_attachments());
+            list.last = self.partial_row(target, slots, inputs)?;
+            list.rows.push(list.last.iter().flatten().cloned().collect());
+            list.attachments.push(self.take_attachments());
         }
+        Ok(())
+    }
+
+    fn insert_list(&mut self, target: &Target, list: RowList) -> Result<Edits> {
+        let RowList { batches, rows, attachments, last: mut given, .. } = list;
         // Every row gives the same columns. The others get their defaults afterwards, for all rows at once.
         let mut columns = Vec::new();
         for (expr, field) in given.iter_mut().zip(&target.table.fields) {
@@ -67,7 +97,10 @@ impl<'a> Binder<'a> {
                 columns.push(column);
             }
         }
-        let plan = self.rows_of_values(columns, rows, attachments);
+        let plan = match batches.is_empty() {
+            true => self.rows_of_values(columns, rows, attachments),
+            false => self.batches_then_rows(columns, batches, rows, attachments),
+        };
         Ok(Edits::inserting(Arc::new(plan), self.with_defaults(target, given)?))
     }
 

@@ -3,6 +3,7 @@
 mod assign;
 mod copy;
 mod insert;
+mod long_list;
 mod merge;
 mod returning;
 mod steps;
@@ -149,7 +150,8 @@ impl<'a> Binder<'a> {
         }
         self.merge_action = None;
         let table = self.materialize(Rows { plan, outputs })?;
-        Ok(Change { verb, table: Arc::clone(&target.table), layout, query: self.whole_query(table), shared_as: None })
+        let (query, listed) = (self.whole_query(table), self.nesting.listed.take());
+        Ok(Change { verb, table: Arc::clone(&target.table), layout, query, listed, shared_as: None })
     }
 }
 

@@ -14,7 +14,7 @@ use crate::bind::names::positions;
 use crate::bind::place::Located;
 use crate::bind::{Binder, Table};
 use crate::dml::syntax::{Last, Nested, Script};
-use crate::dml::{Change, Steps};
+use crate::dml::{Change, Listed, Steps};
 use crate::logical::{Plan, Query, SharedId};
 
 /// The statements in a WITH clause.
@@ -27,6 +27,8 @@ pub(in crate::bind) struct Nesting<'a> {
     in_reach: &'a [Nested],
     /// Those that are being bound.
     open: Vec<&'a Nested>,
+    /// What the change that is being bound must be handed.
+    pub(super) listed: Option<Listed>,
 }
 
 /// The rows of a statement in WITH, as those after it see them.

@@ -55,21 +55,14 @@ fn number(rest: &mut &[u8], radix: u32, least: usize, most: usize) -> Option<u32
     (count >= least).then(|| rest.split_off(..count)).map(|_| value)
 }
 
-/// How many bytes there are before the quote that closes an `E` string.
-pub(super) fn string_length(rest: &[u8]) -> Option<usize> {
-    let mut length = 0;
-    loop {
-        length += match rest.get(length..)? {
-            [b'\\', _, ..] | [b'\'', b'\'', ..] => 2,
-            [b'\'', ..] => return Some(length),
-            _ => 1,
-        };
-    }
+/// Decodes what stands between the quotes of the parts of an `E` string.
+pub(super) fn backslashes<'a>(mut parts: impl Iterator<Item = &'a str>) -> Result<String> {
+    let mut decoded = Decoded::default();
+    parts.try_for_each(|part| decode_part(part.as_bytes(), &mut decoded))?;
+    decoded.finish()
 }
 
-/// Decodes what stands between the quotes of an `E` string.
-pub(super) fn backslashes(text: &str) -> Result<String> {
-    let (mut rest, mut decoded) = (text.as_bytes(), Decoded::default());
+fn decode_part(mut rest: &[u8], decoded: &mut Decoded) -> Result<()> {
     while let Some(&byte) = rest.split_off_first() {
         let byte = match byte {
             b'\'' => rest.split_off_first().map_or(byte, |_| byte),
@@ -94,7 +87,7 @@ pub(super) fn backslashes(text: &str) -> Result<String> {
         };
         decoded.push_byte(byte)?;
     }
-    decoded.finish()
+    Ok(())
 }
 
 /// Decodes a `U&` string or identifier, given the string after its UESCAPE.

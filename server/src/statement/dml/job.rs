@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tarn_exec::{Changed, Destination, Feed, Given, Request};
 use tarn_planner::copy::Input;
-use tarn_planner::dml::{Change, Layout, Removal, Verb};
+use tarn_planner::dml::{Change, Layout, Listed, Removal, Verb};
 use tarn_storage::{Deletions, Edit, Reads, Snapshot};
 use tarn_types::{Batch, Error, Result, SqlState};
 
@@ -35,7 +35,7 @@ impl Job {
         let snapshot = planner.catalog.handle(change.table.id).snapshot;
         snapshot.check_writable(change.layout.removal != Removal::Nothing)?;
         let reader = snapshot.reader(planner.use_cache);
-        let Change { verb, table, layout, query, .. } = change;
+        let Change { verb, table, layout, query, listed, .. } = change;
         let file_count = reader.file_count();
         let destination = Destination {
             types: table.fields.iter().map(|field| field.ty.clone()).collect(),
@@ -43,7 +43,8 @@ impl Job {
             feed: has_feed.then(|| snapshot.change_writer()).transpose()?,
             rewrite_from: (!snapshot.uses_deletion_vectors()).then_some(reader),
         };
-        let request = super::request(planner, query, Some((verb, &table)))?;
+        let mut request = super::request(planner, query, Some((verb, &table)))?;
+        request.given.extend(listed.map(|Listed { id, columns, batches }| Given { id, columns, batches }));
         let reads = if layout.removal == Removal::Everything { Reads::everything() } else { request.reads(table.id) };
         Ok(Self { file_count, verb, reads, request, layout, destination })
     }
@@ -60,10 +61,11 @@ impl Job {
 
     /// Applies the change to `snapshot`: the one that was planned against, or that with more files at its end.
     pub async fn run(self, session: &mut Session, snapshot: Arc<Snapshot>, given: Vec<Given>) -> Result<Written> {
-        let Self { file_count, verb, reads, request, layout, destination } = self;
+        let Self { file_count, verb, reads, mut request, layout, destination } = self;
+        request.given.extend(given);
         let (removal, writer) = (layout.removal, destination.files.clone());
         let Changed { rows, added, deleted, change_files, returned } =
-            session.database.engine.change(Request { given, ..request }, layout, destination).await?;
+            session.database.engine.change(request, layout, destination).await?;
         for message in writer.notices() {
             session.notice(Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
         }
