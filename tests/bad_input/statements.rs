@@ -52,7 +52,7 @@ fn damage(rng: &mut Rng, sql: &str, others: &[String]) -> String {
         return own.join(" ");
     }
     let new = |rng: &mut Rng| {
-        let donor = tokens(if rng.bool() { sql } else { mutate::pick(rng, others) });
+        let donor = tokens(if rng.bool() { sql } else { mutate::pick(rng, others).as_str() });
         let start = rng.usize(..donor.len());
         if rng.u8(..4) == 0 { vec![mutate::pick(rng, EXTREMES).to_string()] } else { donor[start..=start].to_vec() }
     };
