@@ -55,7 +55,7 @@ pub struct ServerFlags {
     /// The most sessions that may be open at once
     #[arg(long, env = "TARN_MAX_CONNECTIONS", default_value = "1000", value_name = "N")]
     pub max_connections: NonZeroUsize,
-    /// Serve /health and /metrics over HTTP here
+    /// Serve the console, /health and /metrics here [default: off, and 127.0.0.1:8432 in the demo]
     #[arg(long, env = "TARN_HTTP", value_name = "HOST:PORT", value_parser = address)]
     pub http: Option<SocketAddr>,
     /// Offer TLS with this PEM certificate chain

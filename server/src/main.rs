@@ -1,4 +1,4 @@
-//! The `tarn` binary: the command line, the PostgreSQL wire, sessions and statements.
+//! The `tarn` binary: the command line, the PostgreSQL wire, sessions, statements and the console.
 //!
 //! Invariants:
 //! - Only `wire` knows protocol messages. `session` holds what outlives a statement, and `statement` runs one.

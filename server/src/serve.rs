@@ -14,10 +14,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::ServerFlags;
 use crate::database::Database;
+use crate::http::Site;
 use crate::metrics::Metrics;
 use crate::session::Backends;
 use crate::wire::{Access, Endpoint};
-use crate::{failed, http, machine};
+use crate::{failed, machine};
 
 /// Serves `lake` until SIGINT or SIGTERM. Once it listens, it prints its addresses and then the `greeting`.
 pub fn run(lake: &str, flags: ServerFlags, greeting: impl FnOnce(SocketAddr) -> String) -> Result<()> {
@@ -70,19 +71,19 @@ async fn listen(
     let watch = |kind| signal(kind).map_err(|error| failed("watch for signals", error));
     let (mut interrupt, mut terminate) = (watch(SignalKind::interrupt())?, watch(SignalKind::terminate())?);
 
+    let endpoint = Arc::new(Endpoint::new(Arc::clone(database), access));
     let (listener, address) = bind(flags.listen, "--listen").await?;
     let mut banner = format!("Tarn is listening on {address}\n");
     if let Some(http) = flags.http {
         let (listener, address) = bind(http, "--http").await?;
-        banner.push_str(&format!("Health and metrics are at http://{address}\n"));
-        let database = Arc::clone(database);
-        tokio::spawn(accept(listener, move |stream| http::serve(stream, Arc::clone(&database))));
+        let site = Arc::new(Site::new(Arc::clone(database), Arc::clone(&endpoint)));
+        banner.push_str(&format!("The console is at {}\n", site.url(address)));
+        tokio::spawn(accept(listener, move |stream| Arc::clone(&site).serve(stream)));
     }
     banner.push_str(&greeting(address));
     // A server whose standard output is closed can still serve.
     let _ = io::stdout().write_all(banner.as_bytes());
 
-    let endpoint = Arc::new(Endpoint::new(Arc::clone(database), access));
     tokio::select! {
         () = accept(listener, |stream| Arc::clone(&endpoint).serve(stream)) => {}
         _ = interrupt.recv() => {}

@@ -23,9 +23,17 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn of(password: &str) -> Result<Self> {
-        let salt = random::<SALT_BYTES>()?.to_vec();
-        let salted = gen_salted_password(password, &salt, SCRAM_ITERATIONS);
-        match ScramSecret::verifier_from_salted_password(salt, salted, SCRAM_ITERATIONS) {
+        Self::derive(password, random::<SALT_BYTES>()?.to_vec(), SCRAM_ITERATIONS)
+    }
+
+    pub fn accepts(&self, password: &str) -> Result<bool> {
+        let given = Self::derive(password, self.salt.clone(), self.iterations)?;
+        Ok(is_same_secret(&given.stored_key, &self.stored_key))
+    }
+
+    fn derive(password: &str, salt: Vec<u8>, iterations: usize) -> Result<Self> {
+        let salted = gen_salted_password(password, &salt, iterations);
+        match ScramSecret::verifier_from_salted_password(salt, salted, iterations) {
             ScramSecret::Verifier { salt, iterations, stored_key, server_key } => {
                 Ok(Self { iterations, salt, stored_key, server_key })
             }
@@ -51,6 +59,11 @@ impl Verifier {
             server_key: key(server_key)?,
         })
     }
+}
+
+/// Every byte is compared, so that the time taken does not tell how much of a guess was right.
+pub fn is_same_secret(guess: &[u8], secret: &[u8]) -> bool {
+    guess.iter().zip(secret).fold(u8::from(guess.len() != secret.len()), |wrong, (a, b)| wrong | (a ^ b)) == 0
 }
 
 impl fmt::Display for Verifier {

@@ -7,13 +7,15 @@ import http.server
 import os
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
 import pyarrow
+import trustme
 
 ACCESS_KEY = "tarn-test"
 SECRET_KEY = "tarn-test-secret"
@@ -28,6 +30,23 @@ def s3_settings(endpoint: str) -> dict[str, str]:
         "AWS_ACCESS_KEY_ID": ACCESS_KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
     }
+
+
+def tls_settings(home: Path) -> dict[str, str]:
+    """Makes a certificate for 127.0.0.1, whose authority is in `home`/ca.pem."""
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(home / "ca.pem")
+    certificate.cert_chain_pems[0].write_to_path(home / "cert.pem")
+    certificate.private_key_pem.write_to_path(home / "key.pem")
+    return {"TARN_TLS_CERT": f"{home}/cert.pem", "TARN_TLS_KEY": f"{home}/key.pem"}
+
+
+def eventually(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def sales(ids: range) -> pyarrow.Table:
@@ -47,6 +66,8 @@ def sales(ids: range) -> pyarrow.Table:
 @dataclass
 class Tarn:
     port: int
+    console: str | None = None
+    """The URL of the HTTP port."""
 
     def connect(self) -> psycopg.Connection:
         return psycopg.connect(host="127.0.0.1", port=self.port, user="tarn", autocommit=True)
@@ -61,13 +82,24 @@ class Tarn:
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
 
 
+def serve(lake: str | Path, cache: Path, variables: dict[str, str] | None = None) -> AbstractContextManager[Tarn]:
+    return start(["serve", "--lake", lake, "--cache-dir", cache], variables or {})
+
+
+def demo(home: Path, scale: float) -> AbstractContextManager[Tarn]:
+    """The demo, with its lake in a folder under `home`."""
+    return start(["demo", "--scale", str(scale)], {"TMPDIR": str(home), "TARN_HTTP": "127.0.0.1:0"})
+
+
 @contextmanager
-def serve(lake: str | Path, cache: Path, variables: dict[str, str] | None = None) -> Iterator[Tarn]:
+def start(arguments: list[str | Path], variables: dict[str, str]) -> Iterator[Tarn]:
     """Runs Tarn with no variables but these, so that it finds no credentials of the person who runs the tests."""
-    command = [os.environ["TARN_BINARY"], "serve", "--lake", lake, "--cache-dir", cache, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, env=variables or {}, stdout=subprocess.PIPE, text=True) as process:
+    command = [os.environ["TARN_BINARY"], *arguments, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield Tarn(int(process.stdout.readline().rpartition(":")[2]))
+            port = int(process.stdout.readline().rpartition(":")[2])
+            has_console = "TARN_HTTP" in variables or arguments[0] == "demo"
+            yield Tarn(port, process.stdout.readline().split()[-1] if has_console else None)
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -5,9 +5,8 @@ import decimal
 import uuid
 
 import pytest
-import trustme
 from deltalake import write_deltalake
-from support import sales, serve
+from support import sales, serve, tls_settings
 
 
 @pytest.fixture
@@ -61,12 +60,7 @@ def test_psycopg_pipelines_prepared_statements_in_a_transaction(tarn):
 
 @pytest.mark.parametrize("negotiation", ["postgres", "direct"])
 def test_psql_logs_in_over_tls_with_channel_binding(negotiation, tmp_path):
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
-    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
-    access = {"TARN_PASSWORD": "secret", "TARN_TLS_CERT": f"{tmp_path}/cert.pem", "TARN_TLS_KEY": f"{tmp_path}/key.pem"}
+    access = {"TARN_PASSWORD": "secret"} | tls_settings(tmp_path)
     demands = {
         "PGSSLMODE": "verify-full",
         "PGSSLROOTCERT": f"{tmp_path}/ca.pem",

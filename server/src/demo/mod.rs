@@ -2,7 +2,7 @@
 
 mod delta;
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -21,6 +21,7 @@ use tpchgen_arrow::{
 use crate::cli::ServerFlags;
 use crate::{failed, serve};
 
+const CONSOLE_PORT: u16 = 8432;
 const QUERY: &str = "\
     SELECT n_name AS nation, count(*) AS items, sum(l_extendedprice) AS sales
     FROM lineitem JOIN supplier ON s_suppkey = l_suppkey JOIN nation ON n_nationkey = s_nationkey
@@ -37,7 +38,14 @@ pub fn run(scale: f64, mut flags: ServerFlags) -> Result<()> {
     for (name, rows) in tables(scale) {
         delta::append(&lake.join(name), rows).map_err(|error| failed(&format!("write table \"{name}\""), error))?;
     }
+    flags.http.get_or_insert_with(console_address);
     serve::run(&lake.to_string_lossy(), flags, |address| greeting(&lake, address))
+}
+
+/// The usual port, or any free one if that is taken.
+fn console_address() -> SocketAddr {
+    let is_free = TcpListener::bind((Ipv4Addr::LOCALHOST, CONSOLE_PORT)).is_ok();
+    (Ipv4Addr::LOCALHOST, if is_free { CONSOLE_PORT } else { 0 }).into()
 }
 
 fn tables(scale: f64) -> [(&'static str, Box<dyn RecordBatchReader>); 8] {

@@ -16,6 +16,7 @@ use super::locks::{Hold, Locks};
 use super::portals::Portals;
 use super::{Session, Status, now};
 use crate::statement::Prepared;
+use crate::verifier::is_same_secret;
 
 /// Who is at the other end of a connection.
 pub struct Client {
@@ -24,6 +25,8 @@ pub struct Client {
     pub server_address: SocketAddr,
     /// What a cancel request must present.
     pub secret: Vec<u8>,
+    /// A statement of a Query message is stopped once it has given this many rows.
+    pub row_limit: i64,
 }
 
 /// All open sessions.
@@ -162,9 +165,7 @@ impl Backends {
     /// Acts on a cancel request, if a session has this id and secret.
     pub fn cancel(&self, id: i32, secret: &[u8]) {
         let Some(backend) = self.state.lock().by_id.get(&id).cloned() else { return };
-        // Every byte is compared, so that the time taken does not tell how much of a guess was right.
-        let own = &backend.client.secret;
-        if own.iter().zip(secret).fold(u8::from(own.len() != secret.len()), |wrong, (a, b)| wrong | (a ^ b)) == 0 {
+        if is_same_secret(secret, &backend.client.secret) {
             backend.cancel.send_replace(());
         }
     }

@@ -20,7 +20,7 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::reader::Reader;
 use super::writer::Writer;
-use super::{protocol_violation, random};
+use super::{Channel, protocol_violation, random};
 use crate::database::Database;
 use crate::failed;
 use crate::session::Login;
@@ -74,7 +74,11 @@ impl Access {
         Ok(())
     }
 
-    pub(super) fn tls(&self) -> Option<TlsAcceptor> {
+    pub fn has_password(&self) -> bool {
+        self.password.is_some()
+    }
+
+    pub fn tls(&self) -> Option<TlsAcceptor> {
         self.tls.clone()
     }
 
@@ -83,7 +87,7 @@ impl Access {
         &self,
         database: &Database,
         user: &str,
-        secure: bool,
+        channel: Channel,
         reader: &mut Reader,
         writer: &mut Writer,
     ) -> Result<Login> {
@@ -98,7 +102,11 @@ impl Access {
                 Some(SUPERUSER) => self.password.clone(),
                 _ => own.and_then(|(text, valid_until)| current_verifier(text, valid_until)),
             };
-            self.authenticate(user, verifier.unwrap_or(decoy), secure, reader, writer).await?;
+            let verifier = verifier.unwrap_or(decoy);
+            match channel {
+                Channel::Console => check_password(user, verifier, reader, writer).await?,
+                _ => self.authenticate(user, verifier, channel == Channel::Tls, reader, writer).await?,
+            }
         }
         if attributes.is_some_and(|it| !it.login) {
             let message = format!("role \"{user}\" is not permitted to log in");
@@ -156,12 +164,20 @@ impl Access {
                 writer.send(Authentication::SASLFinal(signature.into()));
                 Ok(())
             }
-            Err(_) => {
-                let message = format!("password authentication failed for user \"{user}\"");
-                Err(Error::new(SqlState::INVALID_PASSWORD, message))
-            }
+            Err(_) => Err(wrong_password(user)),
         }
     }
+}
+
+/// The console has the password itself, and its connection never leaves the process.
+async fn check_password(user: &str, verifier: Verifier, reader: &mut Reader, writer: &mut Writer) -> Result<()> {
+    let reply = ask(Authentication::CleartextPassword, reader, writer).await?;
+    let password = reply.into_password().map_err(protocol_violation)?.password;
+    if blocking(move || verifier.accepts(&password)).await? { Ok(()) } else { Err(wrong_password(user)) }
+}
+
+fn wrong_password(user: &str) -> Error {
+    Error::new(SqlState::INVALID_PASSWORD, format!("password authentication failed for user \"{user}\""))
 }
 
 fn password_from_environment() -> Result<Option<Verifier>> {

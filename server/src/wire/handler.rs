@@ -80,7 +80,8 @@ impl<'a> Handler<'a> {
         let Some(rows) = self.start(call, is_last).await? else { return Ok(()) };
         let formats = Formats::all_binary(rows.binary);
         self.writer.row_description(&rows.heading, &formats)?;
-        self.send_rows(&mut Cursor::new(rows), &formats, i64::MAX, is_last).await
+        let limit = self.session.backend.client.row_limit;
+        self.send_rows(&mut Cursor::new(rows), &formats, limit, is_last).await
     }
 
     /// Starts a statement that has rows, or runs one that has none and reports its completion. A COPY FROM reads on

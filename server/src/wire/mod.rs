@@ -8,26 +8,31 @@ mod connection;
 mod copy;
 mod extended;
 mod handler;
+mod local;
 mod reader;
 mod rows;
 mod seats;
 mod startup;
+mod transcript;
 mod writer;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pgwire::tokio::server::negotiate_tls;
+use bytes::BytesMut;
+use pgwire::tokio::server::{MaybeTls, negotiate_tls};
 use tarn_types::{Error, Result, SqlState};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::access::Access;
 use self::connection::Connection;
+pub use self::local::{CancelKey, LocalClient};
 use self::reader::Reader;
 use self::seats::Seats;
+pub use self::transcript::{Notice, Transcript};
 use self::writer::Writer;
 use crate::database::Database;
 
@@ -41,7 +46,15 @@ const FAREWELL_TIME: Duration = Duration::from_secs(2);
 struct Peer {
     address: SocketAddr,
     server_address: SocketAddr,
-    secure: bool,
+    channel: Channel,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Channel {
+    Plain,
+    Tls,
+    /// To a [`LocalClient`], which acts for someone on the HTTP port.
+    Console,
 }
 
 /// What the connections to one listener share.
@@ -49,7 +62,7 @@ pub struct Endpoint {
     database: Arc<Database>,
     access: Access,
     seats: Seats,
-    /// Every connection holds a receiver until it has closed.
+    /// Every connection that is past TLS holds a receiver until it has closed.
     stopping: watch::Sender<bool>,
 }
 
@@ -58,10 +71,13 @@ impl Endpoint {
         Self { seats: Seats::new(database.max_connections), database, access, stopping: watch::Sender::new(false) }
     }
 
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
     /// Talks to one client until the connection ends.
     pub async fn serve(self: Arc<Self>, mut stream: TcpStream) {
         let Some(_seat) = self.seats.for_socket(&mut stream).await else { return };
-        let mut stopping = self.stopping.subscribe();
         let deadline = Instant::now() + STARTUP_TIME;
         let (Ok(address), Ok(server_address)) = (stream.peer_addr(), stream.local_addr()) else { return };
         let parts = match timeout_at(deadline, negotiate_tls::<()>(stream, self.access.tls())).await {
@@ -69,17 +85,26 @@ impl Endpoint {
             Ok(Err(error)) => return tracing::info!("could not negotiate TLS with a client: {error}"),
             Ok(Ok(None)) | Err(_) => return,
         };
-        let (input, output) = tokio::io::split(parts.io);
-        let (mut reader, mut writer) = (Reader::new(input, parts.read_buf), Writer::new(output));
-        let peer = Peer { address, server_address, secure: parts.codec.client_info.is_secure };
+        let channel = if parts.codec.client_info.is_secure { Channel::Tls } else { Channel::Plain };
+        self.attend(parts.io, parts.read_buf, Peer { address, server_address, channel }, deadline).await;
+    }
 
+    async fn serve_console(self: Arc<Self>, stream: UnixStream, peer: Peer) {
+        self.attend(MaybeTls::Unix(stream), BytesMut::new(), peer, Instant::now() + STARTUP_TIME).await;
+    }
+
+    /// `unread` is what has been taken from the socket already.
+    async fn attend(&self, socket: MaybeTls, unread: BytesMut, peer: Peer, deadline: Instant) {
+        let mut stopping = self.stopping.subscribe();
+        let (input, output) = tokio::io::split(socket);
+        let (mut reader, mut writer) = (Reader::new(input, unread), Writer::new(output));
         let ending = tokio::select! {
             ending = self.converse(&mut reader, &mut writer, peer, deadline) => ending,
             _ = stopping.wait_for(|stopping| *stopping) => Err(terminated()),
         };
         if let Err(error) = ending {
             if error.state != SqlState::ADMIN_SHUTDOWN {
-                tracing::info!("closing the connection from {address}: {}", error.message);
+                tracing::info!("closing the connection from {}: {}", peer.address, error.message);
             }
             writer.error("FATAL", &error, None);
         }
@@ -103,7 +128,6 @@ impl Endpoint {
     /// Ends every session, and waits for their clients to be told.
     pub async fn shut_down(&self) {
         self.stopping.send_replace(true);
-        // Clients that are still negotiating TLS have nothing to be told.
         let _ = timeout(FAREWELL_TIME, self.stopping.closed()).await;
     }
 }

@@ -10,8 +10,9 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::reader::Reader;
 use super::seats::Seat;
+use super::transcript::ROW_LIMIT;
 use super::writer::Writer;
-use super::{Endpoint, Peer, protocol_violation, random};
+use super::{Channel, Endpoint, Peer, protocol_violation, random};
 use crate::session::{Client, Session};
 
 const NEWEST_MINOR_VERSION: u16 = 2;
@@ -21,7 +22,7 @@ pub async fn admit(
     endpoint: &Endpoint,
     reader: &mut Reader,
     writer: &mut Writer,
-    Peer { address, server_address, secure }: Peer,
+    Peer { address, server_address, channel }: Peer,
 ) -> Result<Option<(Session, Seat)>> {
     let Some(frame) = reader.next().await? else { return Ok(None) };
     let mut startup = match frame.message {
@@ -39,15 +40,17 @@ pub async fn admit(
         Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet")
     })?;
     let database_name = take("database").unwrap_or_else(|| user.clone());
-    let login = endpoint.access.admit(&endpoint.database, &user, secure, reader, writer).await?;
+    let login = endpoint.access.admit(&endpoint.database, &user, channel, reader, writer).await?;
     let seat = endpoint.seats.for_session()?;
     writer.send(Authentication::Ok);
     reader.trust();
 
     let secret = random::<32>()?;
     let secret = &secret[..if minor_version < 2 { 4 } else { secret.len() }];
+    // One row more than the console shows tells it that there are more.
+    let row_limit = if channel == Channel::Console { ROW_LIMIT as i64 + 1 } else { i64::MAX };
     let (database, client) =
-        (Arc::clone(&endpoint.database), Client { address, server_address, secret: secret.to_vec() });
+        (Arc::clone(&endpoint.database), Client { address, server_address, secret: secret.to_vec(), row_limit });
     let session = Session::new(database, login, database_name, client, &settings(startup.parameters)?)?;
     writer.send(BackendKeyData::new(session.backend.id, SecretKey::Bytes(Bytes::copy_from_slice(secret))));
     Ok(Some((session, seat)))
