@@ -1,5 +1,6 @@
 //! The engine's public face: start a query, and read its batches.
 
+use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -91,13 +92,13 @@ impl Engine {
     /// Writes a query's rows, whose columns are the table's, to new files. Dropping the future cancels it.
     pub async fn write(&self, request: Request, table: TableWriter) -> Result<Vec<NewFile>> {
         let (query, plan) = self.query(request);
-        self.scheduler.spawn(write::rows(query, plan, table)).await
+        query.watch.clone().pass(self.scheduler.spawn(write::rows(query, plan, table)).await)
     }
 
     /// Runs the query of a [`tarn_planner::dml::Change`]. Dropping the future cancels it.
     pub async fn change(&self, request: Request, layout: Layout, table: Destination) -> Result<Changed> {
         let (query, plan) = self.query(request);
-        self.scheduler.spawn(write::change(query, plan, layout, table)).await
+        query.watch.clone().pass(self.scheduler.spawn(write::change(query, plan, layout, table)).await)
     }
 
     pub fn start(&self, request: Request) -> Results {
@@ -122,14 +123,26 @@ impl Engine {
     fn running(&self, request: Request) -> (Arc<Ordered>, BoxFuture<'static, Result<()>>) {
         let (query, plan) = self.query(request);
         let output = Ordered::new();
-        let downstream = Downstream::new(&query, output.clone());
-        (output, async move { run(&query, &plan.root, &plan.output, &downstream).await }.boxed())
+        (Arc::clone(&output), answer(query, plan, output).boxed())
     }
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
     pub async fn rearrange(&self, job: Rearrangement) -> Result<Vec<NewFile>> {
         let query = Arc::new(Query::new(&self.scheduler, &self.pool, job.tables(), &job.context));
-        self.scheduler.spawn(job.run(query)).await
+        query.watch.clone().pass(self.scheduler.spawn(job.run(query)).await)
+    }
+}
+
+/// Runs a query, and runs it again if the cache is damaged under it before any of its rows has been read.
+async fn answer(mut query: Arc<Query>, plan: physical::Query, output: Arc<Ordered>) -> Result<()> {
+    let mut reruns = 0..3;
+    loop {
+        let downstream = Downstream::new(&query, output.sink(query.watch.clone()));
+        let ran = AssertUnwindSafe(run(&query, &plan.root, &plan.output, &downstream)).catch_unwind().await;
+        match query.watch.pass(Ok(ran)) {
+            Err(_) if reruns.next().is_some() && output.restart() => query = query.afresh(),
+            ran => return ran?.unwrap_or_else(|panic| resume_unwind(panic)),
+        }
     }
 }
 

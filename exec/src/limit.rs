@@ -7,6 +7,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Either, select};
 use tarn_expr::Column;
 use tarn_planner::physical::Node;
+use tarn_storage::Watch;
 use tarn_types::{Batch, Result};
 
 use crate::ordered::Ordered;
@@ -24,7 +25,7 @@ pub async fn run(
         return Ok(());
     }
     let rows = Ordered::new();
-    let upstream = Downstream::new(query, rows.clone());
+    let upstream = Downstream::new(query, rows.sink(Watch::default()));
     let reader =
         Limit { rows: Arc::clone(&rows), to_skip: offset, to_give: count.unwrap_or(u64::MAX), morsels: 0, batch: None };
     let consumer = pin!(downstream.drain(query, vec![Box::new(reader)]));

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use tarn_storage::Watch;
 use tarn_types::{Batch, Result};
 
 use crate::pipeline::{Sink, Writer};
@@ -26,6 +27,9 @@ struct State {
     morsels: BTreeMap<u64, Morsel>,
     waiting_batches: usize,
     closed: bool,
+    /// The number of the one [`Attempt`] that may write.
+    attempt: u32,
+    has_been_read: bool,
     reader: Option<Waker>,
     writers: Vec<Waker>,
 }
@@ -56,6 +60,20 @@ impl Ordered {
         Arc::default()
     }
 
+    /// What is written to the sink can be read only if `watch` passes it.
+    pub fn sink(self: &Arc<Self>, watch: Watch) -> Arc<Attempt> {
+        Arc::new(Attempt { output: Arc::clone(self), number: self.0.lock().attempt, watch })
+    }
+
+    /// Forgets the sinks so far and all that they wrote, or returns false if some of it has been read.
+    pub fn restart(&self) -> bool {
+        let state = &mut *self.0.lock();
+        if !state.has_been_read {
+            *state = State { attempt: state.attempt + 1, reader: state.reader.take(), ..State::default() };
+        }
+        !state.has_been_read
+    }
+
     /// Says that no more batches will be written.
     pub fn close(&self) {
         let mut state = self.0.lock();
@@ -67,6 +85,7 @@ impl Ordered {
         let state = &mut *self.0.lock();
         let batch = state.morsels.get_mut(&state.current).and_then(|morsel| morsel.batches.pop_front());
         state.waiting_batches -= usize::from(batch.is_some());
+        state.has_been_read |= batch.is_some();
         state.advance();
         if state.readable() <= AHEAD_IN_MORSEL / 2 {
             state.writers.drain(..).for_each(Waker::wake);
@@ -79,16 +98,30 @@ impl Ordered {
     }
 }
 
-impl Sink for Ordered {
+/// One run of a query.
+pub struct Attempt {
+    output: Arc<Ordered>,
+    number: u32,
+    watch: Watch,
+}
+
+impl Attempt {
+    /// `None` for the tasks that are left over once another attempt has begun.
+    fn state(&self) -> Option<MutexGuard<'_, State>> {
+        Some(self.output.0.lock()).filter(|state| state.attempt == self.number)
+    }
+}
+
+impl Sink for Attempt {
     fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
         Ok(Box::new(self))
     }
 }
 
-impl Writer for Arc<Ordered> {
+impl Writer for Arc<Attempt> {
     fn write(&mut self, morsel: u64, batch: Batch) -> Result<()> {
-        let batch = batch.compact();
-        let mut state = self.0.lock();
+        let batch = self.watch.pass(Ok(self.watch.detach(batch.compact())))?;
+        let Some(mut state) = self.state() else { return Ok(()) };
         state.morsels.entry(morsel).or_default().batches.push_back(batch);
         state.waiting_batches += 1;
         if morsel == state.current {
@@ -98,7 +131,7 @@ impl Writer for Arc<Ordered> {
     }
 
     fn poll_ready(&mut self, morsel: u64, context: &mut Context) -> Poll<()> {
-        let mut state = self.0.lock();
+        let Some(mut state) = self.state() else { return Poll::Ready(()) };
         // The current morsel's task waits only for the reader, so later morsels can never hold it up.
         let has_room = if morsel == state.current {
             state.readable() < AHEAD_IN_MORSEL
@@ -113,7 +146,7 @@ impl Writer for Arc<Ordered> {
     }
 
     fn end_morsel(&mut self, morsel: u64) -> Result<()> {
-        let mut state = self.0.lock();
+        let Some(mut state) = self.state() else { return Ok(()) };
         state.morsels.entry(morsel).or_default().ended = true;
         state.advance();
         if state.readable() > 0 {

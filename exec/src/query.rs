@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tarn_expr::Context;
 use tarn_planner::physical::{FilterId, Node, SharedId};
-use tarn_storage::TableReader;
+use tarn_storage::{TableReader, Watch};
 use tarn_types::Result;
 
 use crate::collect::Rows;
@@ -68,6 +68,8 @@ pub struct Query {
     pub pool: Account,
     pub tables: Arc<[TableReader]>,
     pub context: Arc<Context>,
+    /// Must pass whatever leaves the engine.
+    pub watch: Watch,
     pub steps: Steps,
     /// The filters of the joins whose probe sides are running.
     pub join_filters: Arc<Mutex<FxHashMap<FilterId, Arc<JoinFilter>>>>,
@@ -84,6 +86,7 @@ impl Query {
         Self {
             scheduler: Arc::clone(scheduler),
             pool: Account { pool: Arc::clone(pool), meter: Arc::default() },
+            watch: TableReader::watch(&tables),
             tables: tables.into(),
             context: Arc::clone(context),
             steps: Steps::without(&[]),
@@ -93,6 +96,18 @@ impl Query {
             words: DictionaryWords::default(),
             profile: Profile::default(),
         }
+    }
+
+    /// The query for another attempt, which trusts nothing that this one has made of the cache.
+    pub fn afresh(&self) -> Arc<Self> {
+        let (watch, shared) = (TableReader::watch(&self.tables), Arc::new(Mutex::new(self.shared.lock().clone())));
+        Arc::new(Self {
+            watch,
+            shared,
+            join_filters: Arc::default(),
+            words: DictionaryWords::default(),
+            ..self.clone()
+        })
     }
 
     pub fn at(&self, node: &Node) -> Arc<Self> {

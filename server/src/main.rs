@@ -38,6 +38,9 @@ fn main() -> ExitCode {
         Err(message) => return exit_with(&message, 2),
     };
     start_logging();
+    // A write beyond the limit on file sizes should fail, as on a full disk, and not end the process.
+    // SAFETY: ignoring a signal runs no code.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     cpu::warn_if_baseline();
     let outcome = match command {
         Command::Serve { lake, server } => serve::run(&lake, server, |_| String::new()),
@@ -52,7 +55,9 @@ fn main() -> ExitCode {
 fn start_logging() {
     let filter = EnvFilter::try_from_env("TARN_LOG").unwrap_or_else(|_| EnvFilter::new("tarn=info"));
     let colour = std::io::stderr().is_terminal();
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(colour).init();
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(colour);
+    // The report of a failed write would go to the same full disk, and panic.
+    logger.log_internal_errors(false).init();
 }
 
 /// The error for a step of start-up that the system refused.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use tarn_types::Result;
+use tarn_types::{Result, SqlState};
 use tokio::runtime::Handle;
 
 use crate::cache::Cache;
@@ -52,8 +52,19 @@ impl Lake {
     }
 
     pub(crate) fn open_with(config: LakeConfig, variables: &Variables, runtime: Handle) -> Result<Self> {
-        let stores = Stores::open(&config.location, variables, config.instance_credentials, runtime)?;
-        let filler = config.cache.map(|cache| Filler::start(Cache::open(&cache.dir, cache.size)?)).transpose()?;
+        let store = Store::open(&config.location, variables, config.instance_credentials, runtime)?;
+        Self::over(Stores::new(store, variables, config.instance_credentials), config.cache)
+    }
+
+    pub(crate) fn over(stores: Stores, cache: Option<CacheConfig>) -> Result<Self> {
+        let cache = match cache.map(|cache| Cache::open(&cache.dir, cache.size)) {
+            Some(Err(error)) if error.state == SqlState::DISK_FULL => {
+                tracing::warn!("{}; serving without a cache", error.message);
+                None
+            }
+            cache => cache.transpose()?,
+        };
+        let filler = cache.map(Filler::start).transpose()?;
         let (store, tables) = (Arc::clone(&stores.lake), Arc::new(Tables::new(stores, filler.clone())));
         let location = show(store.root()).trim_end_matches('/').to_owned();
         Ok(Self { location, store, filler, tables, catalog: CatalogLog::default(), listed_tables: Mutex::default() })

@@ -7,6 +7,7 @@
 //! - [`Lake`]'s methods block. Nothing that a [`TableReader`] leads to waits for I/O, except as a [`Fetch`].
 //! - Parquet is decoded on the thread that asks for the values, not on those that do I/O.
 //! - A file that cannot be read is an error that names it, and leaves nothing in the cache.
+//! - Values that a [`TableReader`] gives can be trusted only once its [`Watch`] has passed them.
 
 pub mod cache;
 mod catalog;
@@ -24,6 +25,7 @@ mod tests;
 mod text;
 mod write;
 
+pub use cache::Watch;
 pub use catalog::access::{
     AclChange, Actor, Amendment, Attributes, Class, DATABASE, EVERYONE, Grant, Membership, MembershipOptions,
     READ_ALL_STATS, Rights, Role, Roles, SIGNAL_BACKEND, SUPERUSER, Securable,

@@ -62,7 +62,7 @@ pub async fn change(query: Arc<Query>, plan: physical::Query, layout: Layout, ta
         added: files.finish(&query).await?,
         deleted,
         change_files: if let Some(feed) = feed { feed.finish(&query).await? } else { Vec::new() },
-        returned: returned.into_iter().map(|(_, batch)| batch).collect(),
+        returned: returned.into_iter().map(|(_, batch)| query.watch.detach(batch)).collect(),
     })
 }
 

@@ -1,6 +1,5 @@
 //! One cached value, in memory or in a segment.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -59,30 +58,6 @@ impl Entry {
         Self { place: Some(place), ..Self::in_memory(record.key(), segment.buffer(record.range())) }
     }
 
-    pub(super) fn note_use(&self) {
-        if let Some(place) = &self.place {
-            let is_first = !place.was_used.swap(true, Relaxed);
-            place.segment.usage.note(if is_first { place.record.len } else { 0 });
-        }
-    }
-
-    /// The part of the segment to read before the entry is used, if any.
-    pub(super) fn absent_bytes(&self) -> Option<Range<usize>> {
-        let place = self.place.as_ref()?;
-        let (seen_at, now) = (place.seen_at.load(Relaxed), now());
-        if seen_at == 0 {
-            return Some(place.record.range());
-        }
-        if now < seen_at + RESIDENT_MILLIS {
-            return None;
-        }
-        let absent = place.segment.absent(place.record.range());
-        if absent.is_none() {
-            place.seen_at.store(now, Relaxed);
-        }
-        absent
-    }
-
     /// Makes the next lookup ask the system whether the pages are in memory.
     #[cfg(test)]
     pub(super) fn forget_residency(&self) {
@@ -91,6 +66,24 @@ impl Entry {
 }
 
 impl Place {
+    pub fn note_use(&self) {
+        let is_first = !self.was_used.swap(true, Relaxed);
+        self.segment.usage.note(if is_first { self.record.len } else { 0 });
+    }
+
+    /// Whether the bytes have been verified, and have stayed in memory since.
+    pub fn is_ready(&self) -> bool {
+        let (seen_at, now) = (self.seen_at.load(Relaxed), now());
+        if now < seen_at + RESIDENT_MILLIS {
+            return true;
+        }
+        let is_ready = seen_at != 0 && self.segment.is_resident(self.record.range());
+        if is_ready {
+            self.seen_at.store(now, Relaxed);
+        }
+        is_ready
+    }
+
     /// Declares the bytes sound and in the page cache, and maps them at one go rather than fault by fault.
     pub fn admit(&self) {
         self.segment.populate(self.record.range());

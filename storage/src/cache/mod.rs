@@ -4,19 +4,24 @@
 //! - No caller waits for the disk, except in [`Cache::open`], [`Cache::flush`] and [`Lookup::wait`].
 //! - Nothing fails after [`Cache::open`]: what cannot be read is a miss, and what cannot be written is forgotten.
 //! - Bytes from an earlier run are not touched through a mapping until an ordinary read has matched their checksum.
+//! - A file that is changed while it is mapped ends no process, and fails every [`Watch`] that has used it.
 
 mod disk;
 mod entry;
 mod eviction;
 mod folder;
+mod guarded;
 mod index;
 mod reader;
 mod segment;
 mod store;
 #[cfg(test)]
 mod tests;
+mod trap;
+mod watch;
 mod writer;
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -31,6 +36,10 @@ pub use entry::Entry;
 use folder::Folder;
 use index::Index;
 use reader::Readers;
+use store::Store;
+use watch::Ledger;
+pub use watch::Watch;
+pub(crate) use watch::detach;
 use writer::Writer;
 
 /// A hash of everything that determines an entry's bytes.
@@ -42,6 +51,7 @@ pub type Found = Vec<Option<Arc<Entry>>>;
 /// Dropping the cache finishes its writes and unlocks its folder. Entries that are still in use stay readable.
 pub struct Cache {
     index: Arc<Index>,
+    ledger: Arc<Ledger>,
     readers: Readers,
     writer: Writer,
 }
@@ -56,24 +66,40 @@ impl Cache {
     /// As [`Self::open`], with a choice of system calls.
     pub fn open_with(dir: &Path, size: Option<u64>, mode: IoMode) -> Result<Self> {
         Self::start(dir, size, mode).map_err(|error| {
-            Error::new(SqlState::IO_ERROR, format!("could not open cache folder \"{}\": {error}", dir.display()))
+            let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+            let state = if is_full { SqlState::DISK_FULL } else { SqlState::IO_ERROR };
+            Error::new(state, format!("could not open cache folder \"{}\": {error}", dir.display()))
                 .hint("Choose another folder with --cache-dir.")
         })
     }
 
     fn start(dir: &Path, size: Option<u64>, mode: IoMode) -> std::io::Result<Self> {
-        let index = Arc::new(Index::default());
-        let writer = Writer::start(Folder::lock(dir)?, size, Arc::clone(&index), mode)?;
-        Ok(Self { readers: Readers::start(&index, mode)?, index, writer })
+        let (index, ledger) = (Arc::new(Index::default()), Arc::default());
+        let store = Store::open(Folder::lock(dir)?, size, Arc::clone(&index), Arc::clone(&ledger))?;
+        let writer = Writer::start(store, Arc::clone(&index), mode)?;
+        Ok(Self { readers: Readers::start(&index, mode)?, index, ledger, writer })
+    }
+
+    /// To be started before the lookups whose entries it is to answer for.
+    pub fn watch(&self) -> Watch {
+        self.ledger.watch()
     }
 
     /// Finds entries, and starts to read those that are not in memory.
     pub fn lookup(&self, keys: &[Key]) -> Lookup {
-        let found = self.index.find(keys);
-        let mut is_ready = true;
-        for entry in found.iter().flatten() {
-            entry.note_use();
-            is_ready = is_ready && entry.absent_bytes().is_none();
+        let mut found = self.index.find(keys);
+        let (mut is_ready, mut intact) = (true, None);
+        for slot in &mut found {
+            let Some(place) = slot.as_ref().and_then(|entry| entry.place.as_ref()) else { continue };
+            // Entries that are wanted together were mostly written together, and one look at their file will do.
+            let segment = Some(Arc::as_ptr(&place.segment));
+            if segment == intact || self.ledger.begin_use(&place.segment.data) {
+                intact = segment;
+                place.note_use();
+                is_ready = is_ready && place.is_ready();
+            } else if let Some(entry) = slot.take() {
+                self.index.remove(&entry);
+            }
         }
         if is_ready { Lookup::Ready(found) } else { Lookup::Reading(self.readers.read(found)) }
     }

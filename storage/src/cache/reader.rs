@@ -4,7 +4,6 @@
 //! the mapping would raise a signal. The copy that it makes serves for the checksum, and is then thrown away.
 
 use std::io;
-use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
@@ -55,18 +54,16 @@ impl Readers {
     }
 }
 
-/// The part of one entry that is to be read.
+/// An entry that is to be read.
 struct Read<'a> {
     position: usize,
     place: &'a Place,
-    range: Range<usize>,
 }
 
-/// Reads what is absent of each entry, and turns the damaged ones into misses.
+/// Reads each entry that is not wholly in memory, and turns the damaged ones into misses.
 fn load(found: &mut Found, index: &Index, disk: &mut Disk) {
     let mut reads = found.iter().enumerate().filter_map(|(position, entry)| {
-        let entry = entry.as_ref()?;
-        Some(Read { position, place: entry.place.as_ref()?, range: entry.absent_bytes()? })
+        Some(Read { position, place: entry.as_ref()?.place.as_ref().filter(|place| !place.is_ready())? })
     });
     let mut damaged = Vec::new();
     loop {
@@ -74,7 +71,7 @@ fn load(found: &mut Found, index: &Index, disk: &mut Disk) {
         while bytes < BATCH_BYTES
             && let Some(read) = reads.next()
         {
-            bytes += read.range.len();
+            bytes += read.place.record.range().len();
             batch.push(read);
         }
         if batch.is_empty() {
@@ -90,20 +87,19 @@ fn load(found: &mut Found, index: &Index, disk: &mut Disk) {
 
 /// Returns the positions of the entries that are damaged.
 fn load_batch(batch: &[Read<'_>], disk: &mut Disk) -> Vec<usize> {
-    let mut copies: Vec<_> = batch.iter().map(|read| Box::<[u8]>::new_uninit_slice(read.range.len())).collect();
+    let mut copies: Vec<_> =
+        batch.iter().map(|read| Box::<[u8]>::new_uninit_slice(read.place.record.range().len())).collect();
     let mut transfers = Vec::new();
     for (read, copy) in batch.iter().zip(&mut copies) {
-        let pieces = read.range.clone().step_by(PIECE_BYTES).zip(copy.chunks_mut(PIECE_BYTES));
-        transfers.extend(pieces.map(|(offset, piece)| Transfer::read(&read.place.segment.file, offset, piece)));
+        let pieces = read.place.record.range().step_by(PIECE_BYTES).zip(copy.chunks_mut(PIECE_BYTES));
+        transfers.extend(pieces.map(|(offset, piece)| Transfer::read(&read.place.segment.data.file, offset, piece)));
     }
     let mut outcomes = disk.run(transfers).into_iter();
     let mut damaged = Vec::new();
     for (read, copy) in batch.iter().zip(copies) {
         let failures = outcomes.by_ref().take(copy.len().div_ceil(PIECE_BYTES)).filter(Result::is_err).count();
-        // Only an entry that has been verified before is ever read in part.
-        let is_whole = read.range == read.place.record.range();
         // SAFETY: every piece of the copy was read in full.
-        if failures == 0 && (!is_whole || read.place.record.matches(&unsafe { copy.assume_init() })) {
+        if failures == 0 && read.place.record.matches(&unsafe { copy.assume_init() }) {
             read.place.admit();
         } else {
             damaged.push(read.position);

@@ -12,6 +12,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Key;
 use super::eviction::Usage;
+use super::guarded::GuardedFile;
+use super::trap::{Trap, page_size};
+use super::watch::Ledger;
 
 /// Describes one entry. The checksum covers the key too, so a damaged record matches nothing.
 #[derive(Clone, Copy, Debug)]
@@ -59,18 +62,29 @@ fn checksum(key: Key, bytes: &[u8]) -> u64 {
 
 /// An open data file. It stays mapped, even after it is unlinked, for as long as any buffer points into it.
 pub struct Segment {
-    pub file: File,
+    pub data: Arc<GuardedFile>,
     pub usage: Usage,
+    ledger: Arc<Ledger>,
     map: Mmap,
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        self.ledger.remove(&self.data);
+    }
 }
 
 impl Segment {
     /// Maps `capacity` bytes, which may be more than the file holds yet.
-    pub fn map(file: File, capacity: usize) -> io::Result<Arc<Self>> {
+    pub fn map(file: File, capacity: usize, ledger: &Arc<Ledger>) -> io::Result<Arc<Self>> {
         // SAFETY: the folder's lock keeps other servers out, and this one only ever appends. Only bytes that have been
-        // written or verified are read through the mapping.
+        // written or verified are read through the mapping. Should another program change them, decoding still stays
+        // within the entry, and a `Watch` rejects what comes of it.
         let map = unsafe { MmapOptions::new().len(capacity).map(&file)? };
-        let segment = Self { file, usage: Usage::default(), map };
+        // SAFETY: dropping the segment takes the trap away before the mapping, and zeros are such a change.
+        let data = Arc::new(GuardedFile::new(file, unsafe { Trap::set(&map)? })?);
+        ledger.add(&data);
+        let segment = Self { data, usage: Usage::default(), ledger: Arc::clone(ledger), map };
         segment.usage.note(0);
         Ok(Arc::new(segment))
     }
@@ -85,20 +99,15 @@ impl Segment {
         unsafe { Buffer::from_custom_allocation(NonNull::from(bytes).cast(), bytes.len(), Arc::clone(self) as _) }
     }
 
-    /// The part of `range` from its first page that is not in memory to its last.
-    pub fn absent(&self, range: Range<usize>) -> Option<Range<usize>> {
-        // SAFETY: `sysconf` has no preconditions.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let start = range.start / page * page;
-        let bytes = &self.map[start..range.end];
+    /// Whether all the pages of `range` are in memory.
+    pub fn is_resident(&self, range: Range<usize>) -> bool {
+        let page = page_size();
+        let bytes = &self.map[range.start / page * page..range.end];
         let mut states = vec![0u8; bytes.len().div_ceil(page)];
         // SAFETY: `bytes` is mapped and starts a page, and `states` has a byte for each of its pages.
-        if unsafe { libc::mincore(bytes.as_ptr().cast_mut().cast(), bytes.len(), states.as_mut_ptr().cast()) } != 0 {
-            return Some(range);
-        }
-        let is_absent = |state: &u8| state & 1 == 0;
-        let (first, last) = (states.iter().position(is_absent)?, states.iter().rposition(is_absent)?);
-        Some(range.start.max(start + first * page)..range.end.min(start + (last + 1) * page))
+        let outcome =
+            unsafe { libc::mincore(bytes.as_ptr().cast_mut().cast(), bytes.len(), states.as_mut_ptr().cast()) };
+        outcome == 0 && states.iter().all(|state| state & 1 == 1)
     }
 
     /// Fills the page tables for `range`. Where the system can't, pages are mapped as they are touched.

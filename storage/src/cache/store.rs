@@ -8,6 +8,7 @@ use super::disk::{Disk, Transfer};
 use super::folder::{Folder, is_linked, private_file};
 use super::index::Index;
 use super::segment::{Record, Segment};
+use super::watch::Ledger;
 use super::{Entry, Key, eviction};
 
 /// Entries start on a cache line.
@@ -34,6 +35,7 @@ struct Active {
 pub struct Store {
     folder: Folder,
     index: Arc<Index>,
+    ledger: Arc<Ledger>,
     capacity: u64,
     sealed: Vec<Member>,
     active: Option<Active>,
@@ -42,16 +44,16 @@ pub struct Store {
 
 impl Store {
     /// Reads the segments' records, but none of their data.
-    pub fn open(folder: Folder, capacity: Option<u64>, index: Arc<Index>) -> io::Result<Self> {
+    pub fn open(folder: Folder, capacity: Option<u64>, index: Arc<Index>, ledger: Arc<Ledger>) -> io::Result<Self> {
         let ids = folder.segments()?;
         let next_id = ids.last().map_or(0, |last| last + 1);
-        let load = |&id: &u64| load(&folder, id, &index).inspect_err(|_| folder.remove_segment(id)).ok();
+        let load = |&id: &u64| load(&folder, id, &index, &ledger).inspect_err(|_| folder.remove_segment(id)).ok();
         let sealed: Vec<Member> = ids.iter().filter_map(load).collect();
         let capacity = match capacity {
             Some(capacity) => capacity,
             None => (folder.free_bytes()? + sealed.iter().map(|member| member.size).sum::<u64>()) / 3,
         };
-        let mut store = Self { folder, index, capacity, sealed, active: None, next_id };
+        let mut store = Self { folder, index, ledger, capacity, sealed, active: None, next_id };
         store.make_room(0);
         Ok(store)
     }
@@ -84,12 +86,18 @@ impl Store {
             self.make_room(size);
             // Even a write that fails may take up its space.
             active.member.size = size;
-            if let Err(error) = active.write(&entries[..count], &self.index, disk) {
-                self.seal(active);
-                return Err(error);
+            match active.write(&entries[..count], &self.index, disk) {
+                Some(Ok(())) => (self.active, entries) = (Some(active), &entries[count..]),
+                Some(Err(error)) => {
+                    self.seal(active);
+                    return Err(error);
+                }
+                // Another program has got at the file. If it gets even at a new one, these entries are given up.
+                None => {
+                    entries = &entries[if active.member.keys.is_empty() { count } else { 0 }..];
+                    self.seal(active);
+                }
             }
-            self.active = Some(active);
-            entries = &entries[count..];
         }
         Ok(())
     }
@@ -98,7 +106,7 @@ impl Store {
     fn take_active(&mut self, needed: u64) -> io::Result<Active> {
         if let Some(active) = self.active.take() {
             let Member { segment, size, .. } = &active.member;
-            if size + needed <= segment.capacity() as u64 && is_linked(&segment.file) {
+            if size + needed <= segment.capacity() as u64 && is_linked(&segment.data.file) {
                 return Ok(active);
             }
             self.seal(active);
@@ -106,7 +114,7 @@ impl Store {
         self.folder.restore()?;
         let id = self.next_id;
         self.next_id += 1;
-        Active::create(&self.folder, id, self.segment_size().max(needed))
+        Active::create(&self.folder, id, self.segment_size().max(needed), &self.ledger)
             .inspect_err(|_| self.folder.remove_segment(id))
     }
 
@@ -114,17 +122,24 @@ impl Store {
         if member.keys.is_empty() { self.folder.remove_segment(member.id) } else { self.sealed.push(member) }
     }
 
-    /// Evicts sealed segments until `extra` bytes fit beside them.
+    /// Evicts the sealed segments that are damaged, and then others until `extra` bytes fit beside them.
     fn make_room(&mut self, extra: u64) {
+        while let Some(damaged) = self.sealed.iter().position(|member| member.segment.data.is_known_damaged()) {
+            self.evict(damaged);
+        }
         while self.sealed.len() >= MOST_SEGMENTS
             || self.sealed.iter().map(|member| member.size).sum::<u64>() + extra > self.capacity
         {
             let candidates = self.sealed.iter().map(|member| (&member.segment.usage, member.size));
             let Some(victim) = eviction::victim(candidates, self.capacity) else { return };
-            let member = self.sealed.remove(victim);
-            self.index.remove_stored(&member.keys, &member.segment);
-            self.folder.remove_segment(member.id);
+            self.evict(victim);
         }
+    }
+
+    fn evict(&mut self, position: usize) {
+        let member = self.sealed.remove(position);
+        self.index.remove_stored(&member.keys, &member.segment);
+        self.folder.remove_segment(member.id);
     }
 }
 
@@ -133,11 +148,11 @@ fn padded_len(entry: &Entry) -> usize {
 }
 
 /// Opens a segment of an earlier run. Its entries replace those of older segments, which may have been damaged.
-fn load(folder: &Folder, id: u64, index: &Index) -> io::Result<Member> {
+fn load(folder: &Folder, id: u64, index: &Index, ledger: &Arc<Ledger>) -> io::Result<Member> {
     let [data, records] = folder.paths(id);
     let (file, records) = (File::open(data)?, fs::read(records)?);
     let data_len = file.metadata()?.len();
-    let segment = Segment::map(file, data_len as usize)?;
+    let segment = Segment::map(file, data_len as usize, ledger)?;
     let mut keys = Vec::new();
     for record in records.as_chunks().0.iter().filter_map(|bytes| Record::parse(bytes, data_len)) {
         keys.push(record.key());
@@ -147,24 +162,27 @@ fn load(folder: &Folder, id: u64, index: &Index) -> io::Result<Member> {
 }
 
 impl Active {
-    fn create(folder: &Folder, id: u64, capacity: u64) -> io::Result<Self> {
+    fn create(folder: &Folder, id: u64, capacity: u64, ledger: &Arc<Ledger>) -> io::Result<Self> {
         let [data, records] = folder.paths(id).map(|path| private_file().create_new(true).open(path));
-        let segment = Segment::map(data?, capacity as usize)?;
+        let segment = Segment::map(data?, capacity as usize, ledger)?;
         Ok(Self { member: Member { id, segment, keys: Vec::new(), size: 0 }, records: records?, end: 0 })
     }
 
     /// Nothing is synced: after a power failure, the checksums tell which entries made it.
-    fn write(&mut self, entries: &[Arc<Entry>], index: &Index, disk: &mut Disk) -> io::Result<()> {
+    /// Gives `None` if the file can no longer be appended to.
+    fn write(&mut self, entries: &[Arc<Entry>], index: &Index, disk: &mut Disk) -> Option<io::Result<()>> {
         let Member { segment, keys, .. } = &mut self.member;
         let (mut records, mut transfers) = (Vec::new(), Vec::new());
         for entry in entries {
             records.push(Record::new(entry.key, self.end, entry.bytes()));
-            transfers.push(Transfer::write(&segment.file, self.end, entry.bytes()));
+            transfers.push(Transfer::write(&segment.data.file, self.end, entry.bytes()));
             self.end += padded_len(entry);
         }
         let words: Vec<u64> = records.iter().flat_map(|record| record.to_words()).collect();
         transfers.push(Transfer::write(&self.records, keys.len() * Record::SIZE, bytemuck::cast_slice(&words)));
-        disk.run(transfers).into_iter().collect::<io::Result<()>>()?;
+        if let Err(error) = segment.data.append(|| disk.run(transfers).into_iter().collect())? {
+            return Some(Err(error));
+        }
         segment.usage.note(0);
         for record in records {
             let stored = Entry::stored(segment, record);
@@ -172,6 +190,6 @@ impl Active {
             keys.push(record.key());
             index.replace(stored);
         }
-        Ok(())
+        Some(Ok(()))
     }
 }

@@ -39,9 +39,12 @@ impl Fixture {
     }
 
     /// A file of the only segment.
+    fn path(&self, extension: &str) -> PathBuf {
+        self.files().find(|path| path.extension().is_some_and(|own| own == extension)).unwrap()
+    }
+
     fn file(&self, extension: &str) -> fs::File {
-        let path = self.files().find(|path| path.extension().is_some_and(|own| own == extension)).unwrap();
-        fs::File::options().write(true).open(path).unwrap()
+        fs::File::options().write(true).open(self.path(extension)).unwrap()
     }
 }
 
@@ -136,15 +139,74 @@ fn damage_is_a_miss_and_can_be_refilled() {
 }
 
 #[test]
-fn pages_that_have_left_memory_are_read_before_they_are_touched() {
-    for fixture in Fixture::both() {
-        let cache = fixture.open(SIZE);
-        fill(&cache, 0..3);
-        find(&cache, &[0, 1, 2]).iter().flatten().for_each(|entry| entry.forget_residency());
-        fixture.file("data").set_len(12_288).unwrap();
-        assert!(matches!(cache.lookup(&[0]), Lookup::Ready(_)));
-        assert_eq!(hits(&cache, 0..3), [0]);
+fn files_that_are_damaged_at_random_give_misses() {
+    let [fixture, _] = Fixture::both();
+    fill(&fixture.open(SIZE), 0..5);
+    let files =
+        ["data", "index"].map(|extension| (fixture.path(extension), fs::read(fixture.path(extension)).unwrap()));
+    let mut misses = 0;
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut files = files.clone();
+        crate::tests::mutations::mutate(&mut files[seed as usize % 2].1, &mut random);
+        files.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+        misses += 5 - hits(&fixture.open(SIZE), 0..5).len();
     }
+    assert!(misses > 100);
+}
+
+#[test]
+fn a_file_that_changes_before_a_lookup_gives_misses_and_fails_no_watch() {
+    type Damage = fn(fs::File) -> std::io::Result<()>;
+    for damage in [|file| file.write_all_at(b"oops", 15_000), |file| file.set_len(12_288)] as [Damage; 2] {
+        for fixture in Fixture::both() {
+            let cache = fixture.open(SIZE);
+            fill(&cache, 0..3);
+            assert_eq!(hits(&cache, 0..3).len(), 3);
+            damage(fixture.file("data")).unwrap();
+            let watch = cache.watch();
+            fill(&cache, 3..4);
+            assert_eq!(hits(&cache, 0..4), [3]);
+            fill(&cache, 0..3);
+            assert!(hits(&cache, 0..4).len() == 4 && watch.is_clear());
+        }
+    }
+}
+
+#[test]
+fn a_file_that_is_truncated_while_it_is_read_fails_the_watch_and_not_the_process() {
+    let [fixture, _] = Fixture::both();
+    let cache = fixture.open(SIZE);
+    fill(&cache, 0..3);
+    let watch = cache.watch();
+    let entry = find(&cache, &[2]).remove(0).unwrap();
+    assert!(watch.is_clear());
+    let (file, before) = (fixture.file("data"), fixture.path("data").metadata().unwrap());
+    file.set_len(0).unwrap();
+    assert!(entry.bytes().iter().all(|&byte| byte == 0));
+    // Now only the signal tells, as when the disk cannot read a page.
+    file.set_len(before.len()).and_then(|()| file.set_modified(before.modified().unwrap())).unwrap();
+    drop((entry, cache));
+    assert_eq!(watch.pass(Ok(())).unwrap_err().state, SqlState::SERIALIZATION_FAILURE);
+}
+
+#[test]
+fn a_file_that_another_program_has_open_is_not_appended_to() {
+    let [fixture, _] = Fixture::both();
+    let cache = fixture.open(SIZE);
+    fill(&cache, 0..1);
+    let held = fixture.file("data");
+    fill(&cache, 1..2);
+    assert_eq!((held.metadata().unwrap().len(), hits(&cache, 0..2)), (ENTRY_BYTES as u64, vec![0, 1]));
+}
+
+#[test]
+fn pages_that_are_still_in_memory_are_not_read_again() {
+    let [fixture, _] = Fixture::both();
+    let cache = fixture.open(SIZE);
+    fill(&cache, 0..1);
+    find(&cache, &[0]).iter().flatten().for_each(|entry| entry.forget_residency());
+    assert!(matches!(cache.lookup(&[0]), Lookup::Ready(found) if found[0].is_some()));
 }
 
 #[test]

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use super::Entry;
 use super::disk::{Disk, IoMode};
-use super::folder::Folder;
 use super::index::Index;
 use super::store::Store;
 
@@ -35,9 +34,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Puts what the folder holds into `index`, and starts the thread.
-    pub fn start(folder: Folder, size: Option<u64>, index: Arc<Index>, mode: IoMode) -> io::Result<Self> {
-        let store = Store::open(folder, size, Arc::clone(&index))?;
+    pub fn start(store: Store, index: Arc<Index>, mode: IoMode) -> io::Result<Self> {
         let largest_entry = store.largest_entry();
         let (sender, receiver) = mpsc::channel();
         let pending_bytes = Arc::default();

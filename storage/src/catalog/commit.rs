@@ -8,6 +8,8 @@ use uuid::Uuid;
 use super::create::OnCommit;
 use super::format::{Condition, LogEntry};
 use super::transaction::{Temporaries, Transaction};
+use crate::store::before_commit;
+use crate::table::Outcome;
 
 impl Transaction {
     /// Returns what the session's next transaction starts from. Only after error `08007` may anything have changed.
@@ -52,7 +54,8 @@ impl Transaction {
     /// New tables are written first. Nobody finds one in a managed folder until the catalog names it.
     fn commit_with_catalog(&mut self, id: Uuid) -> Result<()> {
         for snapshot in self.created.values() {
-            self.lake.commit(snapshot, id)?;
+            let is_managed = self.new_folders.holds(snapshot);
+            self.lake.commit(snapshot, id).map_err(|error| if is_managed { before_commit(error) } else { error })?;
         }
         let folders = self.new_folders.keep(&self.created);
         let outcome = self.publish(id);
@@ -71,11 +74,23 @@ impl Transaction {
         // The entry goes first, and the table's commit decides both. An attempt that loses its version thereby
         // aborts its entry, so the next one needs another.
         let location = lake.relative(table.location());
+        let mut tried = 0;
         let outcome = lake.commit_announced(&table.snapshot, id, &mut |version| {
+            tried = version;
             self.append(Some(Condition { location: location.to_owned(), version, transaction: id.to_string() }))
         });
         lake.catalog.log_outcome(&lake, Some(&id.to_string()));
-        outcome.map(drop)
+        match outcome {
+            // To log the outcome was to take the version, if it was still free, so it may be known after all.
+            Err(error) if error.state == SqlState::TRANSACTION_RESOLUTION_UNKNOWN => {
+                match lake.outcome(table.location(), tried, id) {
+                    Ok(Outcome::Committed) => Ok(()),
+                    Ok(Outcome::Aborted) => Err(before_commit(error)),
+                    Ok(Outcome::Undecided) | Err(_) => Err(error),
+                }
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     fn append(&mut self, condition: Option<Condition>) -> Result<()> {

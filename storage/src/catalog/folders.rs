@@ -14,7 +14,7 @@ use super::format::{LogEntry, now};
 use super::object::{Body, Oid};
 use super::state::State;
 use super::transaction::Transaction;
-use crate::store::{local_error, local_path, subfolder};
+use crate::store::{before_commit, local_error, local_path, subfolder};
 use crate::{Lake, Snapshot};
 
 /// How long a dropped table's files stay, for its readers and for second thoughts.
@@ -41,6 +41,10 @@ impl NewFolders {
         self.folders.lock().extract_if(.., is_kept).collect()
     }
 
+    pub fn holds(&self, table: &Snapshot) -> bool {
+        self.folders.lock().iter().any(|folder| table.location() == folder_location(folder))
+    }
+
     pub fn extend(&self, folders: Vec<Url>) {
         self.folders.lock().extend(folders);
     }
@@ -60,7 +64,7 @@ impl Transaction {
         if self.base.lake_id.is_none() {
             let lake = Arc::clone(&self.lake);
             let _turn = lake.catalog.turn();
-            lake.catalog.append(&lake, |_| Ok(LogEntry::new()))?;
+            lake.catalog.append(&lake, |_| Ok(LogEntry::new())).map_err(before_commit)?;
             self.rebase(lake.catalog.refresh(&lake, Duration::ZERO)?)?;
         }
         let mark = mark(&self.base).ok_or_else(super::conflict)?;

@@ -1,9 +1,12 @@
 //! The catalog's files. Every later release must read what this one writes.
 
+use std::fmt::Display;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tarn_types::{Error, Result, SqlState};
 use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::object::{Object, Oid};
 use super::state::State;
@@ -93,7 +96,16 @@ impl Checkpoint {
 }
 
 pub(super) fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(content).map_err(|error| Error::internal(format!("could not encode the catalog: {error}")))
+    let failed = |error| Error::internal(format!("could not encode the catalog: {error}"));
+    let mut bytes = serde_json::to_vec(content).map_err(failed)?;
+    bytes.pop();
+    bytes.extend(ending(&bytes).into_bytes());
+    Ok(bytes)
+}
+
+/// What follows the other fields of a file: their checksum, and the closing brace.
+fn ending(fields: &[u8]) -> String {
+    format!(r#","checksum":"{:016x}"}}"#, xxh3_64(fields))
 }
 
 /// Looks at the format's version before anything else, since a newer file may have any shape.
@@ -101,17 +113,22 @@ pub(super) fn decode<T: DeserializeOwned>(file: &Url, bytes: &[u8]) -> Result<T>
     #[derive(Deserialize)]
     struct Header {
         format: u32,
+        checksum: Option<String>,
     }
-    let corrupt = |error: serde_json::Error| {
+    let corrupt = |error: &dyn Display| {
         Error::new(SqlState::DATA_CORRUPTED, format!("catalog file \"{}\" is corrupt: {error}", show(file)))
     };
-    let Header { format } = serde_json::from_slice(bytes).map_err(corrupt)?;
+    let Header { format, checksum } = serde_json::from_slice(bytes).map_err(|error| corrupt(&error))?;
     if format > FORMAT {
         return Err(Error::unsupported(format_args!("catalog format version {format}"))
             .detail(format!("A newer Tarn wrote \"{}\". This one reads up to version {FORMAT}.", show(file)))
             .hint("Upgrade this server."));
     }
-    serde_json::from_slice(bytes).map_err(corrupt)
+    let (fields, end) = bytes.split_at(bytes.len().saturating_sub(ending(&[]).len()));
+    if checksum.is_some() && end != ending(fields).as_bytes() {
+        return Err(corrupt(&"its checksum does not match"));
+    }
+    serde_json::from_slice(bytes).map_err(|error| corrupt(&error))
 }
 
 pub(super) fn now() -> u64 {

@@ -11,7 +11,7 @@ use url::Url;
 use super::format::{Checkpoint, Condition, LogEntry, Outcome, decode, encode, now};
 use super::state::State;
 use crate::delta::{LogState, Tip};
-use crate::store::{show, subfolder};
+use crate::store::{Store, before_commit, show, subfolder};
 use crate::{Lake, table};
 
 const CHECKPOINT_INTERVAL: u64 = 100;
@@ -115,7 +115,7 @@ impl CatalogLog {
             };
             let Condition { location, version, transaction } = &pending.condition;
             if pending.is_overdue() || finished == Some(transaction) {
-                lake.fence(&lake.absolute(location), *version)?;
+                lake.fence(&lake.absolute(location), *version).map_err(before_commit)?;
                 // If even now there is no such version, the table is gone.
                 let outcome = pending.condition.outcome(lake)?.unwrap_or(Outcome::Aborted);
                 seen.decide(outcome);
@@ -128,12 +128,12 @@ impl CatalogLog {
     fn put(&self, lake: &Lake, seen: &Seen, mut entry: LogEntry) -> Result<bool> {
         entry.previous = seen.pending.as_ref().and_then(|pending| pending.outcome);
         entry.lake_id = (seen.next == 0).then(|| uuid::Uuid::new_v4().to_string());
-        if !lake.store.put_if_absent(&entry_file(lake, seen.next), &encode(&entry)?.into())? {
+        if !lake.store.put_if_absent(&entry_file(&lake.store, seen.next), &encode(&entry)?.into())? {
             return Ok(false);
         }
         // The entry counts from here on, whatever else fails.
         if seen.next > 0 && seen.next.is_multiple_of(CHECKPOINT_INTERVAL) {
-            let (file, bytes) = (checkpoint_file(lake, seen.next), encode(&Checkpoint::of(&seen.state)));
+            let (file, bytes) = (checkpoint_file(&lake.store, seen.next), encode(&Checkpoint::of(&seen.state)));
             if let Err(error) = bytes.and_then(|bytes| lake.store.put_if_absent(&file, &bytes.into())) {
                 tracing::warn!("could not write a snapshot of the catalog: {error}");
             }
@@ -147,7 +147,7 @@ impl CatalogLog {
 
     fn catch_up(&self, lake: &Lake) -> Result<Seen> {
         let (as_of, mut seen) = (Some(Instant::now()), self.seen.lock().clone());
-        let tip = match LogState::probe_log(&lake.store, &log_folder(lake), seen.tip.as_ref())? {
+        let tip = match LogState::probe_log(&lake.store, &log_folder(&lake.store), seen.tip.as_ref())? {
             LogState::Continued(tip) => Some(tip),
             LogState::New(tip) => {
                 seen = Seen::at_checkpoint(lake, tip.version)?;
@@ -159,12 +159,16 @@ impl CatalogLog {
             }
         };
         while tip.as_ref().is_some_and(|tip| seen.next <= tip.version) {
-            let file = entry_file(lake, seen.next);
-            seen.advance(read(lake, &file)?.ok_or_else(|| corrupt(&file, "is missing"))?, &file)?;
+            let file = entry_file(&lake.store, seen.next);
+            seen.advance(read(&lake.store, &file)?.ok_or_else(|| corrupt(&file, "is missing"))?, &file)?;
         }
         if let Some(Pending { condition, outcome: None, .. }) = &seen.pending {
-            // A table that cannot be read must not make the whole catalog unreadable. A writer does meet the error.
-            condition.outcome(lake).ok().flatten().into_iter().for_each(|outcome| seen.decide(outcome));
+            match condition.outcome(lake) {
+                // The entry may have been committed, so to go on without it could show half a transaction.
+                Err(error) if error.state == SqlState::IO_ERROR => return Err(error),
+                // A table that is broken must not make the whole catalog unreadable. A writer does meet the error.
+                outcome => outcome.ok().flatten().into_iter().for_each(|outcome| seen.decide(outcome)),
+            }
         }
         (seen.tip, seen.as_of) = (tip, as_of);
         let mut shared = self.seen.lock();
@@ -183,7 +187,7 @@ impl Seen {
     /// The latest checkpoint that is not past the entry `last`. One may be missing, if its writer failed.
     fn at_checkpoint(lake: &Lake, last: u64) -> Result<Self> {
         for next in (1..=last / CHECKPOINT_INTERVAL).rev().map(|count| count * CHECKPOINT_INTERVAL) {
-            if let Some(checkpoint) = read::<Checkpoint>(lake, &checkpoint_file(lake, next))? {
+            if let Some(checkpoint) = read::<Checkpoint>(&lake.store, &checkpoint_file(&lake.store, next))? {
                 return Ok(Self { state: Arc::new(checkpoint.into_state()), next, ..Self::empty() });
             }
         }
@@ -235,28 +239,35 @@ impl Pending {
     }
 }
 
-fn read<T: DeserializeOwned>(lake: &Lake, file: &Url) -> Result<Option<T>> {
-    lake.store.get(file)?.map(|bytes| decode(file, &bytes)).transpose()
+/// The commit that alone still tells the outcome of the last entry: its table's stored location, and its version.
+pub(crate) fn deciding_commit(store: &Store) -> Result<Option<(String, u64)>> {
+    let LogState::New(tip) = LogState::probe_log(store, &log_folder(store), None)? else { return Ok(None) };
+    let condition = read::<LogEntry>(store, &entry_file(store, tip.version))?.and_then(|entry| entry.condition);
+    Ok(condition.map(|condition| (condition.location, condition.version)))
+}
+
+fn read<T: DeserializeOwned>(store: &Store, file: &Url) -> Result<Option<T>> {
+    store.get(file)?.map(|bytes| decode(file, &bytes)).transpose()
 }
 
 fn corrupt(file: &Url, fault: &str) -> Error {
     Error::new(SqlState::DATA_CORRUPTED, format!("catalog file \"{}\" {fault}", show(file)))
 }
 
-fn log_folder(lake: &Lake) -> Url {
-    subfolder(&subfolder(lake.store.root(), "_tarn"), "catalog")
+fn log_folder(store: &Store) -> Url {
+    subfolder(&subfolder(store.root(), "_tarn"), "catalog")
 }
 
-fn entry_file(lake: &Lake, number: u64) -> Url {
-    file_in_log(lake, &format!("{number:020}.json"))
+fn entry_file(store: &Store, number: u64) -> Url {
+    file_in_log(store, &format!("{number:020}.json"))
 }
 
-fn checkpoint_file(lake: &Lake, number: u64) -> Url {
-    file_in_log(lake, &format!("{number:020}.snapshot.json"))
+fn checkpoint_file(store: &Store, number: u64) -> Url {
+    file_in_log(store, &format!("{number:020}.snapshot.json"))
 }
 
-fn file_in_log(lake: &Lake, name: &str) -> Url {
-    let mut file = log_folder(lake);
+fn file_in_log(store: &Store, name: &str) -> Url {
+    let mut file = log_folder(store);
     file.set_path(&format!("{}{name}", file.path()));
     file
 }

@@ -23,7 +23,7 @@ mod transaction;
 pub use create::{OnCommit, Place, reads_temporary};
 pub use discovery::TableName;
 pub use keys::KeyHandle;
-pub(crate) use log::CatalogLog;
+pub(crate) use log::{CatalogLog, deciding_commit};
 pub use lookup::{Entry, Kind, Relation, TableHandle, ViewHandle};
 pub use object::{Key, KeyKind, Oid, TableFormat};
 pub use transaction::{StatementOptions, Temporaries, Transaction};

@@ -44,7 +44,8 @@ pub(crate) fn write_checkpoint(store: &Store, header: &Header, version: u64) -> 
 
 impl Log<'_> {
     /// Deletes what lies before the last checkpoint that is older than `retention`, so later versions still load.
-    pub fn clean_up(&self, retention: Duration) -> Result<()> {
+    /// The commits from `needed` on stay in any case.
+    pub fn clean_up(&self, retention: Duration, needed: u64) -> Result<()> {
         let cutoff = i128::from(now_millis()) - retention.as_millis() as i128;
         let mut files = self.store.files_after(&self.folder, "0")?;
         files.sort_by(|a, b| a.location.cmp(&b.location));
@@ -55,7 +56,7 @@ impl Log<'_> {
             return Ok(());
         };
         // Oldest first, one at a time: a reader that still finds its commit relies on the next being there too.
-        let mut doomed = versioned().take_while(|((version, _), _)| *version < kept);
+        let mut doomed = versioned().take_while(|((version, _), _)| *version < kept.min(needed));
         doomed.try_for_each(|(_, file)| self.store.delete(&self.folder, vec![file.location.clone()]))
     }
 }

@@ -100,7 +100,7 @@ pub fn decode<T: Lane>(reader: &Reader, block: &Block, rows: Option<&[u32]>) -> 
     let mut values = Vec::with_capacity(len);
     for (value, run) in runs(reader, block) {
         let end = rows.map_or(run.end, |rows| rows.partition_point(|&row| (row as usize) < run.end));
-        values.resize(end, T::truncate(value));
+        values.resize(end.min(len), T::truncate(value));
     }
     assert_eq!(values.len(), len, "a row is out of range");
     values

@@ -101,6 +101,8 @@ impl Chunk {
     /// One value for each of `rows`, which ascend within the block, or for every row of the block.
     pub fn decode(&self, block: usize, rows: Option<&[u32]>) -> Vector {
         let (reader, block) = (&self.reader, self.reader.block(block));
+        // The count sizes an allocation, whose failure would end the process.
+        assert!((1..=BATCH_ROWS).contains(&(block.rows as usize)), "a block's header is damaged");
         if let Some(dictionary) = &self.dictionary {
             let codes = integers::decode::<u32>(reader, block, rows).into();
             return Vector::Dictionary { codes, dictionary: Arc::clone(dictionary) };

@@ -15,6 +15,7 @@ mod row_id;
 mod split;
 mod warm;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use futures::executor::block_on;
@@ -30,6 +31,7 @@ pub use row_group::RowGroup;
 pub(crate) use row_id::RowId;
 pub use split::Split;
 
+use crate::cache::Watch;
 use crate::parquet::Footer;
 use crate::store::Store;
 use crate::text::TextTable;
@@ -82,6 +84,19 @@ impl TableReader {
     /// Reads what is left of the files that `deletions` touches.
     pub fn survivors(&self, deletions: &Deletions) -> Self {
         Self { excluded: Some(Arc::new(deletions.clone())), ..self.outgoing(&deletions.files()) }
+    }
+
+    /// Starts to watch the cache that `readers` use, before they are read.
+    pub fn watch(readers: &[Self]) -> Watch {
+        let filler = readers.iter().find_map(|reader| reader.filler.as_ref());
+        filler.map(|filler| filler.cache.watch()).unwrap_or_default()
+    }
+
+    /// Does work that reads the cache, and gives `None` if that met damage, of which a panic may come too.
+    pub(crate) fn unless_damaged<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let watch = Self::watch(std::slice::from_ref(self));
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        watch.is_clear().then(|| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 
     pub fn file_count(&self) -> usize {

@@ -52,12 +52,16 @@ async fn through_cache<T>(
     parse: impl Fn(&Buffer) -> Result<T>,
 ) -> Result<T> {
     let Some(cache) = cache else { return parse(&read.await?) };
+    let watch = cache.watch();
     let found = match cache.lookup(&[key]) {
         Lookup::Ready(found) => found,
         Lookup::Reading(reading) => reading.await,
     };
-    if let Some(entry) = &found[0] {
-        return parse(entry.bytes());
+    // What is parsed outlives the statement, so it must not point into the cache.
+    if let Some(copy) = found[0].as_ref().map(|entry| Buffer::from_slice_ref(entry.bytes().as_slice()))
+        && watch.is_clear()
+    {
+        return parse(&copy);
     }
     let bytes = read.await?;
     parse(&bytes).inspect(|_| drop(cache.insert(key, bytes)))

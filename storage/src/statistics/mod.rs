@@ -41,16 +41,19 @@ impl TableStatistics {
         self.panel.get_or_init(|| Panel::new(&self.reader))
     }
 
-    fn remembered<T: Clone>(&self, memo: &Memo<T>, column: usize, work_out: impl FnOnce() -> T) -> T {
+    fn remembered<T: Clone>(&self, memo: &Memo<T>, column: usize, work_out: impl Fn(&TableReader) -> T) -> T {
         let now = self.layout.measurements[column].load(Relaxed);
         match &mut *memo.lock() {
             Some((then, known)) if *then == now => known.clone(),
-            memo => memo.insert((now, work_out())).1.clone(),
+            memo => match self.reader.unless_damaged(|| work_out(&self.reader)) {
+                Some(known) => memo.insert((now, known)).1.clone(),
+                None => work_out(&self.reader.uncached()),
+            },
         }
     }
 
-    fn measured(&self, column: usize) -> Measured {
-        let (reader, panel, mut total) = (&self.reader, self.panel(), Measured::default());
+    fn measured(&self, reader: &TableReader, column: usize) -> Measured {
+        let (panel, mut total) = (self.panel(), Measured::default());
         for (&index, digest) in panel.files.iter().zip(reader.digests(&panel.files, column)) {
             let file = &reader.files[index];
             let read = || panel.reads_values(reader, index).then(|| reader.cached_values(index, column)).flatten();
@@ -72,9 +75,9 @@ impl Statistics for TableStatistics {
             return ColumnStatistics { distinct: Some(self.rows()), null_share: Some(0.0), min: None, max: None };
         };
         let (files, rows) = (&self.reader.files, self.rows());
-        self.remembered(memo, column, || match self.layout.schema.columns[column].is_partition {
+        self.remembered(memo, column, |reader| match self.layout.schema.columns[column].is_partition {
             true => column::of_partitions(files, column, rows),
-            false => column::estimate(files, column, rows, &self.measured(column)),
+            false => column::estimate(files, column, rows, &self.measured(reader, column)),
         })
     }
 
@@ -82,7 +85,7 @@ impl Statistics for TableStatistics {
         let sample = |&column: &usize| {
             let (_, memo) = self.columns.get(column)?;
             let physical = self.layout.schema.fields[column].ty.physical();
-            Some(self.remembered(memo, column, || self.panel().draw(&self.reader, column, physical)))
+            Some(self.remembered(memo, column, |reader| self.panel().draw(reader, column, physical)))
         };
         sample::rows(columns.iter().map(sample).collect::<Option<_>>()?)
     }
@@ -91,7 +94,7 @@ impl Statistics for TableStatistics {
         let is_small = self.rows() <= SMALL_TABLE_ROWS && self.reader.files.len() <= MOST_FILES_GATHERED;
         if is_small && columns.iter().any(|&column| self.column(column).distinct.is_none()) {
             // A failure is left for the query to find.
-            let _ = self.reader.fill(columns);
+            let _ = self.reader.unless_damaged(|| self.reader.fill(columns));
         }
     }
 }

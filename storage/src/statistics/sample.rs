@@ -2,6 +2,7 @@
 
 use tarn_types::{Batch, Flat, Physical, Vector};
 
+use crate::cache::detach;
 use crate::scan::{SAMPLE_ROWS, TableReader};
 
 /// A table with no more rows than this is its own sample, which tells exactly what a filter leaves of a dimension.
@@ -75,7 +76,7 @@ impl Panel {
                 None => Flat::null(physical, share).into(),
             });
         }
-        let values = concat(&pieces[1..]).unwrap_or_else(|| pieces.swap_remove(0));
+        let values = detach(concat(&pieces[1..]).unwrap_or_else(|| pieces.swap_remove(0)));
         Sample { values: if physical == Physical::I128 { values.flat().widen().into() } else { values }, parts }
     }
 }

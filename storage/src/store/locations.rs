@@ -6,7 +6,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tarn_types::{Error, Result, SqlState};
-use tokio::runtime::Handle;
 use url::{Position, Url};
 
 use super::{Store, Variables, local_path, subfolder};
@@ -20,9 +19,8 @@ pub(crate) struct Stores {
 }
 
 impl Stores {
-    pub fn open(lake: &str, variables: &Variables, instance_credentials: bool, runtime: Handle) -> Result<Self> {
-        let lake = Arc::new(Store::open(lake, variables, instance_credentials, runtime)?);
-        Ok(Self { lake, others: Mutex::default(), variables: variables.clone(), instance_credentials })
+    pub fn new(lake: Store, variables: &Variables, instance_credentials: bool) -> Self {
+        Self { lake: Arc::new(lake), others: Mutex::default(), variables: variables.clone(), instance_credentials }
     }
 
     /// The folder that a path or URL names, in the one spelling that tells tables apart. A relative path is in the lake.

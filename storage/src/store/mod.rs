@@ -33,6 +33,7 @@ use url::Url;
 pub(crate) use claim::Claim;
 pub(crate) use failure::{guard, local_error, show};
 pub(crate) use locations::Stores;
+pub(crate) use objects::{before_commit, staged_for};
 pub(crate) use put::Piece;
 
 /// Environment variables, by name.
@@ -64,10 +65,14 @@ impl Store {
             "file" => (Arc::new(LocalFileSystem::new().with_fsync(true)) as Arc<dyn ObjectStore>, Vec::new()),
             _ => remote::connect(&root, variables, instance_credentials)?,
         };
+        Ok(Self::over(root, objects, secrets, runtime))
+    }
+
+    pub fn over(root: Url, objects: Arc<dyn ObjectStore>, secrets: Vec<String>, runtime: Handle) -> Self {
         let executor = Arc::new(TokioMultiThreadExecutor::new(runtime.clone()));
         let kernel = DefaultEngineBuilder::new(Arc::clone(&objects)).with_task_executor(Arc::clone(&executor)).build();
         let reads = Semaphore::new(READS_IN_FLIGHT);
-        Ok(Self {
+        Self {
             root,
             objects,
             kernel: Box::new(kernel::Mended(kernel)),
@@ -76,7 +81,7 @@ impl Store {
             reads,
             claimed: Mutex::default(),
             secrets,
-        })
+        }
     }
 
     pub fn root(&self) -> &Url {

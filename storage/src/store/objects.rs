@@ -53,19 +53,32 @@ impl Store {
                 || matches!(failure, StoreError::NotFound { .. } | StoreError::NotImplemented { .. });
             may_land |= !is_refusal;
             // Even "already exists" may be about this very put, which the client repeats when a reply is lost.
-            match self.get(file).map_err(|cause| unknown(file, &cause))? {
-                Some(stored) if stored == bytes => return sync_folder(file).map_err(|cause| unknown(file, &cause)),
-                Some(_) => return Ok(false),
-                None if !may_land => return Err(self.write_error(file, &failure)),
-                None if attempt == PUT_ATTEMPTS => return Err(unknown(file, &self.write_error(file, &failure))),
-                None => std::thread::sleep(Duration::from_millis(50) * attempt),
+            let cause = match self.get(file) {
+                Ok(Some(stored)) if stored == bytes => return sync_folder(file).map_err(|cause| unknown(file, &cause)),
+                Ok(Some(_)) => return Ok(false),
+                Ok(None) if !may_land => return Err(self.write_error(file, &failure)),
+                Ok(None) => self.write_error(file, &failure),
+                Err(cause) => cause,
+            };
+            if attempt == PUT_ATTEMPTS {
+                return Err(unknown(file, &cause));
             }
+            std::thread::sleep(Duration::from_millis(50) * attempt);
             attempt += 1;
         }
     }
 
     /// Deletes files, of which some may be gone already.
     pub fn delete(&self, folder: &Url, files: Vec<Path>) -> Result<()> {
+        // The client refuses the names under which it stages local files, and a crash leaves some behind.
+        let is_staged = |file: &Path| folder.scheme() == "file" && staged_for(file.as_ref()).is_some();
+        let (staged, files): (Vec<Path>, Vec<Path>) = files.into_iter().partition(is_staged);
+        for file in staged.iter().map(|file| format!("/{file}")) {
+            match std::fs::remove_file(&file) {
+                Err(error) if !is_absent(&error) => return Err(self.write_error(folder, &error)),
+                _ => {}
+            }
+        }
         let deleted = self.objects.delete_stream(futures::stream::iter(files).map(Ok).boxed());
         let outcome = deleted.map(|outcome| found(outcome).map(drop)).try_collect::<()>();
         self.wait(folder, async move { Ok(outcome.await) })?.map_err(|error| self.write_error(folder, &error))
@@ -77,12 +90,29 @@ impl Store {
     }
 
     /// Says why `url` could not be written.
-    pub fn write_error(&self, url: &Url, cause: &StoreError) -> Error {
+    pub fn write_error(&self, url: &Url, cause: &(dyn std::error::Error + 'static)) -> Error {
         let error = self.error(url, cause);
-        let state = if error.message.contains("No space left") { SqlState::DISK_FULL } else { error.state };
+        let is_full =
+            ["No space left", "quota exceeded", "StorageFull"].iter().any(|text| error.message.contains(text));
+        let state = if is_full { SqlState::DISK_FULL } else { error.state };
         let reworded = Error::new(state, error.message.replacen("read \"", "write \"", 1));
         error.hint.iter().fold(reworded, |reworded, hint| reworded.hint(hint.replace("may read", "may write")))
     }
+}
+
+/// The name that a local file will have once it is complete, if it is still being written under this one.
+pub(crate) fn staged_for(name: &str) -> Option<&str> {
+    let (name, number) = name.rsplit_once('#')?;
+    (!number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())).then_some(name)
+}
+
+/// For the error of a step that comes before the commit proper. Whatever became of it, the transaction has failed.
+pub(crate) fn before_commit(error: Error) -> Error {
+    if error.state != SqlState::TRANSACTION_RESOLUTION_UNKNOWN {
+        return error;
+    }
+    let failed = Error::new(SqlState::IO_ERROR, "could not write to the lake");
+    error.detail.iter().fold(failed, Error::detail).hint("The transaction has not been committed.")
 }
 
 fn found<T>(outcome: object_store::Result<T>) -> object_store::Result<Option<T>> {

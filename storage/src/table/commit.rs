@@ -13,6 +13,7 @@ use super::{Lineage, Tables};
 use crate::delta::{Log, now_millis};
 use crate::scan::DataFile;
 use crate::snapshot::Contents;
+use crate::store::before_commit;
 use crate::write::settle;
 use crate::{Lake, Snapshot};
 
@@ -101,10 +102,12 @@ impl Tables {
     fn commit(&self, change: &Change, announce: &mut dyn FnMut(u64) -> Result<()>) -> Result<Arc<Snapshot>> {
         let root = &change.wanted.table.root;
         let queue = self.follower(root);
+        let _vacuuming = (!change.effect.revived.is_empty()).then(|| queue.vacuuming.lock());
+        change.effect.check_revived(&change.wanted.table)?;
         let _committing = queue.committing.lock();
         for race in 0..MOST_RACES {
             let latest = self.latest(root, Duration::ZERO)?;
-            let latest = latest.map(|latest| self.make_way(change, latest)).transpose()?;
+            let latest = latest.map(|latest| self.make_way(change, latest)).transpose().map_err(before_commit)?;
             if let Some(next) = self.try_commit(change, latest.as_deref(), announce)? {
                 return Ok(next);
             }
@@ -122,10 +125,10 @@ impl Tables {
         announce: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<Option<Arc<Snapshot>>> {
         let next = change.applied_to(latest)?;
-        announce(next.version())?;
+        announce(next.version()).map_err(before_commit)?;
         let actions = change.actions(latest)?;
         let has_won = self.follower(&next.table.root).publish(&next, || change.write(next.version(), &actions))?;
-        Ok(has_won.then_some(next).inspect(|next| self.upkeep.after_commit(next)))
+        Ok(has_won.then_some(next).inspect(|next| self.upkeep.after_commit(next, &self.stores.lake)))
     }
 
     /// Takes back the auto compactions that alone would make a change of rows fail, and gives the table after that.
@@ -133,10 +136,13 @@ impl Tables {
         let Some(base) = change.base.filter(|_| change.effect.changes_data && !change.removed.is_empty()) else {
             return Ok(latest);
         };
+        let follower = self.follower(&base.table.root);
         for _ in 0..MOST_RACES {
             if base.version() == latest.version() || change.check_conflicts(base, &latest).is_err() {
                 break;
             }
+            // A VACUUM may be about to delete the small files. Waiting for it would hold up every other writer.
+            let Some(_vacuuming) = follower.vacuuming.try_lock() else { break };
             let Some(earlier) = latest.without_merges_of(&change.removed)? else { break };
             let Some(undoing) = Change::of(&earlier, Uuid::new_v4())? else { break };
             if let Some(undone) = self.try_commit(&undoing, Some(&latest), &mut |_| Ok(()))? {

@@ -79,7 +79,8 @@ impl Tables {
         let (reader, writer) = (&snapshot.reader, snapshot.writer()?.for_shares());
         let mut edit = Edit { operation: "OPTIMIZE", ..Edit::default() };
         for bin in reader.due_for_compaction(writer.target_size()) {
-            let merged = writer.rewrite(&reader.outgoing(&bin.files))?;
+            let merged = reader.unless_damaged(|| writer.rewrite(&reader.outgoing(&bin.files)));
+            let Some(merged) = merged.transpose()? else { return Ok(false) };
             snapshot.table.merges.record(Merge {
                 inputs: bin.files.iter().map(|&index| reader.files[index].add.clone()).collect(),
                 outputs: merged.iter().map(|NewFile(file)| file.add.clone()).collect(),

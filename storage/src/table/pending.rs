@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tarn_types::{Alteration, AsOf, Error, Result, SqlState, TableDefinition};
+use url::Url;
 
+use super::Table;
 use crate::delta::Header;
 use crate::scan::DataFile;
 use crate::snapshot::Contents;
@@ -30,6 +32,8 @@ pub(super) struct Effect {
     pub change_files: Vec<Arc<DataFile>>,
     /// Whether rows were added or removed that are not in `change_files`.
     pub lacks_change_files: bool,
+    /// Files that had left the table and come back, so that VACUUM may delete them until the commit.
+    pub revived: Vec<Url>,
 }
 
 impl Pending {
@@ -58,7 +62,20 @@ impl Effect {
         self.lacks_change_files |= next.lacks_change_files;
         self.reads = self.reads.and(next.reads);
         self.change_files.extend(next.change_files);
+        self.revived.extend(next.revived);
         self
+    }
+
+    /// Blocks.
+    pub fn check_revived(&self, table: &Table) -> Result<()> {
+        for file in &self.revived {
+            if !table.store.exists(file)? {
+                let message = "cannot restore that version: its files have been deleted";
+                let detail = format!("The file \"{}\" does not exist.", show(file));
+                return Err(Error::new(SqlState::UNDEFINED_FILE, message).detail(detail));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a mix of changes that one commit would misreport to the readers who follow a table's changes.
@@ -128,15 +145,11 @@ impl Snapshot {
         self.check_writable(true)?;
         let past = self.as_of(point)?;
         let (gone, _) = past.difference(self);
-        for file in gone.iter().map(|file| file.add.files(&self.table.root)).collect::<Result<Vec<_>>>()?.concat() {
-            if !self.table.store.exists(&file)? {
-                let message = format!("cannot restore version {}: its files have been deleted", past.version());
-                let detail = format!("The file \"{}\" does not exist.", show(&file));
-                return Err(Error::new(SqlState::UNDEFINED_FILE, message).detail(detail));
-            }
-        }
+        let revived = gone.iter().map(|file| file.add.files(&self.table.root)).collect::<Result<Vec<_>>>()?.concat();
+        let effect = Effect { revived, ..Effect::total("RESTORE") };
+        effect.check_revived(&self.table)?;
         let contents = past.contents().under(self.header.restore(&past.header)?)?;
-        self.derive(contents, Effect::total("RESTORE"))
+        self.derive(contents, effect)
     }
 }
 

@@ -19,6 +19,8 @@ pub(super) struct Follower {
     advancing: Mutex<()>,
     /// Held for a whole commit, so that this process's writers queue rather than race.
     pub committing: Mutex<()>,
+    /// Held by VACUUM, and by a commit that puts back files which had left the table. It is taken before `committing`.
+    pub vacuuming: Mutex<()>,
 }
 
 #[derive(Clone)]

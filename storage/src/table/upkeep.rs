@@ -10,7 +10,9 @@ use url::Url;
 
 use super::Table;
 use crate::Snapshot;
+use crate::catalog::deciding_commit;
 use crate::delta::{now_millis, write_checkpoint};
+use crate::store::Store;
 
 /// A thread for each task that is under way, with the task's name and its table.
 #[derive(Default)]
@@ -18,13 +20,13 @@ pub(super) struct Upkeep(Mutex<Vec<(&'static str, Url, JoinHandle<()>)>>);
 
 impl Upkeep {
     /// Starts a checkpoint if one is due. While the last is under way, that is left to a later commit.
-    pub fn after_commit(&self, snapshot: &Arc<Snapshot>) {
+    pub fn after_commit(&self, snapshot: &Arc<Snapshot>, lake: &Arc<Store>) {
         let (table, interval) = (&snapshot.table, snapshot.header.properties().checkpoint_interval());
         if snapshot.version() / interval <= table.checkpointed.load(Relaxed) / interval {
             return;
         }
-        let owned = Arc::clone(snapshot);
-        if self.start("checkpoint", table, move || checkpoint(&owned)) {
+        let (owned, lake) = (Arc::clone(snapshot), Arc::clone(lake));
+        if self.start("checkpoint", table, move || checkpoint(&owned, &lake)) {
             table.checkpointed.fetch_max(snapshot.version(), Relaxed);
         }
     }
@@ -55,12 +57,17 @@ impl Upkeep {
     }
 }
 
-fn checkpoint(snapshot: &Snapshot) -> Result<()> {
+fn checkpoint(snapshot: &Snapshot, lake: &Store) -> Result<()> {
     write_checkpoint(&snapshot.table.store, &snapshot.header, snapshot.version())?;
     // A table younger than the period has nothing that old, which spares a listing of its whole log.
     let age = snapshot.header.metadata.created_time.map_or(i64::MAX, |created| now_millis().saturating_sub(created));
     match snapshot.header.properties().log_retention() {
-        Some(retention) if i128::from(age) >= retention.as_millis() as i128 => snapshot.table.log().clean_up(retention),
+        Some(retention) if i128::from(age) >= retention.as_millis() as i128 => {
+            // An entry comes before the commit that decides it, so one that is made from now on needs a later version.
+            let deciding = deciding_commit(lake)?.filter(|(location, _)| snapshot.location().ends_with(location));
+            let needed = deciding.map_or(u64::MAX, |(_, version)| version).min(snapshot.version());
+            snapshot.table.log().clean_up(retention, needed)
+        }
         _ => Ok(()),
     }
 }

@@ -9,7 +9,7 @@ use tarn_types::{Error, Result, SqlState};
 use url::Url;
 
 use crate::delta::{Version, now_millis};
-use crate::store::{is_absent, local_error, local_names, local_path};
+use crate::store::{is_absent, local_error, local_names, local_path, staged_for};
 use crate::{Lake, Snapshot};
 
 /// Other engines' readers and writers count on having this long.
@@ -35,6 +35,8 @@ impl Lake {
         let cutoff = i128::from(now_millis()) - retention(table, options)?.as_millis() as i128;
         let (store, root) = (&table.table.store, &table.table.root);
 
+        let follower = self.tables.follower(root);
+        let _vacuuming = follower.vacuuming.lock();
         // In this order, a listed file is seen either as an open transaction's or as the latest version's.
         let mut doomed = list(table)?;
         let mut needed = store.claimed();
@@ -48,8 +50,10 @@ impl Lake {
                 needed.extend(tombstone.files(root)?);
             }
         }
-        let needed: FxHashSet<String> = needed.iter().filter_map(|file| within(root, file)).collect();
-        doomed.retain(|(name, written)| i128::from(*written) <= cutoff && !needed.contains(name));
+        let names = needed.iter().flat_map(|file| [within(root, file), really_within(root, file)]);
+        let needed: FxHashSet<String> = names.flatten().collect();
+        let is_needed = |name: &str| needed.contains(name) || staged_for(name).is_some_and(|it| needed.contains(it));
+        doomed.retain(|(name, written)| i128::from(*written) <= cutoff && !is_needed(name));
         doomed.sort();
 
         if !options.dry_run {
@@ -120,12 +124,14 @@ fn walk(folder: &LocalPath, prefix: &str, files: &mut Vec<Listed>) -> Result<()>
     Ok(())
 }
 
-/// A file's path within a folder. The log may reach a local file by another way than the listing does.
+/// A local file's path within a folder, once links are followed. The log may reach it by another way than the listing.
+fn really_within(folder: &Url, file: &Url) -> Option<String> {
+    let [folder, file] = [folder, file].map(|url| local_path(url)?.canonicalize().ok());
+    Some(file?.strip_prefix(folder?).ok()?.to_str()?.to_owned())
+}
+
+/// A file's path within a folder, whether or not it exists yet.
 fn within(folder: &Url, file: &Url) -> Option<String> {
-    if let Some((folder, file)) = local_path(folder).zip(local_path(file)) {
-        let file = file.canonicalize().ok()?;
-        return Some(file.strip_prefix(folder.canonicalize().ok()?).ok()?.to_str()?.to_owned());
-    }
     let [folder, file] = [folder, file].map(|url| Path::from_url_path(url.path()).ok());
     let (folder, file) = (folder?, file?);
     Some(Path::from_iter(file.prefix_match(&folder)?).into())

@@ -5,6 +5,8 @@ mod catalog;
 mod commits;
 mod definitions;
 mod discovery;
+mod faults;
+pub(crate) mod mutations;
 mod nested;
 mod puts;
 mod reading;
