@@ -8,6 +8,7 @@ mod cache;
 mod changes;
 mod copy;
 mod demo;
+mod disk;
 mod errors;
 mod freshness;
 mod functions;

@@ -39,6 +39,10 @@ impl Server {
         Self { process, output, address, http }
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// The rest of the next line of standard output that holds `marker`.
     pub fn output_after(&mut self, marker: &str) -> String {
         line_after(&mut self.output, marker)

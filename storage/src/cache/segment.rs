@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::panic::RefUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -67,6 +68,9 @@ pub struct Segment {
     ledger: Arc<Ledger>,
     map: Mmap,
 }
+
+/// Arrow asks this of a buffer's owner. No panic can leave the locks in a segment holding half a change.
+impl RefUnwindSafe for Segment {}
 
 impl Drop for Segment {
     fn drop(&mut self) {
