@@ -29,6 +29,11 @@ impl Store {
 }
 
 impl Claim {
+    /// Leaves the file to a commit that may yet land, and so keeps VACUUM off it for as long as this process lives.
+    pub fn leave_in_doubt(&self) {
+        self.is_released.store(true, SeqCst);
+    }
+
     /// Leaves the file to the log and to VACUUM.
     pub fn release(&self) {
         self.is_released.store(true, SeqCst);

@@ -170,9 +170,13 @@ impl<'a> Change<'a> {
     /// Returns false if the race is lost. Unless it surely is, or the put surely failed, the new files are the log's.
     fn write(&self, version: u64, actions: &[Json]) -> Result<bool> {
         let written = self.wanted.table.log().write(version, actions);
-        if written.as_ref().map_or_else(|error| error.state == SqlState::TRANSACTION_RESOLUTION_UNKNOWN, |&won| won) {
-            let files = self.added.iter().chain(&self.effect.change_files);
-            files.flat_map(|file| &file.claims).for_each(|claim| claim.release());
+        let claims = self.added.iter().chain(&self.effect.change_files).flat_map(|file| &file.claims);
+        match &written {
+            Ok(true) => claims.for_each(|claim| claim.release()),
+            Err(error) if error.state == SqlState::TRANSACTION_RESOLUTION_UNKNOWN => {
+                claims.for_each(|claim| claim.leave_in_doubt());
+            }
+            _ => {}
         }
         written
     }

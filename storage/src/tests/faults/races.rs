@@ -49,6 +49,17 @@ fn a_restore_fails_if_its_files_are_vacuumed_before_it_commits() {
 }
 
 #[test]
+fn vacuum_spares_the_files_of_a_commit_that_may_yet_land() {
+    let (lake, store) = server(&bucket(&[], &[&[1]]));
+    let pending = append(&latest(&lake), &[2]);
+    store.follow(|_, path| (path.extension() == Some("json")).then_some(Fault::Death));
+    assert_eq!(refusal(&lake, &pending), SqlState::TRANSACTION_RESOLUTION_UNKNOWN);
+    drop(pending);
+    store.recover();
+    assert_eq!(lake.vacuum(&latest(&lake), AT_ONCE).unwrap(), [""; 0]);
+}
+
+#[test]
 fn a_compaction_is_not_taken_back_while_vacuum_deletes_its_inputs() {
     let files: Vec<[i64; 2]> = (0..49).map(|n| [n, n]).collect();
     let (lake, store) = server(&bucket(&[], &files.iter().map(|rows| &rows[..]).collect::<Vec<_>>()));

@@ -61,11 +61,7 @@ pub fn walk(bucket: &InMemory, transaction: impl Fn(&Arc<Lake>) -> Result<()>) -
         for &fault in faults.iter().filter(|_| data_reads <= MOST_DATA_READS) {
             let run = run(Box::new(move |number, _| (number == step).then_some(fault)));
             let is_brief = matches!(fault, Fault::Error | Fault::LostReply | Fault::Timeout);
-            assert!(
-                !(is_brief && run.is_unknown()),
-                "one failed request left the outcome unknown: {:#?}",
-                run.requests
-            );
+            assert!(!(is_brief && run.is_unknown()), "one failed request left the outcome unknown: {}", run.story());
             run.check(&before, &after);
         }
     }
@@ -89,8 +85,13 @@ impl Run {
         self.outcome.as_ref().is_err_and(|error| error.state == SqlState::TRANSACTION_RESOLUTION_UNKNOWN)
     }
 
+    fn story(&self) -> String {
+        let line = |Request { is_write, path, fault }: &Request| format!("\n{path}, write: {is_write}, {fault:?}");
+        format!("{:?} after:{}", self.outcome, self.requests.iter().map(line).collect::<String>())
+    }
+
     fn check(&self, before: &Contents, after: &Contents) {
-        let story = format!("{:?} after {:#?}", self.outcome, self.requests);
+        let story = self.story();
         let [fresh, own] = [&server(&self.files).0, &self.lake]
             .map(|lake| Contents::of(lake).unwrap_or_else(|error| panic!("{error}, having had {story}")));
         let allowed = match &self.outcome {
