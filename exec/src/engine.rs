@@ -40,6 +40,8 @@ pub struct Request {
     pub context: Arc<Context>,
     /// Names of [`crate::ADAPTIVE_STEPS`] to switch off. Other names are ignored.
     pub disabled: Vec<String>,
+    /// The query spills rather than hold more than this.
+    pub query_memory: Option<usize>,
     pub given: Vec<Given>,
     /// Where the figures of the plan's nodes go.
     pub profile: Profile,
@@ -62,8 +64,8 @@ pub struct Given {
 }
 
 impl Engine {
-    pub fn new(threads: usize, memory_limit: usize) -> Self {
-        Self { scheduler: Scheduler::start(threads.max(1)), pool: Pool::new(memory_limit) }
+    pub fn new(threads: usize, pool: Arc<Pool>) -> Self {
+        Self { scheduler: Scheduler::start(threads.max(1)), pool }
     }
 
     /// The bytes that running queries hold.
@@ -73,14 +75,14 @@ impl Engine {
 
     /// An empty share of the pool, for rows that are kept outside the engine.
     pub fn reservation(&self, purpose: &'static str) -> Reservation {
-        Account { pool: Arc::clone(&self.pool), meter: Arc::default() }.reservation(purpose)
+        Account::new(&self.pool, None).reservation(purpose)
     }
 
     fn query(&self, request: Request) -> (Arc<Query>, physical::Query) {
-        let Request { plan, tables, context, disabled, given, profile, feed } = request;
+        let Request { plan, tables, context, disabled, query_memory, given, profile, feed } = request;
         let steps = Steps::without(&disabled);
         let context = if steps.simd { context } else { Arc::new(Context { without_simd: true, ..(*context).clone() }) };
-        let query = Query::new(&self.scheduler, &self.pool, tables, &context);
+        let query = Query::new(&self.scheduler, Account::new(&self.pool, query_memory), tables, &context);
         for Given { id, columns, batches } in given {
             let rows = Rows { exprs: references(&columns), batches, memory: query.pool.reservation("given rows") };
             query.shared.lock().insert(id, Arc::new(rows));
@@ -128,7 +130,8 @@ impl Engine {
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
     pub async fn rearrange(&self, job: Rearrangement) -> Result<Vec<NewFile>> {
-        let query = Arc::new(Query::new(&self.scheduler, &self.pool, job.tables(), &job.context));
+        let account = Account::new(&self.pool, job.query_memory);
+        let query = Arc::new(Query::new(&self.scheduler, account, job.tables(), &job.context));
         query.watch.clone().pass(self.scheduler.spawn(job.run(query)).await)
     }
 }

@@ -31,13 +31,14 @@ mod scan;
 mod scheduler;
 mod shared;
 mod sort;
+mod spill;
 mod unnest;
 mod window;
 mod write;
 
 pub use engine::{Engine, Given, Request, Results};
 pub use feed::Feed;
-pub use memory::Reservation;
+pub use memory::{Pool, Reservation};
 pub use profile::Profile;
 pub use query::ADAPTIVE_STEPS;
 pub use rearrange::Rearrangement;

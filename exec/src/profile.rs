@@ -29,6 +29,7 @@ pub struct Meter {
     pub files_read: Counter,
     pub blocks: Counter,
     pub blocks_read: Counter,
+    pub spilled: Counter,
     nanoseconds: Counter,
     memory: AtomicU64,
     peak_memory: AtomicU64,
@@ -44,6 +45,11 @@ impl Meter {
         let result = work();
         self.add_time(start.elapsed());
         result
+    }
+
+    /// What the node holds now.
+    pub fn memory(&self) -> usize {
+        self.memory.load(Relaxed) as usize
     }
 
     /// Notes that one of the node's reservations has changed its size.
@@ -73,6 +79,7 @@ impl Profile {
             rows: meter.rows.get(),
             time: Duration::from_nanos(meter.nanoseconds.get()),
             peak_memory: meter.peak_memory.load(Relaxed),
+            spilled: meter.spilled.get(),
             files: meter.files.get(),
             files_read: meter.files_read.get(),
             blocks: meter.blocks.get(),

@@ -13,7 +13,7 @@ use crate::collect::Rows;
 use crate::feed::Feed;
 use crate::join::JoinFilter;
 use crate::keys::DictionaryWords;
-use crate::memory::{Account, Pool};
+use crate::memory::Account;
 use crate::profile::{Meter, Profile};
 use crate::scheduler::Scheduler;
 
@@ -82,10 +82,10 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(scheduler: &Arc<Scheduler>, pool: &Arc<Pool>, tables: Vec<TableReader>, context: &Arc<Context>) -> Self {
+    pub fn new(scheduler: &Arc<Scheduler>, pool: Account, tables: Vec<TableReader>, context: &Arc<Context>) -> Self {
         Self {
             scheduler: Arc::clone(scheduler),
-            pool: Account { pool: Arc::clone(pool), meter: Arc::default() },
+            pool,
             watch: TableReader::watch(&tables),
             tables: tables.into(),
             context: Arc::clone(context),

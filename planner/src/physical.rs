@@ -319,6 +319,8 @@ pub struct Actual {
     /// The time that all workers together spent in it, leaving out its inputs.
     pub time: Duration,
     pub peak_memory: u64,
+    /// The bytes that it wrote to spill files.
+    pub spilled: u64,
     /// For a scan: the table's files and those that it opened, the blocks that it fetched and those that it looked into.
     pub files: u64,
     pub files_read: u64,

@@ -46,9 +46,12 @@ pub struct ServerFlags {
     /// The most disk that the cache takes, such as 20GB [default: a third of the free space]
     #[arg(long, env = "TARN_CACHE_SIZE", value_name = "SIZE", value_parser = size)]
     pub cache_size: Option<u64>,
-    /// The most memory that running queries take together [default: 70% of the machine's or its cgroup's]
+    /// The most memory that the server takes, beyond which queries spill [default: 70% of the machine's or its cgroup's]
     #[arg(long, env = "TARN_MEMORY_LIMIT", value_name = "SIZE", value_parser = size)]
     pub memory_limit: Option<u64>,
+    /// Where queries keep the rows that do not fit in memory [default: the cache's folder]
+    #[arg(long, env = "TARN_SPILL_DIR", value_name = "DIR")]
+    pub spill_dir: Option<PathBuf>,
     /// Threads that run queries [default: the cores of the machine or its cgroup]
     #[arg(long, env = "TARN_THREADS", value_name = "N")]
     pub threads: Option<NonZeroUsize>,

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tarn_exec::Engine;
+use tarn_exec::{Engine, Pool};
 use tarn_storage::{CacheConfig, Lake, LakeConfig};
 use tarn_types::{Error, Result, SqlState};
 use tokio::net::{TcpListener, TcpStream};
@@ -44,6 +44,7 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     let dir = flags.cache_dir.clone().or_else(machine::cache_dir).ok_or_else(|| {
         Error::new(SqlState::CONFIG_FILE_ERROR, "cannot find the user's cache folder").hint("Pass --cache-dir.")
     })?;
+    let spill_dir = flags.spill_dir.clone().unwrap_or_else(|| dir.clone());
     let config = LakeConfig {
         location: lake.to_owned(),
         cache: Some(CacheConfig { dir, size: flags.cache_size }),
@@ -55,7 +56,7 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
     Ok(Database {
         lake,
-        engine: Engine::new(threads, memory_limit as usize),
+        engine: Engine::new(threads, Pool::new(memory_limit as usize, spill_dir)),
         metrics: Metrics::default(),
         backends: Backends::new(),
         max_connections: machine::connections(flags.max_connections.get()),

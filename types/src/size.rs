@@ -1,4 +1,4 @@
-//! How large a computed value may be.
+//! How large a computed value may be, and a buffer that no query pays for.
 //!
 //! Functions allocate outside the memory pool, and an allocation that fails ends the process. So they check here first.
 
@@ -17,6 +17,19 @@ static MEMORY_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// Fits the bounds to the memory of the process.
 pub fn set_memory_limit(bytes: usize) {
     MEMORY_LIMIT.store(bytes, Relaxed);
+}
+
+/// The size of a buffer outside the pool: one part in so many of the memory limit, and no more than it has use for.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub one_in: usize,
+    pub at_most: usize,
+}
+
+impl Share {
+    pub fn bytes(self) -> usize {
+        (MEMORY_LIMIT.load(Relaxed) / self.one_in).min(self.at_most)
+    }
 }
 
 /// Refuses to make a value of this many bytes, if that is too many.

@@ -26,6 +26,8 @@ pub struct Rearrangement {
     /// The columns to order each bin by. With none, a bin becomes one file, and its rows keep their order.
     pub zorder_by: Vec<usize>,
     pub context: Arc<Context>,
+    /// As [`crate::Request::query_memory`].
+    pub query_memory: Option<usize>,
 }
 
 impl Rearrangement {

@@ -35,7 +35,7 @@ pub async fn run(query: &Arc<Query>, job: &Rearrangement, table: usize) -> Resul
     let mut positions = curve.positions(&sample.columns, sample.len);
     positions.sort_unstable();
 
-    let passes = memory(bin, &job.fields).div_ceil((query.pool.free() as u64 / MEMORY_PARTS).max(1));
+    let passes = memory(bin, &job.fields).div_ceil((query.pool.pool().free() as u64 / MEMORY_PARTS).max(1));
     let shares = bin.bytes.div_ceil(job.writer.target_size()).max(passes).min(sample.len as u64) as usize;
     // Where each stretch starts.
     let mut starts = vec![0];

@@ -22,7 +22,7 @@ pub(super) fn write(Explained { plan, actual }: &Explained, options: &ExplainOpt
 }
 
 fn outcome(node: &Node, actual: &Actual, options: &ExplainOptions) -> String {
-    let Actual { runs, rows, time, peak_memory, files, files_read, blocks, blocks_read } = *actual;
+    let Actual { runs, rows, time, peak_memory, files, files_read, blocks, blocks_read, .. } = *actual;
     if runs == 0 {
         return " (never executed)".to_owned();
     }

@@ -7,7 +7,7 @@ use tarn_types::{Type, Zone, text};
 
 use super::Identity;
 use super::setting_values::{
-    Checked, Refusal, boolean, choice, duration, identifiers, milliseconds_or_kilobytes, on_off,
+    Checked, Refusal, boolean, bytes, choice, duration, identifiers, milliseconds_or_kilobytes, on_off,
 };
 
 /// The settings that change what Tarn does, in the form in which it uses them.
@@ -29,6 +29,7 @@ pub struct Options {
     /// The names of optimizer passes and adaptive steps.
     pub disabled: Vec<String>,
     pub max_staleness: Duration,
+    pub query_memory: Option<usize>,
     pub retention_check: bool,
 }
 
@@ -153,6 +154,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("tarn.cache", "on", Apply(cache), "Whether scans read and fill the cache."),
     setting("tarn.disable", "", Apply(disable), "The optimizer passes and adaptive steps to switch off."),
     setting("tarn.max_staleness", "0", MAX_STALENESS, "How old the version of a table that is read may be."),
+    setting("tarn.query_memory", "0", Apply(query_memory), "The memory beyond which a query spills. 0 is its fair share."),
     setting("tarn.retention_check", "on", Apply(retention_check), "Whether VACUUM refuses a short retention."),
     setting("temp_tablespaces", "", ONLY_EMPTY, "The tablespaces of temporary tables, of which Tarn has none."),
     reported("TimeZone", "UTC", Apply(time_zone), "The zone in which timestamps are read and shown."),
@@ -261,6 +263,12 @@ fn read_only(options: &mut Options, value: &str) -> Checked<String> {
 fn cache(options: &mut Options, value: &str) -> Checked<String> {
     options.use_cache = boolean(value)?;
     Ok(on_off(options.use_cache))
+}
+
+fn query_memory(options: &mut Options, value: &str) -> Checked<String> {
+    let (bytes, text) = bytes(value)?;
+    options.query_memory = Some(bytes).filter(|&bytes| bytes > 0);
+    Ok(text)
 }
 
 fn retention_check(options: &mut Options, value: &str) -> Checked<String> {

@@ -49,6 +49,12 @@ pub fn memory(value: &str) -> Checked<String> {
     quantity(value, &MEMORY_UNITS).filter(|(kilobytes, _)| *kilobytes >= 64).map(|(_, text)| text).ok_or_else(refuse)
 }
 
+/// As [`memory`], with no least amount, and with the amount in bytes.
+pub fn bytes(value: &str) -> Checked<(usize, String)> {
+    let refuse = || Refusal::Invalid("Give an amount under 2 TB, in \"kB\", \"MB\", \"GB\" or \"TB\".".into());
+    quantity(value, &MEMORY_UNITS).map(|(kilobytes, text)| ((kilobytes << 10) as usize, text)).ok_or_else(refuse)
+}
+
 /// The one of `honoured` that `value` spells. `refused` are the other values that PostgreSQL takes.
 pub fn choice<'a>(value: &str, honoured: &[&'a str], refused: &[&str]) -> Checked<&'a str> {
     let spelled = |choice: &&str| choice.eq_ignore_ascii_case(value);

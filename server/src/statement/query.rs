@@ -24,6 +24,7 @@ pub struct Planner {
     context: Arc<Context>,
     pub disabled: Vec<String>,
     pub use_cache: bool,
+    query_memory: Option<usize>,
     recorder: Option<Recorder>,
 }
 
@@ -41,6 +42,7 @@ impl Planner {
             context: Arc::new(context),
             disabled,
             use_cache: session.options().use_cache,
+            query_memory: session.options().query_memory,
             recorder: session.recorder.clone(),
         }
     }
@@ -101,6 +103,7 @@ impl Planner {
             tables,
             context,
             disabled: self.disabled.clone(),
+            query_memory: self.query_memory,
             given: Vec::new(),
             feed: None,
             profile,

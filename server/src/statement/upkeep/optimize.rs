@@ -21,7 +21,7 @@ pub async fn optimize(
     filter: Option<Expression>,
     zorder_by: Vec<Identifier>,
 ) -> Result<()> {
-    let use_cache = session.options().use_cache;
+    let (use_cache, query_memory) = (session.options().use_cache, session.options().query_memory);
     let (table, job) = step(session, move |step| {
         let table = step.table(&name, Privileges::MAINTAIN)?;
         step.work.require_outside_files(step.work.role(), &table)?;
@@ -37,7 +37,7 @@ pub async fn optimize(
             bins = bins.iter().flat_map(|partition| reader.pack(&partition.files, writer.target_size())).collect();
         }
         let (fields, context) = (table.snapshot.fields().to_vec(), Arc::clone(step.environment.context));
-        Ok((table, Rearrangement { reader, writer, fields, bins, zorder_by, context }))
+        Ok((table, Rearrangement { reader, writer, fields, bins, zorder_by, context, query_memory }))
     })
     .await?;
     let removed = job.bins.iter().flat_map(|bin| bin.files.clone()).collect();
