@@ -84,7 +84,7 @@ impl Engine {
         let context = if steps.simd { context } else { Arc::new(Context { without_simd: true, ..(*context).clone() }) };
         let query = Query::new(&self.scheduler, Account::new(&self.pool, query_memory), tables, &context);
         for Given { id, columns, batches } in given {
-            let rows = Rows { exprs: references(&columns), batches, memory: query.pool.reservation("given rows") };
+            let rows = Rows::held(references(&columns), batches, query.pool.reservation("given rows"));
             query.shared.lock().insert(id, Arc::new(rows));
         }
         *query.feed.lock() = feed;

@@ -79,6 +79,9 @@ pub fn map(transform: impl FnMut(Batch) -> Result<Batch> + Send + 'static) -> Bo
 /// The batches of one morsel of an [`Downstream::drain_parts`] source.
 pub type Batches = Box<dyn Iterator<Item = Batch> + Send>;
 
+/// As [`Batches`], for a source that reads them as it goes.
+pub type TryBatches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
 type MakeOperator = Arc<dyn Fn() -> Box<dyn Operator> + Send + Sync>;
 
 /// The rest of a pipeline, seen from a plan node: the operators that its rows will pass through, and the sink.
@@ -142,6 +145,16 @@ impl Downstream {
         query: &Query,
         count: usize,
         part: impl Fn(usize) -> Result<Batches> + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.try_drain_parts(query, count, move |index| Ok(Box::new(part(index)?.map(Ok)))).await
+    }
+
+    /// As [`Self::drain_parts`], for batches that may fail one by one.
+    pub async fn try_drain_parts(
+        &self,
+        query: &Query,
+        count: usize,
+        part: impl Fn(usize) -> Result<TryBatches> + Send + Sync + 'static,
     ) -> Result<()> {
         let source = Arc::new(Parts { count, claimed: AtomicUsize::new(0), part: Box::new(part) });
         let reader = |_| Box::new(PartReader { source: Arc::clone(&source), batches: None }) as Box<dyn Reader>;
@@ -215,12 +228,12 @@ async fn has_to_wait(mut future: impl Future<Output = ()> + Unpin) -> bool {
 struct Parts {
     count: usize,
     claimed: AtomicUsize,
-    part: Box<dyn Fn(usize) -> Result<Batches> + Send + Sync>,
+    part: Box<dyn Fn(usize) -> Result<TryBatches> + Send + Sync>,
 }
 
 struct PartReader {
     source: Arc<Parts>,
-    batches: Option<Batches>,
+    batches: Option<TryBatches>,
 }
 
 impl Reader for PartReader {
@@ -235,6 +248,6 @@ impl Reader for PartReader {
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        Ok(self.batches.as_mut().and_then(Iterator::next))
+        self.batches.as_mut().and_then(Iterator::next).transpose()
     }
 }

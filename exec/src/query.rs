@@ -1,6 +1,8 @@
 //! What the operators of one running query share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -118,6 +120,20 @@ impl Query {
 
     pub fn meter(&self) -> &Arc<Meter> {
         &self.pool.meter
+    }
+
+    /// As [`Self::map`], for jobs that can fail. Once one has, no other starts.
+    pub async fn try_map<T: Send + 'static>(
+        &self,
+        count: usize,
+        rows: usize,
+        job: impl Fn(usize) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let has_failed = AtomicBool::new(false);
+        let job = move |index| {
+            (!has_failed.load(Relaxed)).then(|| job(index).inspect_err(|_| has_failed.store(true, Relaxed)))
+        };
+        self.map(count, rows, job).await?.into_iter().flatten().collect()
     }
 
     /// As [`Scheduler::map`].

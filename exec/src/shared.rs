@@ -7,7 +7,7 @@ use tarn_planner::physical::{Node, Operator, SharedId};
 use tarn_types::{Batch, Error, Result};
 
 use crate::aggregate::GroupTable;
-use crate::collect::{self, MORSEL_ROWS, Rows};
+use crate::collect::{self, Collector, MORSEL_ROWS};
 use crate::keys::KeyForm;
 use crate::pipeline::Downstream;
 use crate::project::{intern, references};
@@ -23,6 +23,8 @@ pub async fn with(
     downstream: &Downstream,
 ) -> Result<()> {
     let rows = collect::rows(query, definition, references(&columns_read(id, body)), "a shared subquery").await?;
+    // Reading all of it from disk costs less than what the body would have to spill beside a part.
+    let rows = if rows.is_spilled() { rows.evict(query).await? } else { rows };
     query.shared.lock().insert(id, Arc::new(rows));
     let outcome = run(query, body, wanted, downstream).await;
     query.shared.lock().remove(&id);
@@ -79,13 +81,19 @@ pub async fn recursive(
     for (input, fed) in inputs[..1].iter().chain(inputs[1..].iter().cycle()) {
         let mut rows = collect::rows(query, input, references(fed), PURPOSE).await?;
         if let Some(seen) = &mut seen {
-            rows.batches = rows.batches.iter().map(|batch| unseen(batch, seen)).filter(|batch| batch.len > 0).collect();
-            memory.resize(seen.bytes())?;
+            let (new, len) = (Collector::new(query, PURPOSE), rows.len());
+            for batch in Arc::new(rows).batches(0..len) {
+                new.add(0, unseen(&batch?, seen))?;
+                memory.resize(seen.bytes())?;
+                slice.yield_if_spent().await;
+            }
+            rows = new.rows(query, Vec::new());
         }
-        if rows.batches.is_empty() {
+        if rows.len() == 0 {
             break;
         }
-        let rows = Arc::new(Rows { exprs: references(columns), ..rows });
+        rows.exprs = references(columns);
+        let rows = Arc::new(rows);
         query.shared.lock().insert(id, Arc::clone(&rows));
         rows.send(query, references(wanted), MORSEL_ROWS, downstream).await?;
         slice.yield_if_spent().await;

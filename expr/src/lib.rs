@@ -25,4 +25,4 @@ pub use expr::{Column, ColumnId, CompareOp, Expr, ExprKind};
 pub use function::{Coercion, FunctionKind, Functions, Kernel, ScalarFunction, Syntax, Volatility};
 pub use session::{Connection, LockKey, LockMode, Session};
 pub use table::{Generator, TableCall, TableFunction};
-pub use window::{Bound, Exclusion, Frame, Spans, WindowCall, WindowFunction, WindowKind, WindowRows};
+pub use window::{Before, Bound, Exclusion, Frame, Reads, Spans, WindowCall, WindowFunction, WindowKind, WindowRows};

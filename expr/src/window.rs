@@ -9,8 +9,22 @@ use crate::{AggregateCall, Expr};
 /// One overload of a function that can only be called with OVER. Each is a `static`, identified by its address.
 pub struct WindowFunction {
     pub name: &'static str,
-    /// A result for each of `rows`, which are whole partitions in order. The arguments may hold NULLs.
+    pub reads: Reads,
+    /// A result for each of `rows`, which are partitions in order. The arguments may hold NULLs.
     pub evaluate: fn(rows: &WindowRows, args: &[Flat]) -> Result<Flat>,
+}
+
+/// What a function needs of a row's partition, and so what it is given of one that does not fit in memory.
+#[derive(Clone, Copy)]
+pub enum Reads {
+    /// Where the row and its peers are, and the arguments of the partition's first row.
+    Places,
+    /// The row that is as many rows earlier as the second argument says, or else one.
+    Earlier,
+    /// As [`Self::Earlier`], the other way.
+    Later,
+    /// The frame's last row, and as many of its first as the second argument says, or else one.
+    Frame,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +53,8 @@ impl WindowCall {
 
     /// `row_number()`, which the planner also uses for constructs of its own.
     pub fn row_number() -> Self {
-        static FUNCTION: WindowFunction = WindowFunction { name: "row_number", evaluate: |rows, _| Ok(rows.numbers()) };
+        static FUNCTION: WindowFunction =
+            WindowFunction { name: "row_number", reads: Reads::Places, evaluate: |rows, _| Ok(rows.numbers()) };
         Self::new(WindowKind::Function { function: &FUNCTION, args: Vec::new(), ty: Type::Int8 })
     }
 
@@ -140,6 +155,15 @@ pub struct WindowRows<'a> {
     pub peers: &'a Spans,
     /// Works out each row's frame, in as many pieces, one after another, as its exclusion leaves.
     pub frames: &'a dyn Fn() -> Vec<Spans>,
+    pub before: Before,
+}
+
+/// For [`Reads::Places`]: what comes before the rows, if they are only a part of a partition. Their spans count it too.
+#[derive(Clone, Copy, Default)]
+pub struct Before {
+    pub rows: u32,
+    /// The groups of peers that begin there.
+    pub groups: u32,
 }
 
 impl WindowRows<'_> {
@@ -148,7 +172,7 @@ impl WindowRows<'_> {
         self.partitions
             .starts
             .iter()
-            .zip(1..)
+            .zip(i64::from(self.before.rows) + 1..)
             .map(|(&start, row): (_, i64)| row - i64::from(start))
             .collect::<Vec<_>>()
             .into()

@@ -15,7 +15,7 @@ use crate::keys::KeyForm;
 use crate::pipeline::{Downstream, Sink, Writer};
 use crate::project::intern;
 use crate::query::Query;
-use crate::sort::{self, Buckets};
+use crate::sort::{self, Sorting};
 
 fn order(call: &AggregateCall) -> Vec<SortKey> {
     match call.function.input_order {
@@ -134,9 +134,8 @@ impl Aggregation {
             // A group stays within one bucket, and so within one task, which sees its rows in order.
             let grouping: Vec<SortKey> = self.keys.iter().cloned().map(SortKey::ascending).collect();
             let keys = sort::keys(&mut stage.exprs, grouping.iter().chain(&stage.order));
-            let width = stage.exprs.len();
-            let rows = unsorted.rows(query, stage.exprs).into_columns(query).await?;
-            Buckets::new(query, rows, &keys, grouping.len(), width).await?.send(query, &feed).await?;
+            let sorting = Sorting { leading: grouping.len(), ..Sorting::by(&keys, stage.exprs.len()) };
+            sort::send(query, unsorted.rows(query, stage.exprs), sorting, &feed).await?;
         }
         Ok(self.grouping)
     }

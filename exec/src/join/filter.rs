@@ -1,5 +1,6 @@
 //! What a build side tells the probe side's scans: its keys' range, and an exact bitmap or a Bloom filter of them.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use tarn_expr::CompareOp;
@@ -32,6 +33,43 @@ fn text_range(keys: &Flat) -> Option<[Value; 2]> {
     Some(extremes.map(|text| Value::Bytes(text.into())))
 }
 
+/// What must be known of all the keys before their filter can be laid out.
+#[derive(Default)]
+pub struct Extent {
+    rows: usize,
+    range: Option<(i64, i64)>,
+    texts: Option<[Value; 2]>,
+    pub has_null: bool,
+}
+
+impl Extent {
+    pub fn add(&mut self, form: &KeyForm, keys: &Vector) {
+        let flat = keys.flat();
+        self.rows += flat.len();
+        self.has_null |= flat.nulls().is_some();
+        let ranges = self.range.into_iter().chain(integer_range(&flat));
+        self.range = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let texts = matches!(form.ty, Type::Text | Type::Varchar(_)).then(|| text_range(&flat)).flatten();
+        let is_less = |a: &Value, b: &Value| a.compare(b).is_some_and(Ordering::is_lt);
+        self.texts = self.texts.take().into_iter().chain(texts).reduce(|[min, max], [low, high]| {
+            [if is_less(&low, &min) { low } else { min }, if is_less(&max, &high) { high } else { max }]
+        });
+    }
+
+    /// The least key and the number of words, if a bitmap suits the keys.
+    fn bitmap(&self) -> Option<(i64, usize)> {
+        let rows = self.rows as u64;
+        // A bitmap is exact, needs no hashing and can rule out whole blocks, so it may be far larger than a Bloom filter.
+        let most_bits = (rows * 64).max((rows << 18).min(1 << 27));
+        let (min, max) = self.range.filter(|&(min, max)| max.abs_diff(min) < most_bits)?;
+        Some((min, (max.abs_diff(min) as usize + 1) / 64 + 1))
+    }
+
+    fn bloom_words(&self) -> usize {
+        self.rows / 4 + 1
+    }
+}
+
 fn bloom_bits(hash: u64) -> u64 {
     1 << (hash >> 8 & 63) | 1 << (hash >> 14 & 63) | 1 << (hash >> 20 & 63) | 1 << (hash >> 26 & 63)
 }
@@ -41,33 +79,50 @@ fn bloom_word(hash: u64, words: usize) -> usize {
 }
 
 impl JoinFilter {
-    pub fn new(form: KeyForm, keys: &Vector, mut memory: Reservation) -> Result<Self> {
-        let rows = keys.len() as u64;
-        // A bitmap is exact, needs no hashing and can rule out whole blocks, so it may be far larger than a Bloom filter.
-        let most_bits = (rows * 64).max((rows << 18).min(1 << 27));
-        let flat = keys.flat();
-        let range = integer_range(&flat);
-        let set = match range {
-            Some((min, max)) if max.abs_diff(min) < most_bits => {
-                let len = (max.abs_diff(min) as usize + 1) / 64 + 1;
-                memory.grow(len * 8)?;
-                let mut words = vec![0; len];
+    /// Takes no more than `room` for a bitmap.
+    pub fn new(form: KeyForm, keys: &Vector, room: usize, memory: Reservation) -> Result<Self> {
+        let mut extent = Extent::default();
+        extent.add(&form, keys);
+        let mut filter = Self::empty(form, extent, room, memory)?;
+        filter.add(keys);
+        Ok(filter)
+    }
+
+    /// A filter with no keys yet, if one fits in `room`.
+    pub fn within(form: KeyForm, extent: Extent, room: usize, memory: Reservation) -> Result<Option<Self>> {
+        let words = extent.bitmap().map_or(usize::MAX, |(_, words)| words).min(extent.bloom_words());
+        (words * 8 <= room).then(|| Self::empty(form, extent, room, memory)).transpose()
+    }
+
+    fn empty(form: KeyForm, extent: Extent, room: usize, mut memory: Reservation) -> Result<Self> {
+        let bitmap = extent.bitmap().filter(|&(_, words)| words <= extent.bloom_words().max(room / 8));
+        let len = bitmap.map_or(extent.bloom_words(), |(_, words)| words);
+        memory.grow(len * 8)?;
+        let set = match bitmap {
+            Some((min, _)) => Set::Bitmap { min, words: vec![0; len] },
+            None => Set::Bloom { words: vec![0; len] },
+        };
+        let range = extent.range.filter(|_| key::is_own_key(&form.ty));
+        Ok(Self { texts: extent.texts, range, form, set, _memory: memory })
+    }
+
+    /// Takes keys that its [`Extent`] has seen.
+    pub fn add(&mut self, keys: &Vector) {
+        match &mut self.set {
+            Set::Bitmap { min, words } => {
+                let flat = keys.flat();
                 let valid = flat.valid_rows().map(|rows| flat.take(&rows));
-                match_integers!(valid.as_ref().unwrap_or(&flat), slots => set_bits(&mut words, slots, min), _ => ());
-                Set::Bitmap { min, words }
+                match_integers!(valid.as_ref().unwrap_or(&flat), slots => set_bits(words, slots, *min), _ => ());
             }
-            _ => {
-                let len = keys.len() / 4 + 1;
-                memory.grow(len * 8)?;
-                let mut words = vec![0; len];
-                for hash in Hasher::new(std::slice::from_ref(&form), 0).hash(std::slice::from_ref(keys), keys.len()) {
+            Set::Bloom { words } => {
+                let len = words.len();
+                for hash in
+                    Hasher::new(std::slice::from_ref(&self.form), 0).hash(std::slice::from_ref(keys), keys.len())
+                {
                     words[bloom_word(hash, len)] |= bloom_bits(hash);
                 }
-                Set::Bloom { words }
             }
-        };
-        let texts = matches!(form.ty, Type::Text | Type::Varchar(_)).then(|| text_range(&flat)).flatten();
-        Ok(Self { texts, range: range.filter(|_| key::is_own_key(&form.ty)), form, set, _memory: memory })
+        }
     }
 
     /// Whether a column of this type can be tested. A decimal wider than the keys cannot.

@@ -9,31 +9,34 @@ mod filter;
 mod index;
 mod probe;
 mod shape;
+mod spilled;
 mod table;
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::try_join;
-use tarn_expr::{Column, ColumnId, Expr};
+use tarn_expr::{Column, Expr};
 use tarn_planner::physical::{FilterId, Join, Node, Operator};
 use tarn_types::{BATCH_ROWS, Result, Vector};
 
 pub use filter::{FilterProbe, JoinFilter};
 
-use crate::collect::{self, Collector, MORSEL_ROWS, Rows};
+use crate::collect::{self, Collector, Columns, MORSEL_ROWS, Rows};
 use crate::compact::Compactor;
 use crate::keys::KeyForm;
 use crate::pipeline::Downstream;
 use crate::project::{ids, intern, references};
 use crate::query::Query;
 use band::Intervals;
-use probe::Probe;
-use shape::Shape;
+use probe::{Carried, Probe};
+use shape::{Shape, computed_column};
 use table::Table;
 
 const PURPOSE: &str = "a join's build side";
 
 /// A join whose build side is yet to be collected.
+#[derive(Clone)]
 struct Prepared<'a> {
     join: &'a Join,
     shape: Arc<Shape>,
@@ -41,6 +44,9 @@ struct Prepared<'a> {
     /// What is kept of the build side: the payload, then the keys that are not among it.
     exprs: Vec<Expr>,
     key_columns: Vec<usize>,
+    filters: &'a [(FilterId, usize)],
+    /// For a part of a spilled join, the whole build side's [`Table::null_aware`].
+    null_aware: Option<bool>,
 }
 
 pub async fn run(query: &Arc<Query>, join: &Join, wanted: &[Column], downstream: &Downstream) -> Result<()> {
@@ -49,11 +55,11 @@ pub async fn run(query: &Arc<Query>, join: &Join, wanted: &[Column], downstream:
     let Some((mut swapped, smaller)) = prepared.smaller_probe_side(query, &build).await? else {
         return prepared.run(query, build, None, downstream).await;
     };
-    // Keys that were computed are now columns of the rows that probe, under ids that no plan reaches.
+    // Keys that were computed are now columns of the rows that probe.
     for (key, &place) in
         swapped.keys.iter_mut().zip(&prepared.key_columns).filter(|(_, place)| **place >= prepared.payload.len())
     {
-        key.probe = Expr::column(&Column { id: ColumnId(u32::MAX - place as u32), ty: key.probe.ty.clone() });
+        key.probe = Expr::column(&computed_column(place, &key.probe));
         build.exprs[place] = key.probe.clone();
     }
     let (prepared, collector) = (Prepared::new(&swapped, wanted), Collector::new(query, PURPOSE));
@@ -68,7 +74,7 @@ impl<'a> Prepared<'a> {
         let (shape, payload) = Shape::new(join, wanted);
         let mut exprs = references(&payload);
         let key_columns = join.keys.iter().map(|key| intern(&mut exprs, &key.build)).collect();
-        Self { join, shape: Arc::new(shape), payload, exprs, key_columns }
+        Self { join, shape: Arc::new(shape), payload, exprs, key_columns, filters: &join.filters, null_aware: None }
     }
 
     /// If the build side is far larger than was estimated, and the probe side is indeed smaller: the join the other way
@@ -82,44 +88,104 @@ impl<'a> Prepared<'a> {
         Ok(self.few_probe_rows(query, len / 2).await?.map(|rows| (swapped, rows)))
     }
 
+    /// A recursion may rely on a LIMIT further up to end it.
+    fn may_probe_for_ever(&self) -> bool {
+        self.join.probe.walk().any(|node: &Node| matches!(node.operator, Operator::Recursive { .. }))
+    }
+
     async fn few_probe_rows(&self, query: &Arc<Query>, most: usize) -> Result<Option<Rows>> {
-        // A recursion may rely on a LIMIT further up to end it.
-        if self.join.probe.walk().any(|node: &Node| matches!(node.operator, Operator::Recursive { .. })) {
+        if self.may_probe_for_ever() {
             return Ok(None);
         }
         collect::few_rows(query, &self.join.probe, references(&self.shape.probe_layout), most).await
     }
 
+    fn forms(&self) -> Vec<KeyForm> {
+        self.join.keys.iter().map(|key| KeyForm::common(&key.probe.ty, &key.build.ty)).collect()
+    }
+
+    /// About what a build row takes, beside its columns, while the table is built.
+    fn index_bytes(&self) -> usize {
+        if self.join.band.bounds().next().is_some() { 160 } else { 32 }
+    }
+
     /// `kept` are the probe side's rows, if it has been run already.
     async fn run(&self, query: &Arc<Query>, build: Rows, kept: Option<Rows>, downstream: &Downstream) -> Result<()> {
         if build.len() == 0 && !self.shape.keeps_unmatched_probe_rows() {
-            return Ok(());
+            Ok(())
+        } else if build.len() == 1 || build.fit(query, self.index_bytes()) || self.may_probe_for_ever() {
+            self.run_in_memory(query, build, kept, downstream).await
+        } else {
+            spilled::run(self, query, build, kept, downstream).boxed().await
         }
-        let (filters, table) = self.build(query, build).await?;
-        let (shape, probe_table, context) = (Arc::clone(&self.shape), Arc::clone(&table), Arc::clone(&query.context));
-        let probe = move || Box::new(Probe::new(Arc::clone(&shape), Arc::clone(&probe_table), &context)) as _;
-        let downstream = downstream.behind(Compactor::boxed);
-        query.join_filters.lock().extend(filters);
-        let probed = self.probe(query, &table, kept, &downstream.behind(probe)).await;
-        query.join_filters.lock().retain(|id, _| self.join.filters.iter().all(|(own, _)| own != id));
-        probed?;
-        let shape = Arc::clone(&self.shape);
-        if shape.tracks_build() { finish_build_side(query, shape, table, &downstream).await } else { Ok(()) }
     }
 
-    async fn build(&self, query: &Arc<Query>, rows: Rows) -> Result<(Filters, Arc<Table>)> {
-        let Join { keys, filters, band, .. } = self.join;
-        let mut build = rows.into_columns(query).await?;
-        let forms: Vec<KeyForm> = keys.iter().map(|key| KeyForm::common(&key.probe.ty, &key.build.ty)).collect();
-        let nulls = keys.iter().map(|key| key.nulls).collect();
+    async fn run_in_memory(
+        &self,
+        query: &Arc<Query>,
+        build: Rows,
+        kept: Option<Rows>,
+        downstream: &Downstream,
+    ) -> Result<()> {
+        let (filters, table) = self.build(query, build.into_columns(query).await?).await?;
+        let probe = self.through(query, &table, None, downstream);
+        self.filtering(query, filters, self.probe(query, &table, kept, &probe)).await?;
+        self.finish(query, table, downstream).await
+    }
+
+    async fn build(&self, query: &Arc<Query>, mut build: Columns) -> Result<(Filters, Arc<Table>)> {
+        let (forms, nulls) = (self.forms(), self.join.keys.iter().map(|key| key.nulls).collect());
         let columns = self.key_columns.iter().map(|&column| build.batch.columns[column].clone());
         let keys: Vec<Vector> = forms.iter().zip(columns).map(|(form, column)| form.keys(column)).collect();
         build.batch.columns.truncate(self.payload.len());
         let payload = build.batch();
         let table = Table::build(query, &self.shape, build, (forms.clone(), nulls), keys.clone());
-        let (filters, mut table) = try_join(make_filters(query, filters, &forms, &keys), table).await?;
-        table.intervals = Intervals::build(query, band, (&payload, &ids(&self.payload)), &table.index).await?;
+        let (filters, mut table) = try_join(make_filters(query, self.filters, &forms, &keys), table).await?;
+        table.intervals =
+            Intervals::build(query, &self.join.band, (&payload, &ids(&self.payload)), &table.index).await?;
+        table.null_aware = self.null_aware.or(table.null_aware);
         Ok((filters, Arc::new(table)))
+    }
+
+    /// Where to send the rows that probe `table`.
+    fn through(
+        &self,
+        query: &Query,
+        table: &Arc<Table>,
+        carried: Option<Carried>,
+        downstream: &Downstream,
+    ) -> Downstream {
+        let (shape, table, context) = (Arc::clone(&self.shape), Arc::clone(table), Arc::clone(&query.context));
+        let probe =
+            move || Box::new(Probe::new(Arc::clone(&shape), Arc::clone(&table), carried.clone(), &context)) as _;
+        downstream.behind(Compactor::boxed).behind(probe)
+    }
+
+    /// Offers `filters` to the scans that start while `probing` runs.
+    async fn filtering(
+        &self,
+        query: &Query,
+        filters: Filters,
+        probing: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        query.join_filters.lock().extend(filters);
+        let probed = probing.await;
+        query.join_filters.lock().retain(|id, _| self.filters.iter().all(|(own, _)| own != id));
+        probed
+    }
+
+    /// Sends the build rows that come out because they did, or did not, find a match.
+    async fn finish(&self, query: &Query, table: Arc<Table>, downstream: &Downstream) -> Result<()> {
+        if !self.shape.tracks_build() {
+            return Ok(());
+        }
+        let (len, shape) = (table.len(), Arc::clone(&self.shape));
+        let morsel = move |number: usize| {
+            let (shape, table) = (Arc::clone(&shape), Arc::clone(&table));
+            let starts = (number * MORSEL_ROWS..len.min((number + 1) * MORSEL_ROWS)).step_by(BATCH_ROWS);
+            Ok(Box::new(starts.map(move |start| table.leftovers(&shape, start..len.min(start + BATCH_ROWS)))) as _)
+        };
+        downstream.behind(Compactor::boxed).drain_parts(query, len.div_ceil(MORSEL_ROWS), morsel).await
     }
 
     /// A probe side of a morsel or two would leave all its matches to as many tasks, so it is divided more finely.
@@ -151,18 +217,8 @@ async fn make_filters(
     let (count, rows) = (wanted.len(), keys.first().map_or(0, Vector::len));
     let filter = move |index: usize| {
         let (id, key) = wanted[index];
-        Ok((id, Arc::new(JoinFilter::new(forms[key].clone(), &keys[key], pool.reservation("a join filter"))?)))
+        let (room, memory) = (pool.allowance() / 4, pool.reservation("a join filter"));
+        Ok((id, Arc::new(JoinFilter::new(forms[key].clone(), &keys[key], room, memory)?)))
     };
-    query.map(count, rows, filter).await?.into_iter().collect()
-}
-
-/// Sends the build rows that come out because they did, or did not, find a match.
-async fn finish_build_side(query: &Query, shape: Arc<Shape>, table: Arc<Table>, downstream: &Downstream) -> Result<()> {
-    let len = table.len();
-    let morsel = move |number: usize| {
-        let (shape, table) = (Arc::clone(&shape), Arc::clone(&table));
-        let starts = (number * MORSEL_ROWS..len.min((number + 1) * MORSEL_ROWS)).step_by(BATCH_ROWS);
-        Ok(Box::new(starts.map(move |start| table.leftovers(&shape, start..len.min(start + BATCH_ROWS)))) as _)
-    };
-    downstream.drain_parts(query, len.div_ceil(MORSEL_ROWS), morsel).await
+    query.try_map(count, rows, filter).await
 }

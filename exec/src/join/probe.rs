@@ -1,6 +1,7 @@
 //! The probe side's operator: finds each batch's matches, tests the pairs, and gives what the kind of join asks for.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tarn_expr::{Context, Evaluator, Predicate};
@@ -23,7 +24,26 @@ pub struct Probe {
     bounds: Vec<Evaluator>,
     residual: Predicate,
     test: Option<Evaluator>,
+    carried: Option<Carried>,
     current: Option<Current>,
+}
+
+/// For a build side that comes in blocks: what each probe row found in the earlier ones, by its number.
+#[derive(Clone)]
+pub struct Carried {
+    pub outcomes: Arc<Vec<AtomicU8>>,
+    /// Until the last block, no probe row comes out by itself.
+    pub is_last: bool,
+}
+
+impl Carried {
+    /// Of the active rows of a batch, whose last column is their numbers.
+    fn of<'a>(&'a self, batch: &Batch) -> impl Iterator<Item = &'a AtomicU8> + use<'a> {
+        let numbers = batch.columns[batch.columns.len() - 1].flat();
+        let numbers: &[i64] = numbers.slots();
+        let active = batch.positions.as_ref().map_or_else(|| numbers.to_vec(), |rows| gather(numbers, rows));
+        active.into_iter().map(|number| &self.outcomes[number as usize])
+    }
 }
 
 /// A probe batch whose pairs are being worked through. Probe rows are counted among its active ones.
@@ -98,7 +118,7 @@ impl Current {
 }
 
 impl Probe {
-    pub fn new(shape: Arc<Shape>, table: Arc<Table>, context: &Arc<Context>) -> Self {
+    pub fn new(shape: Arc<Shape>, table: Arc<Table>, carried: Option<Carried>, context: &Arc<Context>) -> Self {
         let (probe_layout, pair_layout) = (ids(&shape.probe_layout), ids(&shape.pair_layout));
         Self {
             keys: shape.probe_keys.iter().map(|key| Evaluator::new(key, &probe_layout, context)).collect(),
@@ -106,6 +126,7 @@ impl Probe {
             bounds: shape.band.bounds().map(|bound| Evaluator::new(&bound.probe, &probe_layout, context)).collect(),
             residual: Predicate::new(&shape.residual, &pair_layout, context),
             test: mark_test(&shape.kind).map(|test| Evaluator::new(test, &pair_layout, context)),
+            carried,
             current: None,
             shape,
             table,
@@ -171,6 +192,10 @@ impl Probe {
 
     /// The probe rows that come out by themselves, once all their pairs have been seen.
     fn finish(&self, Current { batch, outcomes, .. }: Current) -> Option<Batch> {
+        if let Some(carried) = self.carried.as_ref().filter(|carried| !carried.is_last) {
+            carried.of(&batch).zip(outcomes).for_each(|(so_far, outcome)| so_far.store(outcome, Relaxed));
+            return None;
+        }
         let chosen = match self.shape.kind {
             _ if outcomes.is_empty() => return None,
             JoinKind::Mark { .. } => (0..outcomes.len() as u32).collect(),
@@ -190,15 +215,13 @@ impl Probe {
 
     /// What each probe row's outcome is if it finds no match, or nothing if the join does not track probe rows.
     fn initial_outcomes(&self, keys: &[Vector], rows: usize) -> Vec<u8> {
-        let tracked =
-            self.shape.keeps_unmatched_probe_rows() || !(self.shape.gives_pairs() || self.shape.tracks_build());
         match self.table.null_aware {
             Some(true) => vec![UNKNOWN; rows],
-            Some(false) if self.table.len() > 0 && keys[0].base().nulls().is_some() => {
+            Some(false) if keys[0].base().nulls().is_some() => {
                 let key = keys[0].flat();
                 (0..rows).map(|row| if key.is_null(row) { UNKNOWN } else { UNMATCHED }).collect()
             }
-            _ => vec![UNMATCHED; if tracked { rows } else { 0 }],
+            _ => vec![UNMATCHED; if self.shape.tracks_probe() { rows } else { 0 }],
         }
     }
 }
@@ -211,7 +234,10 @@ impl Operator for Probe {
         if let Some(intervals) = &self.table.intervals {
             matches = intervals.narrow(&matches, self.bounds.iter_mut().map(|bound| bound.evaluate(&batch).ok()));
         }
-        let outcomes = self.initial_outcomes(&keys, batch.rows());
+        let mut outcomes = self.initial_outcomes(&keys, batch.rows());
+        if let Some(carried) = &self.carried {
+            outcomes.iter_mut().zip(carried.of(&batch)).for_each(|(own, so_far)| *own = so_far.load(Relaxed).max(*own));
+        }
         let mut current = Current { batch, matches, next: 0, done: 0, outcomes };
         if !self.shape.gives_pairs() && self.shape.residual.is_empty() && self.test.is_none() {
             self.settle(&mut current);

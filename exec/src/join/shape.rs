@@ -1,9 +1,9 @@
 //! A join in terms of positions in batches.
 
-use tarn_expr::{Column, Expr};
+use tarn_expr::{Column, ColumnId, Expr};
 use tarn_planner::physical::{Band, Join, JoinKind, Side};
 
-use crate::project::{inputs, intern};
+use crate::project::{inputs, intern, references};
 
 /// Where a column of a join's output comes from.
 #[derive(Clone)]
@@ -35,6 +35,12 @@ impl Layouts<'_> {
     }
 }
 
+/// A column for the values of a key that were computed and kept, under an id that no plan reaches.
+pub fn computed_column(place: usize, key: &Expr) -> Column {
+    Column { id: ColumnId(u32::MAX - place as u32), ty: key.ty.clone() }
+}
+
+#[derive(Clone)]
 pub struct Shape {
     pub kind: JoinKind,
     pub probe_layout: Vec<Column>,
@@ -73,6 +79,22 @@ impl Shape {
             },
             layouts.build,
         )
+    }
+
+    /// The same join for probe rows that have their keys among their columns. Also gives how to make such rows from
+    /// this one's, and where the keys are in them.
+    pub fn with_keys_as_columns(&self) -> (Self, Vec<Expr>, Vec<usize>) {
+        let (mut shape, mut exprs) = (self.clone(), references(&self.probe_layout));
+        let places: Vec<usize> = self.probe_keys.iter().map(|key| intern(&mut exprs, key)).collect();
+        let computed = exprs.iter().enumerate().skip(self.probe_layout.len());
+        shape.probe_layout.extend(computed.map(|(place, key)| computed_column(place, key)));
+        shape.probe_keys = places.iter().map(|&place| Expr::column(&shape.probe_layout[place])).collect();
+        (shape, exprs, places)
+    }
+
+    /// Whether probe rows come out by themselves, according to whether they found a match.
+    pub fn tracks_probe(&self) -> bool {
+        self.keeps_unmatched_probe_rows() || !(self.gives_pairs() || self.tracks_build())
     }
 
     /// Whether build rows come out after the probe, according to whether they found a match.

@@ -56,7 +56,7 @@ pub struct Table {
     pub index: Index,
     /// If present, the entries that a probe finds are its, not the index's.
     pub intervals: Option<Intervals>,
-    /// For the key of an `IN`: whether it is ever NULL here.
+    /// For the key of an `IN` that has rows: whether it is ever NULL here.
     pub null_aware: Option<bool>,
     /// By build row, if the join tracks them.
     pub outcomes: Vec<AtomicU8>,
@@ -72,7 +72,7 @@ impl Table {
         keys: Vec<Vector>,
     ) -> Result<Self> {
         let len = batch.len;
-        let null_aware = (nulls == [NullKeys::Unknown]).then(|| keys[0].flat().nulls().is_some());
+        let null_aware = (nulls == [NullKeys::Unknown] && len > 0).then(|| keys[0].flat().nulls().is_some());
         let (mut coder, dense) = Coder::choose(&forms, &nulls, &keys, len, query.steps.dense_joins || keys.is_empty());
         let keys = Batch::new(keys, len);
         let mut index = Index::build(query, &keys, &coder, dense, &mut memory).await?;

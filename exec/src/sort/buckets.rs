@@ -63,11 +63,14 @@ impl Buckets {
         self.order.sort(slices.collect::<Vec<_>>().concat())
     }
 
-    /// Sends all the rows `downstream`, in order.
-    pub async fn send(self: Arc<Self>, query: &Query, downstream: &Downstream) -> Result<()> {
-        let count = self.count;
-        let morsel = move |bucket| {
-            let (buckets, rows) = (Arc::clone(&self), self.sort(bucket));
+    /// Sends the first `limit` rows `downstream`, in order.
+    pub async fn send(self: Arc<Self>, query: &Query, limit: usize, downstream: &Downstream) -> Result<()> {
+        let first_row = |bucket: usize| self.chunks.iter().map(|(_, offsets)| offsets[bucket] as usize).sum();
+        let first_rows: Vec<usize> = (0..self.count).map(first_row).take_while(|&first| first < limit).collect();
+        let count = first_rows.len();
+        let morsel = move |bucket: usize| {
+            let (buckets, mut rows) = (Arc::clone(&self), self.sort(bucket));
+            rows.truncate(limit - first_rows[bucket]);
             let starts = (0..rows.len()).step_by(BATCH_ROWS);
             let batch = move |start: usize| -> Batch {
                 buckets.rows.batch.take(&rows[start..rows.len().min(start + BATCH_ROWS)])

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tarn_expr::{Column, ColumnId, CompareOp, Expr, Predicate};
 use tarn_planner::physical::Node;
-use tarn_types::{BATCH_ROWS, Batch, FlatBuilder, Result, Vector};
+use tarn_types::{BATCH_ROWS, Batch, Result};
 
 use super::order::{Key, Order};
-use crate::collect::Columns;
+use super::{PURPOSE, Sorting};
+use crate::collect::{Collector, Columns, detached};
 use crate::memory::Reservation;
 use crate::pipeline::{Downstream, Sink, Writer};
 use crate::query::Query;
 use crate::run::run_exprs;
 
-const PURPOSE: &str = "a sort";
+/// Rows are joined up and copied to find the best of them.
+const COPIES: usize = 3;
 
 struct TopN {
     query: Arc<Query>,
@@ -22,19 +24,35 @@ struct TopN {
     limit: usize,
     /// What the tasks that have finished kept.
     kept: Mutex<Vec<Columns>>,
+    /// The rows that tasks had no room for. If there are any, the Top-N becomes a sort.
+    overflow: Arc<Collector>,
 }
 
-/// The first `limit` rows of `input`, in order.
-pub async fn run(query: &Arc<Query>, input: &Node, exprs: Vec<Expr>, keys: Vec<Key>, limit: usize) -> Result<Columns> {
-    let top = Arc::new(TopN { query: Arc::clone(query), keys, limit, kept: Mutex::default() });
+/// Sends the first rows of `input` `downstream`, in order.
+pub async fn run(
+    query: &Arc<Query>,
+    input: &Node,
+    exprs: Vec<Expr>,
+    sorting: Sorting<'_>,
+    downstream: &Downstream,
+) -> Result<()> {
+    let (keys, limit, overflow) = (sorting.keys.to_vec(), sorting.limit, Collector::new(query, PURPOSE));
+    let top = Arc::new(TopN { query: Arc::clone(query), keys, limit, kept: Mutex::default(), overflow });
     if limit > 0 {
-        run_exprs(query, input, exprs, &Downstream::new(query, top.clone())).await?;
+        run_exprs(query, input, exprs.clone(), &Downstream::new(query, top.clone())).await?;
     }
     let kept = std::mem::take(&mut *top.kept.lock());
-    let batch = top.best(&kept.iter().map(Columns::batch).collect::<Vec<_>>());
+    if !top.overflow.is_empty() {
+        kept.into_iter().try_for_each(|best| top.overflow.add(0, best.batch))?;
+        return super::send(query, top.overflow.rows(query, exprs), sorting, downstream).await;
+    }
+    let mut batch = top.best(&kept.iter().map(Columns::batch).collect::<Vec<_>>());
+    drop(kept);
+    batch.columns.truncate(sorting.width);
     let mut memory = query.pool.reservation(PURPOSE);
     memory.grow(batch.bytes())?;
-    Ok(Columns { batch, memory })
+    let best = Columns { batch, memory };
+    downstream.drain_parts(query, 1, move |_| Ok(Box::new(Columns::batch(&best).into_slices()))).await
 }
 
 impl TopN {
@@ -52,12 +70,7 @@ impl TopN {
         }
         let mut best = order.sort(items);
         best.truncate(self.limit);
-        let copy = |column: &Vector| {
-            let mut copy = FlatBuilder::with_capacity(column.base().physical(), best.len());
-            copy.extend(&column.take(&best));
-            copy.finish().into()
-        };
-        Batch::new(rows.columns.iter().map(copy).collect(), best.len())
+        Batch::new(rows.columns.iter().map(|column| detached(&column.take(&best))).collect(), best.len())
     }
 
     /// Passes the rows whose first key is no worse than that of the last of `best`.
@@ -107,12 +120,19 @@ impl Writer for Candidates {
             return Ok(());
         }
         let batch = batch.compact();
-        self.memory.grow(batch.bytes())?;
+        let bytes = COPIES * batch.bytes();
+        if self.top.limit <= BATCH_ROWS {
+            self.memory.grow(bytes)?;
+        } else if !self.top.overflow.is_empty() || !self.memory.try_grow(bytes) {
+            self.batches.drain(..).chain([batch]).try_for_each(|batch| self.top.overflow.add(0, batch))?;
+            self.rows = 0;
+            return self.memory.resize(0);
+        }
         self.rows += batch.len;
         self.batches.push(batch);
         if self.rows / 2 >= self.top.limit && (self.rows >= BATCH_ROWS || self.batches.len() > MOST_SPARE_BATCHES) {
             let best = self.top.best(&self.batches);
-            self.memory.resize(best.bytes())?;
+            self.memory.resize(COPIES * best.bytes())?;
             (self.rows, self.threshold, self.batches) = (best.len, self.top.threshold(&best), vec![best]);
         }
         Ok(())

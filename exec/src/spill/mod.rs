@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use tarn_types::{Batch, Error, Physical, Result, SqlState, Vector};
+use tarn_types::{Batch, Error, Physical, Result, SqlState};
 
 pub use partitioner::Partitioner;
 
@@ -102,11 +102,20 @@ impl Stored {
 
 /// What a batch's slots take once its vectors are flat, as they may be after [`Batch::concat`].
 pub fn slot_bytes(batch: &Batch) -> usize {
-    let width = |column: &Vector| match column.base().physical() {
+    batch.len * batch.columns.iter().map(|column| slot_width(column.base().physical())).sum::<usize>()
+}
+
+pub fn slot_width(physical: Physical) -> usize {
+    match physical {
         Physical::Bool => 1,
         Physical::I32 => 4,
         Physical::I64 | Physical::F64 => 8,
         Physical::I128 | Physical::Bytes => 16,
-    };
-    batch.len * batch.columns.iter().map(width).sum::<usize>()
+    }
+}
+
+/// So many of `all` rows are worked on at once, however little memory is left. Some steps cost the square of the
+/// number of parts, which this keeps linear in the rows.
+pub fn fewest_rows(all: usize) -> usize {
+    all.isqrt().max(1)
 }

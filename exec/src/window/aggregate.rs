@@ -10,28 +10,56 @@ use tarn_types::{BATCH_ROWS, Batch, Flat, Result, gather, positions};
 
 use crate::aggregate::run_numbers;
 
-pub fn over_frames(
+/// The rows with only those that pass the call's filter active, and the arguments of those.
+fn arguments(
     call: &AggregateCall,
     rows: &Batch,
     layout: &[ColumnId],
+    context: &Arc<Context>,
+) -> Result<(Batch, Vec<Flat>)> {
+    let mut rows = rows.clone();
+    Predicate::new(call.filter.as_slice(), layout, context).filter(&mut rows)?;
+    let argument = |arg| Ok(Evaluator::new(arg, layout, context).evaluate(&rows)?.into_flat());
+    let args = call.args.iter().map(argument).collect::<Result<_>>()?;
+    Ok((rows, args))
+}
+
+/// The partial state of some rows, or of none.
+pub fn state(
+    call: &AggregateCall,
+    rows: Option<&Batch>,
+    layout: &[ColumnId],
+    context: &Arc<Context>,
+) -> Result<Vec<Flat>> {
+    let mut accumulator = (call.function.accumulator)(call, context)?;
+    accumulator.grow(1);
+    if let Some(rows) = rows {
+        let (rows, args) = arguments(call, rows, layout, context)?;
+        accumulator.update(Groups::PerRow(&vec![0; rows.rows()]), &args)?;
+    }
+    Ok(accumulator.take_state())
+}
+
+/// A result for each of `frames`. `outside` are partial states of rows that every frame has before and after its own.
+pub fn over_frames(
+    call: &AggregateCall,
+    (rows, layout): (&Batch, &[ColumnId]),
     mut frames: Vec<Spans>,
+    outside: [Option<Vec<Flat>>; 2],
     context: &Arc<Context>,
 ) -> Result<Flat> {
     /// Feeding rows is cheaper than a tree until each is fed about so many times.
     const MOST_REPEATS: usize = 16;
-    let mut rows = rows.clone();
-    Predicate::new(call.filter.as_slice(), layout, context).filter(&mut rows)?;
+    let (rows, args) = arguments(call, rows, layout, context)?;
     if let Some(passed) = &rows.positions {
         // Frames now count only the rows that passed.
         for position in frames.iter_mut().flat_map(|piece| piece.starts.iter_mut().chain(&mut piece.ends)) {
             *position = passed.partition_point(|row| row < position) as u32;
         }
     }
-    let argument = |arg| Ok(Evaluator::new(arg, layout, context).evaluate(&rows)?.into_flat());
-    let args: Vec<Flat> = call.args.iter().map(argument).collect::<Result<_>>()?;
 
     let is_new = |row: usize| row == 0 || frames.iter().any(|piece| piece.get(row) != piece.get(row - 1));
-    let is_new: Vec<u8> = (0..rows.len).map(|row| is_new(row).into()).collect();
+    let is_new: Vec<u8> = (0..frames[0].starts.len()).map(|row| is_new(row).into()).collect();
     let distinct = positions::from_flags(&is_new);
     let frames: Vec<Spans> = frames
         .iter()
@@ -41,12 +69,21 @@ pub fn over_frames(
     let accumulator = || (call.function.accumulator)(call, context);
     let mut results = accumulator()?;
     results.grow(distinct.len());
+    let feed_outside = |results: &mut dyn Accumulator, states: &Vec<Flat>| {
+        let mut all = accumulator()?;
+        all.grow(1);
+        all.merge(&vec![0; states.first().map_or(0, Flat::len)], states)?;
+        let state: Vec<Flat> = all.take_state().iter().map(|state| state.repeat(distinct.len())).collect();
+        results.merge(&(0..distinct.len() as u32).collect::<Vec<_>>(), &state)
+    };
+    outside[0].iter().try_for_each(|states| feed_outside(results.as_mut(), states))?;
     if frames.iter().flat_map(Spans::iter).map(|frame| frame.len()).sum::<usize>() <= rows.len * MOST_REPEATS {
         frames.iter().try_for_each(|piece| feed_rows(results.as_mut(), piece, &args))?;
     } else {
         let tree = Tree::new(accumulator()?.as_mut(), &args, rows.rows())?;
         frames.into_iter().try_for_each(|piece| tree.feed(results.as_mut(), piece))?;
     }
+    outside[1].iter().try_for_each(|states| feed_outside(results.as_mut(), states))?;
     Ok(results.finish()?.take(&run_numbers(&is_new, 0)))
 }
 

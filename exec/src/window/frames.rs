@@ -1,12 +1,17 @@
 //! Works out each row's frame.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use tarn_expr::{Bound, Exclusion, Expr, Frame, Spans};
 use tarn_types::{Flat, Result, Value, match_values};
 
 use crate::keys::KeyForm;
 use crate::sort::Key;
+
+pub fn is_zero(offset: &Expr) -> bool {
+    offset.as_literal() == Some(&Value::I64(0))
+}
 
 /// A [`Bound`] whose expressions have been evaluated for each row.
 enum Edge {
@@ -22,7 +27,7 @@ impl Edge {
         Ok(match (bound, order) {
             (Bound::Unbounded, _) => Self::Partition,
             (Bound::Rows(offset), _) => Self::Rows(evaluate(offset)?),
-            (Bound::Groups(offset), _) if offset.as_literal() == Some(&Value::I64(0)) => Self::Peers,
+            (Bound::Groups(offset), _) if is_zero(offset) => Self::Peers,
             (Bound::Groups(offset), _) => Self::Groups(evaluate(offset)?),
             (Bound::Range { .. }, None) => Self::Peers,
             (Bound::Range { key, limit }, Some(order)) => {
@@ -78,6 +83,22 @@ impl<'a> Framing<'a> {
                 ]
             }
         }
+    }
+
+    /// Whether an offset takes any of `rows` to the start of all the rows, and to their end. It may lead further.
+    pub fn offsets_at_ends(&self, rows: &Range<usize>) -> [bool; 2] {
+        let (mut reached, len) = ([false; 2], self.peers.starts.len() as u32);
+        for (bound, is_end) in [(&self.start, false), (&self.end, true)] {
+            match bound {
+                Edge::Partition | Edge::Peers => {}
+                Edge::Rows(offsets) if offsets.slots::<i64>()[rows.clone()].iter().all(|&offset| offset == 0) => {}
+                _ => {
+                    let positions = &self.positions(bound, is_end)[rows.clone()];
+                    reached = [reached[0] || positions.contains(&0), reached[1] || positions.contains(&len)];
+                }
+            }
+        }
+        reached
     }
 
     /// Where a bound is for each row. An end is the position after the frame's last row.

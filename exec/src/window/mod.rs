@@ -1,12 +1,16 @@
 //! Window functions. Rows are divided into parts that hold whole partitions, and each part is sorted as a morsel.
 
 mod aggregate;
+mod blocks;
 mod frames;
 mod scatter;
+mod spilled;
 
 use std::sync::Arc;
 
-use tarn_expr::{Column, Context, Evaluator, Expr, SortKey, Spans, WindowCall, WindowKind, WindowRows, not_distinct};
+use tarn_expr::{
+    Before, Column, Context, Evaluator, Expr, SortKey, Spans, WindowCall, WindowKind, WindowRows, not_distinct,
+};
 use tarn_planner::physical::Node;
 use tarn_types::{Batch, Flat, Result, Vector};
 
@@ -16,7 +20,7 @@ use crate::pipeline::{Batches, Downstream};
 use crate::project::{ids, inputs, intern, project, references};
 use crate::query::Query;
 use crate::sort::{self, Buckets, Key};
-use scatter::Scatter;
+use scatter::{Scatter, Scattered};
 
 /// Fewer rows than this are sorted as a whole, which also leaves them in the order that PostgreSQL would.
 const MANY_ROWS: f64 = 200_000.0;
@@ -42,18 +46,25 @@ pub async fn run(
     let (results, calls): (Vec<Column>, _) = calls.iter().cloned().unzip();
     let downstream = project(query, &[&layout[..], &results].concat(), references(wanted), downstream);
     let (context, pool) = (Arc::clone(&query.context), query.pool.clone());
-    let window = Window { layout, columns, partition_keys: partition.len(), keys, calls, context, pool };
+    let window = Arc::new(Window { layout, columns, partition_keys: partition.len(), keys, calls, context, pool });
     let is_large = input.rows > MANY_ROWS || !query.steps.full_batches;
     if is_large && query.steps.hashed_windows && (keeps.is_some() || !partition.is_empty()) {
         let scatter = Scatter::new(query, &exprs[..hashed_columns], &window.keys[partition.len()..], keeps);
-        let parts = scatter.run(input, exprs).await?;
+        let parts = match scatter.run(input, exprs).await? {
+            Scattered::Held(parts) => parts,
+            Scattered::Spilled(rows) => return spilled::run(query, window, rows, &downstream).await,
+        };
         let count = parts.len();
         let morsel =
             move |part| scatter.sorted(&parts, part, &window.keys).map_or(Ok(no_batches()), |it| window.morsel(it));
         return downstream.drain_parts(query, count, morsel).await;
     }
     let width = exprs.len();
-    let rows = collect::columns(query, input, exprs, PURPOSE).await?;
+    let rows = collect::rows(query, input, exprs, PURPOSE).await?;
+    if !rows.fit(query, Window::working_bytes(rows.row_bytes())) {
+        return spilled::run(query, window, rows, &downstream).await;
+    }
+    let rows = rows.into_columns(query).await?;
     let sorted = Buckets::new(query, rows, &window.keys, partition.len(), width).await?;
     downstream
         .drain_parts(query, sorted.count, move |part| window.morsel(sorted.rows.batch.take(&sorted.sort(part))))
@@ -82,41 +93,65 @@ impl Window {
     /// About what a row's spans, frame and partial states take.
     const BYTES_PER_ROW: usize = 64;
 
+    /// What it takes to sort and evaluate a row of this size, beside the row itself.
+    fn working_bytes(row_bytes: usize) -> usize {
+        2 * size_of::<sort::Item>() + row_bytes + Self::BYTES_PER_ROW
+    }
+
+    fn order(&self) -> &[Key] {
+        &self.keys[self.partition_keys..]
+    }
+
     fn morsel(&self, rows: Batch) -> Result<Batches> {
         let mut memory = self.pool.reservation(PURPOSE);
         memory.grow(rows.bytes() + rows.len * Self::BYTES_PER_ROW)?;
         Ok(Box::new(self.evaluate(rows)?.into_slices().inspect(move |_| _ = &memory)))
     }
 
-    /// The columns of the layout, then the results, for whole partitions in order.
-    fn evaluate(&self, mut rows: Batch) -> Result<Batch> {
+    /// The partition and the peers of each of some sorted rows.
+    fn spans(&self, rows: &Batch) -> (Spans, Spans) {
         let mut continues = vec![1; rows.len.saturating_sub(1)];
         let mut spans = |keys: &[Key]| {
-            for key in keys.iter().filter(|_| rows.len > 1).map(|key| key.of(&rows).into_flat()) {
+            for key in keys.iter().filter(|_| rows.len > 1).map(|key| key.of(rows).into_flat()) {
                 let same = not_distinct(&key.slice(0, rows.len - 1), &key.slice(1, rows.len - 1));
                 continues.iter_mut().zip(same).for_each(|(continues, same)| *continues &= same);
             }
             runs(&continues, rows.len)
         };
-        let (partition, order) = self.keys.split_at(self.partition_keys);
-        let (partitions, peers) = (spans(partition), spans(order));
-        rows.columns = self.columns.iter().map(|&column| rows.columns[column].clone()).collect();
+        (spans(&self.keys[..self.partition_keys]), spans(self.order()))
+    }
 
-        let layout = ids(&self.layout);
-        let evaluate =
-            |expr: &Expr| Evaluator::new(expr, &layout, &self.context).evaluate(&rows).map(Vector::into_flat);
+    /// The columns of the layout.
+    fn inputs(&self, rows: &Batch) -> Batch {
+        Batch::new(self.columns.iter().map(|&column| rows.columns[column].clone()).collect(), rows.len)
+    }
+
+    fn values(&self, expr: &Expr, inputs: &Batch) -> Result<Flat> {
+        Evaluator::new(expr, &ids(&self.layout), &self.context).evaluate(inputs).map(Vector::into_flat)
+    }
+
+    /// The columns of the layout, then the results, for whole partitions in order.
+    fn evaluate(&self, mut rows: Batch) -> Result<Batch> {
+        let ((partitions, peers), order, layout) = (self.spans(&rows), self.order(), ids(&self.layout));
+        rows = self.inputs(&rows);
+        let evaluate = |expr: &Expr| self.values(expr, &rows);
         let result = |call: &WindowCall| -> Result<Flat> {
             let framing = frames::Framing::new(&call.frame, &partitions, &peers, order.first(), &evaluate)?;
             match &call.kind {
                 WindowKind::Function { function, args, .. } => {
                     let args: Vec<Flat> = args.iter().map(evaluate).collect::<Result<_>>()?;
                     (function.evaluate)(
-                        &WindowRows { partitions: &partitions, peers: &peers, frames: &|| framing.frames() },
+                        &WindowRows {
+                            partitions: &partitions,
+                            peers: &peers,
+                            frames: &|| framing.frames(),
+                            before: Before::default(),
+                        },
                         &args,
                     )
                 }
                 WindowKind::Aggregate(call) => {
-                    aggregate::over_frames(call, &rows, &layout, framing.frames(), &self.context)
+                    aggregate::over_frames(call, (&rows, &layout), framing.frames(), [None, None], &self.context)
                 }
             }
         };

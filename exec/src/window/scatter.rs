@@ -1,20 +1,24 @@
 //! Divides a window's rows by the hash of their partition as they arrive, so that each part is sorted within the CPU's cache.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use tarn_expr::Expr;
 use tarn_planner::physical::Node;
 use tarn_types::{Batch, Result, positions};
 
-use super::PURPOSE;
+use super::{PURPOSE, Window};
 use crate::aggregate::{GroupTable, Parts, Run};
+use crate::collect::{Collector, Rows};
 use crate::keys::KeyForm;
 use crate::pipeline::{Downstream, Sink, Writer};
 use crate::query::Query;
 use crate::radix;
 use crate::run::run_exprs;
 use crate::sort::{Item, Key, Order};
+use crate::spill::Partitioner;
 
 const RUN_ROWS: usize = 1 << 16;
 
@@ -25,19 +29,45 @@ pub struct Scatter {
     /// If only some first rows of each partition are wanted: how many, and the window's order.
     firsts: Option<(usize, Vec<Key>)>,
     runs: Mutex<Vec<Run>>,
+    /// The size of the rows in the runs.
+    bytes: AtomicUsize,
+    /// The rows that there was no room for.
+    overflow: Arc<Collector>,
+}
+
+pub enum Scattered {
+    Held(Parts),
+    /// All the rows, if they, or the work on their largest parts, do not fit in memory.
+    Spilled(Rows),
 }
 
 impl Scatter {
     pub fn new(query: &Arc<Query>, partition: &[Expr], order: &[Key], keeps: Option<usize>) -> Arc<Self> {
         let forms = partition.iter().map(|expr| KeyForm::new(&expr.ty)).collect();
         let firsts = keeps.map(|count| (count, order.to_vec()));
-        Arc::new(Self { query: Arc::clone(query), forms, firsts, runs: Mutex::default() })
+        let overflow = Collector::on_disk(query, PURPOSE);
+        Arc::new(Self { query: Arc::clone(query), forms, firsts, runs: Mutex::default(), bytes: 0.into(), overflow })
     }
 
-    pub async fn run(self: &Arc<Self>, input: &Node, exprs: Vec<Expr>) -> Result<Parts> {
-        run_exprs(&self.query, input, exprs, &Downstream::new(&self.query, self.clone())).await?;
+    pub async fn run(self: &Arc<Self>, input: &Node, exprs: Vec<Expr>) -> Result<Scattered> {
+        run_exprs(&self.query, input, exprs.clone(), &Downstream::new(&self.query, self.clone())).await?;
         let runs = std::mem::take(&mut *self.runs.lock());
-        Parts::new(&self.query, &self.forms, runs).await
+        let parts = Parts::new(&self.query, &self.forms, runs).await?;
+        let mut sizes: Vec<usize> =
+            (0..parts.len()).map(|part| parts.get(part).slices.iter().map(|slice| slice.len).sum()).collect();
+        sizes.sort_unstable();
+        let (len, at_once): (usize, usize) =
+            (sizes.iter().sum(), sizes.iter().rev().take(self.query.scheduler.threads()).sum());
+        let row_bytes = self.bytes.load(Relaxed) / len.max(1);
+        if self.overflow.is_empty()
+            && self.query.pool.has_room(at_once * (row_bytes + Window::working_bytes(row_bytes)))
+        {
+            return Ok(Scattered::Held(parts));
+        }
+        let (count, overflow) = (parts.len(), Arc::clone(&self.overflow));
+        let evict = move |part| parts.get(part).slices.into_iter().try_for_each(|slice| overflow.add(0, slice));
+        self.query.try_map(count, len, evict).await?;
+        Ok(Scattered::Spilled(self.overflow.rows(&self.query, exprs)))
     }
 
     /// The rows of a part, if it has any, in the order of `keys`.
@@ -86,7 +116,7 @@ fn nth_words(items: &[Item], (groups, len): (&[u32], usize), n: usize) -> Vec<u6
 
 impl Sink for Scatter {
     fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
-        Ok(Box::new(Pending { scatter: self, batches: Vec::new(), rows: 0, unthinned_runs: 0 }))
+        Ok(Box::new(Pending { scatter: self, batches: Vec::new(), rows: 0, bytes: 0, unthinned_runs: 0 }))
     }
 }
 
@@ -95,6 +125,7 @@ struct Pending {
     scatter: Arc<Scatter>,
     batches: Vec<Batch>,
     rows: usize,
+    bytes: usize,
     /// For how many more runs it is not worth looking for rows to leave out.
     unthinned_runs: u32,
 }
@@ -103,6 +134,7 @@ impl Pending {
     fn flush(&mut self) -> Result<()> {
         const RUNS_BETWEEN_TRIALS: u32 = 16;
         let (scatter, len) = (&self.scatter, std::mem::take(&mut self.rows));
+        self.bytes = 0;
         if len == 0 {
             return Ok(());
         }
@@ -113,7 +145,10 @@ impl Pending {
         }
         self.unthinned_runs -= 1;
         let mut memory = scatter.query.pool.reservation(PURPOSE);
-        memory.grow(rows.bytes())?;
+        if !memory.try_grow(rows.bytes()) {
+            return scatter.overflow.add(0, rows);
+        }
+        scatter.bytes.fetch_add(memory.bytes(), Relaxed);
         let mut run = Run::new(rows, false, memory);
         run.partition(&scatter.forms, &scatter.query.words);
         scatter.runs.lock().push(run);
@@ -123,9 +158,15 @@ impl Pending {
 
 impl Writer for Pending {
     fn write(&mut self, _: u64, batch: Batch) -> Result<()> {
-        self.rows += batch.rows();
-        self.batches.push(batch.compact());
-        if self.rows >= RUN_ROWS { self.flush() } else { Ok(()) }
+        let batch = batch.compact();
+        self.rows += batch.len;
+        self.bytes += batch.bytes();
+        self.batches.push(batch);
+        if self.rows >= RUN_ROWS || self.bytes >= 2 * Partitioner::buffer_bytes(&self.scatter.query) {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

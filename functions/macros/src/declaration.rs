@@ -5,8 +5,20 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, ItemFn, LitStr, Meta, Path, Result, Token, parenthesized};
 
-const FLAGS: [&str; 9] =
-    ["immutable", "stable", "volatile", "implicit", "assignment", "can_fail", "takes_nulls", "ordered", "within_group"];
+const FLAGS: [&str; 12] = [
+    "immutable",
+    "stable",
+    "volatile",
+    "implicit",
+    "assignment",
+    "can_fail",
+    "takes_nulls",
+    "ordered",
+    "within_group",
+    "earlier",
+    "later",
+    "framed",
+];
 
 pub struct Signature {
     name: String,
@@ -179,7 +191,9 @@ impl Declaration {
 
     pub fn window(&self, signature: &Signature, item: &syn::Signature) -> TokenStream {
         let (name, evaluate) = (&signature.name, &item.ident);
-        quote!(Window { function: tarn_expr::WindowFunction { name: #name, evaluate: #evaluate } })
+        let marks = [("earlier", quote!(Earlier)), ("later", quote!(Later)), ("framed", quote!(Frame))];
+        let reads = marks.into_iter().find(|(mark, _)| self.has(mark)).map_or(quote!(Places), |(_, reads)| reads);
+        quote!(Window { function: tarn_expr::WindowFunction { name: #name, reads: tarn_expr::Reads::#reads, evaluate: #evaluate } })
     }
 
     pub fn table(&self, signature: &Signature, generator: &TokenStream) -> TokenStream {

@@ -82,6 +82,8 @@ pub fn aggregate(declaration: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Declares a window function: `fn(rows: &WindowRows, args: &[Flat]) -> Result<Flat>`.
+///
+/// One that reads the values of other rows is marked `earlier`, `later` or `framed`, as `tarn_expr::Reads` describes.
 #[proc_macro_attribute]
 pub fn window(declaration: TokenStream, item: TokenStream) -> TokenStream {
     declare(declaration, item, Declaration::window)

@@ -33,8 +33,8 @@ fn rank(rows: &WindowRows, _: &[Flat]) -> Result<Flat> {
 /// The number of the row's group of peers, from 1.
 #[window("dense_rank() -> int8", example("dense_rank() OVER (ORDER BY 1)", "1"))]
 fn dense_rank(rows: &WindowRows, _: &[Flat]) -> Result<Flat> {
-    let mut rank = 0;
-    let starts = rows.partitions.starts.iter().zip(&rows.peers.starts).zip(0..);
+    let mut rank = i64::from(rows.before.groups);
+    let starts = rows.partitions.starts.iter().zip(&rows.peers.starts).zip(rows.before.rows..);
     let ranks = starts.map(|((&partition, &peers), row)| {
         rank = if partition == row { 1 } else { rank + i64::from(peers == row) };
         rank
@@ -71,7 +71,8 @@ fn ntile(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
         let place = row - partition.start;
         Ok(Some(if place < larger * (size + 1) { place / (size + 1) } else { (place - larger) / size } as i32 + 1))
     };
-    let buckets: Vec<Option<i32>> = rows.partitions.iter().zip(0..).map(bucket).collect::<Result<_>>()?;
+    let buckets: Vec<Option<i32>> =
+        rows.partitions.iter().zip(rows.before.rows..).map(bucket).collect::<Result<_>>()?;
     let nulls: NullBuffer = buckets.iter().map(Option::is_some).collect();
     Ok(Flat::from(buckets.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>()).with_nulls(Some(nulls)))
 }

@@ -35,6 +35,7 @@ fn shift(rows: &WindowRows, args: &[Flat], direction: i64) -> Result<Flat> {
     "lag(anyelement) -> anyelement",
     "lag(anyelement, int4) -> anyelement",
     "lag(anycompatible, int4, anycompatible) -> anycompatible",
+    earlier,
     example("lag(5, 1, 0) OVER ()", "0")
 )]
 fn lag(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
@@ -46,6 +47,7 @@ fn lag(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
     "lead(anyelement) -> anyelement",
     "lead(anyelement, int4) -> anyelement",
     "lead(anycompatible, int4, anycompatible) -> anycompatible",
+    later,
     example("lead(5, 0) OVER ()", "5")
 )]
 fn lead(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
@@ -62,21 +64,21 @@ fn nth(frames: &[Spans], row: usize, mut skipped: usize) -> Option<u32> {
 }
 
 /// The value of the frame's first row.
-#[window("first_value(anyelement) -> anyelement", example("first_value(5) OVER ()", "5"))]
+#[window("first_value(anyelement) -> anyelement", framed, example("first_value(5) OVER ()", "5"))]
 fn first_value(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
     let frames = (rows.frames)();
     pick(&args[0], args[0].len(), |row| Ok(nth(&frames, row, 0)))
 }
 
 /// The value of the frame's last row.
-#[window("last_value(anyelement) -> anyelement", example("last_value(5) OVER ()", "5"))]
+#[window("last_value(anyelement) -> anyelement", framed, example("last_value(5) OVER ()", "5"))]
 fn last_value(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
     let frames = (rows.frames)();
     pick(&args[0], args[0].len(), |row| Ok(frames.iter().rev().find_map(|piece| piece.get(row).next_back())))
 }
 
 /// The value of the frame's n-th row, counting from 1.
-#[window("nth_value(anyelement, int4) -> anyelement", example("nth_value(5, 1) OVER ()", "5"))]
+#[window("nth_value(anyelement, int4) -> anyelement", framed, example("nth_value(5, 1) OVER ()", "5"))]
 fn nth_value(rows: &WindowRows, args: &[Flat]) -> Result<Flat> {
     let frames = (rows.frames)();
     pick(&args[0], args[0].len(), |row| match integer(&args[1], row) {
