@@ -125,6 +125,11 @@ def wait_until_idle(pid: int) -> float:
     return busy
 
 
+def anonymous_mib(pid: int) -> int:
+    found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) // 1024 if found else 0
+
+
 @dataclass
 class Memory:
     """Resident anonymous memory, which leaves out the mapped cache."""
@@ -135,15 +140,11 @@ class Memory:
 
 @contextmanager
 def watching_memory(pid: int) -> Iterator[Memory]:
-    def resident() -> int:
-        found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-        return int(found[1]) // 1024 if found else 0
-
     def watch() -> None:
         while not done.wait(0.01):
-            memory.peak_mib = max(memory.peak_mib, resident())
+            memory.peak_mib = max(memory.peak_mib, anonymous_mib(pid))
 
-    memory, done = Memory(first := resident(), first), threading.Event()
+    memory, done = Memory(first := anonymous_mib(pid), first), threading.Event()
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:

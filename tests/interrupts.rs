@@ -1,6 +1,9 @@
 //! Whatever stops or slows a running query: cancel requests, timeouts, clients that leave or stall, and shutdown.
 
-use crate::support::{ENDLESS, Home, Raw, Server, error, eventually, rows};
+use std::io::Read;
+use std::net::TcpListener;
+
+use crate::support::{ENDLESS, Home, PATIENCE, Raw, Server, error, eventually, rows};
 
 /// Ten billion rows.
 const FLOOD: &str = "SELECT a.id, b.label FROM numbers a, numbers b";
@@ -87,14 +90,86 @@ fn an_idle_transaction_can_be_given_a_time_limit() {
     assert_eq!(raw.until_ready(), "FATAL 25P03, closed");
 }
 
-#[test]
-fn a_signal_ends_sessions_and_then_the_process() {
-    let home = Home::with_numbers(100_000);
-    for signal in [libc::SIGTERM, libc::SIGINT] {
-        let server = home.serve();
-        let (mut busy, mut idle) = (start(&server, ENDLESS), server.raw());
-        server.stop(signal);
-        assert!(busy.until_ready().ends_with("FATAL 57P01, closed"));
-        assert_eq!(idle.until_ready(), "FATAL 57P01, closed");
+#[tokio::test]
+async fn a_timeout_stops_work_in_the_middle_of_a_step() {
+    let home = Home::with_numbers(2000);
+    let server = home.serve();
+    let client = server.client().await;
+    let slow = |text: &str| format!(r"(repeat('a', 2000) || {text} ~ '^(a*)*(a*)\1\2b')::int");
+    let constants: Vec<_> = (0..2000).map(|number| slow(&number.to_string())).collect();
+    for sql in [
+        format!("SELECT sum({}) FROM numbers", slow("id")),
+        format!("EXPLAIN SELECT ARRAY[{}] FROM numbers", constants.join(", ")),
+        format!("UPDATE numbers SET bucket = {}", slow("id")),
+    ] {
+        assert_eq!(error(&client, &format!("SET statement_timeout = 1000; {sql}")).await.code().code(), "57014");
+        server.wait_until_idle();
     }
+}
+
+#[test]
+fn a_cancel_request_drops_a_request_to_a_store_that_never_answers() {
+    let store = TcpListener::bind("127.0.0.1:0").unwrap();
+    let home = Home::new();
+    let server = Server::start(home.command().envs([
+        ("AWS_ENDPOINT_URL", format!("http://{}", store.local_addr().unwrap()).as_str()),
+        ("AWS_ALLOW_HTTP", "true"),
+        ("AWS_ACCESS_KEY_ID", "key"),
+        ("AWS_SECRET_ACCESS_KEY", "secret"),
+        ("AWS_TIMEOUT", "1h"),
+    ]));
+    let mut raw = server.raw();
+    raw.query("SELECT * FROM delta_scan('s3://bucket/t')");
+    let (mut request, _) = store.accept().unwrap();
+    request.set_read_timeout(Some(PATIENCE)).unwrap();
+    request.read_exact(&mut [0]).unwrap();
+    raw.cancel(&raw.key);
+    assert_eq!(raw.until_ready(), "ERROR 57014, ready I");
+    request.read_to_end(&mut Vec::new()).unwrap();
+}
+
+#[test]
+fn sigint_a_second_signal_or_the_end_of_draining_ends_busy_sessions() {
+    let home = Home::with_numbers(100_000);
+    for (first, patience, second) in
+        [(libc::SIGINT, "1h", None), (libc::SIGTERM, "50ms", None), (libc::SIGTERM, "1h", Some(libc::SIGTERM))]
+    {
+        let server = Server::start(home.command().args(["--drain-timeout", patience]));
+        let (mut busy, mut idle) = (start(&server, ENDLESS), server.raw());
+        server.signal(first);
+        assert_eq!(idle.until_ready(), "FATAL 57P01, closed");
+        second.into_iter().for_each(|signal| server.signal(signal));
+        assert!(busy.until_ready().ends_with("FATAL 57P01, closed"));
+        server.await_exit();
+    }
+}
+
+#[test]
+fn sigterm_lets_statements_and_transactions_finish() {
+    let home = Home::with_numbers(100_000);
+    let server = Server::start(home.command().args(["--drain-timeout", "1h"]));
+    let (mut busy, mut writer, mut idle) = (start(&server, ENDLESS), server.raw(), server.raw());
+    assert_eq!(writer.query("BEGIN").until_ready(), "BEGIN, ready T");
+    server.signal(libc::SIGTERM);
+    assert_eq!(idle.until_ready(), "FATAL 57P01, closed");
+    assert_eq!(Raw::connect(server.address).startup(0, &[("user", "tester")]).until_ready(), "FATAL 57P03, closed");
+    assert!(server.get("/health").starts_with("HTTP/1.1 503"));
+
+    assert_eq!(writer.query("CREATE TABLE late AS SELECT 7; COMMIT").until_ready(), "SELECT 1, COMMIT, ready I");
+    assert_eq!(writer.until_ready(), "FATAL 57P01, closed");
+    busy.cancel(&busy.key);
+    assert!(busy.until_ready().ends_with("ERROR 57014, ready I"));
+    server.await_exit();
+    assert!(home.serve().raw().query("TABLE late").until_ready().contains("row(7)"));
+}
+
+#[test]
+fn auto_stop_waits_for_transactions_and_not_for_idle_sessions() {
+    let home = Home::new();
+    let server = Server::start(home.command().args(["--auto-stop", "5s"]));
+    let mut raw = server.raw();
+    assert!(raw.query("BEGIN; SELECT pg_sleep(6)").until_ready().ends_with("ready T"));
+    assert_eq!(raw.query("COMMIT").until_ready(), "COMMIT, ready I");
+    assert_eq!(raw.until_ready(), "FATAL 57P01, closed");
+    server.await_exit();
 }

@@ -25,3 +25,4 @@ mod support;
 mod system_catalogs;
 mod tables;
 mod transactions;
+mod workloads;

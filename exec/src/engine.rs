@@ -17,24 +17,26 @@ use crate::feed::Feed;
 use crate::memory::{Account, Pool, Reservation};
 use crate::ordered::Ordered;
 use crate::pipeline::Downstream;
+use crate::place::{Launch, Place};
 use crate::profile::Profile;
 use crate::project::references;
 use crate::query::{Query, Steps};
 use crate::rearrange::Rearrangement;
 use crate::run::run;
 use crate::scan;
-use crate::scheduler::{Scheduler, Task};
+use crate::scheduler::{Leash, Task, Workers};
 use crate::write::{self, Changed, Destination};
 
 /// The workers and the memory pool that all queries share.
 pub struct Engine {
-    scheduler: Arc<Scheduler>,
+    workers: Arc<Workers>,
     pool: Arc<Pool>,
 }
 
 /// All that the engine needs to run a query.
 pub struct Request {
     pub plan: physical::Query,
+    pub place: Place,
     /// The pinned snapshots, by [`tarn_planner::TableId`].
     pub tables: Vec<TableReader>,
     pub context: Arc<Context>,
@@ -65,7 +67,12 @@ pub struct Given {
 
 impl Engine {
     pub fn new(threads: usize, pool: Arc<Pool>) -> Self {
-        Self { scheduler: Scheduler::start(threads.max(1)), pool }
+        Self { workers: Workers::start(threads.max(1)), pool }
+    }
+
+    /// Has each worker call `chore` when it next has no task.
+    pub fn on_each_worker(&self, chore: fn()) {
+        self.workers.assign(chore);
     }
 
     /// The bytes that running queries hold.
@@ -78,61 +85,63 @@ impl Engine {
         Account::new(&self.pool, None).reservation(purpose)
     }
 
-    fn query(&self, request: Request) -> (Arc<Query>, physical::Query) {
-        let Request { plan, tables, context, disabled, query_memory, given, profile, feed } = request;
+    fn query(&self, request: Request) -> (Launch, Arc<Query>, physical::Query) {
+        let Request { plan, place, tables, context, disabled, query_memory, given, profile, feed } = request;
         let steps = Steps::without(&disabled);
         let context = if steps.simd { context } else { Arc::new(Context { without_simd: true, ..(*context).clone() }) };
-        let query = Query::new(&self.scheduler, Account::new(&self.pool, query_memory), tables, &context);
+        let (launch, account) = place.occupy(&self.workers, query_memory);
+        let query = Query::new(&launch.scheduler, account, tables, &context);
         for Given { id, columns, batches } in given {
             let rows = Rows::held(references(&columns), batches, query.pool.reservation("given rows"));
             query.shared.lock().insert(id, Arc::new(rows));
         }
         *query.feed.lock() = feed;
-        (Arc::new(Query { steps, profile, ..query }), plan)
+        (launch, Arc::new(Query { steps, profile, ..query }), plan)
     }
 
     /// Writes a query's rows, whose columns are the table's, to new files. Dropping the future cancels it.
     pub async fn write(&self, request: Request, table: TableWriter) -> Result<Vec<NewFile>> {
-        let (query, plan) = self.query(request);
-        query.watch.clone().pass(self.scheduler.spawn(write::rows(query, plan, table)).await)
+        let (launch, query, plan) = self.query(request);
+        query.watch.clone().pass(launch.run(write::rows(query, plan, table)).await)
     }
 
     /// Runs the query of a [`tarn_planner::dml::Change`]. Dropping the future cancels it.
     pub async fn change(&self, request: Request, layout: Layout, table: Destination) -> Result<Changed> {
-        let (query, plan) = self.query(request);
-        query.watch.clone().pass(self.scheduler.spawn(write::change(query, plan, layout, table)).await)
+        let (launch, query, plan) = self.query(request);
+        query.watch.clone().pass(launch.run(write::change(query, plan, layout, table)).await)
     }
 
     pub fn start(&self, request: Request) -> Results {
-        let (output, running) = self.running(request);
-        Results { output, task: Some(self.scheduler.spawn(running)) }
+        let (Launch { scheduler, leash, .. }, output, running) = self.running(request);
+        Results { output, task: Some(scheduler.spawn(running)), _leash: leash }
     }
 
     /// As [`Self::start`], but the calling thread does the first time slice, so that a tiny query wakes no worker.
     pub fn start_here(&self, request: Request) -> Results {
-        let (output, mut running) = self.running(request);
+        let (Launch { scheduler, leash, .. }, output, mut running) = self.running(request);
         let task = match (&mut running).now_or_never() {
             Some(Ok(())) => None,
-            Some(failure) => Some(self.scheduler.spawn(async { failure })),
-            None => Some(self.scheduler.spawn(running)),
+            Some(failure) => Some(scheduler.spawn(async { failure })),
+            None => Some(scheduler.spawn(running)),
         };
         if task.is_none() {
             output.close();
         }
-        Results { output, task }
+        Results { output, task, _leash: leash }
     }
 
-    fn running(&self, request: Request) -> (Arc<Ordered>, BoxFuture<'static, Result<()>>) {
-        let (query, plan) = self.query(request);
+    fn running(&self, request: Request) -> (Launch, Arc<Ordered>, BoxFuture<'static, Result<()>>) {
+        let (mut launch, query, plan) = self.query(request);
         let output = Ordered::new();
-        (Arc::clone(&output), answer(query, plan, output).boxed())
+        let running = launch.admitted(answer(query, plan, Arc::clone(&output)));
+        (launch, output, running)
     }
 
     /// Rewrites files as `OPTIMIZE` asks, and gives the new ones. Dropping the future cancels the work.
-    pub async fn rearrange(&self, job: Rearrangement) -> Result<Vec<NewFile>> {
-        let account = Account::new(&self.pool, job.query_memory);
-        let query = Arc::new(Query::new(&self.scheduler, account, job.tables(), &job.context));
-        query.watch.clone().pass(self.scheduler.spawn(job.run(query)).await)
+    pub async fn rearrange(&self, job: Rearrangement, place: Place) -> Result<Vec<NewFile>> {
+        let (launch, account) = place.occupy(&self.workers, job.query_memory);
+        let query = Arc::new(Query::new(&launch.scheduler, account, job.tables(), &job.context));
+        query.watch.clone().pass(launch.run(job.run(query)).await)
     }
 }
 
@@ -151,7 +160,7 @@ async fn answer(mut query: Arc<Query>, plan: physical::Query, output: Arc<Ordere
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.scheduler.close();
+        self.workers.close();
     }
 }
 
@@ -160,6 +169,7 @@ pub struct Results {
     output: Arc<Ordered>,
     /// Present until the query has ended.
     task: Option<Task<()>>,
+    _leash: Leash,
 }
 
 impl Results {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tarn_expr::{Column, Context, Expr, Generator, TableCall};
 use tarn_planner::physical::Node;
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{BATCH_ROWS, Batch, Flat, FlatBuilder, Result, Value, Vector};
 
 use crate::pipeline::{Downstream, Operator};
@@ -93,6 +94,7 @@ impl Operator for Unnest {
         let mut columns: Vec<Vec<FlatBuilder>> = self.calls.iter().map(builders).collect();
         let (mut sources, mut numbers) = (Vec::new(), Vec::<i64>::new());
         while self.row < self.input.len && sources.len() < BATCH_ROWS {
+            checkpoint();
             let room = BATCH_ROWS - sources.len();
             let count = self.fill(&mut columns, room)?;
             sources.resize(sources.len() + count, self.row as u32);

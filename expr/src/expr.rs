@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Type, Value};
 
 use crate::{ScalarFunction, Volatility};
@@ -178,6 +179,8 @@ impl Expr {
 
     /// The expression and all below it, parents first.
     pub fn walk(&self) -> impl Iterator<Item = &Self> {
+        // Nearly every loop of the planner comes through here.
+        checkpoint();
         // A leaf, which most expressions are, needs no stack.
         let (mut upcoming, mut pending) = (Some(self), Vec::new());
         std::iter::from_fn(move || {
@@ -204,6 +207,7 @@ impl Expr {
     }
 
     pub fn with_args(&self, args: impl IntoIterator<Item = Self>) -> Self {
+        checkpoint();
         Self { kind: self.kind.clone(), args: args.into_iter().collect(), ty: self.ty.clone() }
     }
 

@@ -20,6 +20,7 @@ mod origin;
 mod parse;
 pub mod physical;
 mod statement;
+pub mod warehouse;
 
 pub use bind::{Description, bind, bind_argument, describe, type_identity};
 pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId, Usage};

@@ -13,6 +13,7 @@ use crate::cursor::CursorStatement;
 use crate::ddl::{Ddl, Expression, Name, Upkeep};
 use crate::dml::ChangeText;
 use crate::parse::Source;
+use crate::warehouse::WarehouseStatement;
 
 /// A parsed statement. Cloning shares the syntax tree.
 #[derive(Clone, Debug)]
@@ -26,6 +27,7 @@ pub enum Statement {
     Ddl(Ddl),
     Upkeep(Upkeep),
     Access(Access),
+    Warehouse(WarehouseStatement),
     /// SET. The name is lowercase, and no value means the default.
     Set {
         name: String,

@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::error::ErrorKind;
@@ -61,6 +62,12 @@ pub struct ServerFlags {
     /// Serve the console, /health and /metrics here [default: off, and 127.0.0.1:8432 in the demo]
     #[arg(long, env = "TARN_HTTP", value_name = "HOST:PORT", value_parser = address)]
     pub http: Option<SocketAddr>,
+    /// Exit once no session has been in a statement or a transaction for so long, such as 10m
+    #[arg(long, env = "TARN_AUTO_STOP", value_name = "TIME", value_parser = positive_time)]
+    pub auto_stop: Option<Duration>,
+    /// How long statements and transactions may go on after SIGTERM
+    #[arg(long, env = "TARN_DRAIN_TIMEOUT", value_name = "TIME", value_parser = time, default_value = "20s")]
+    pub drain_timeout: Duration,
     /// Offer TLS with this PEM certificate chain
     #[arg(long, env = "TARN_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
@@ -93,8 +100,27 @@ fn scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|scale| (0.001..=100.0).contains(scale)).ok_or("expected a number from 0.001 to 100")
 }
 
+/// A length of time such as `30s` or `1.5h`, of up to a year.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "expected a time such as 30s, 10m or 2h";
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let seconds = match unit {
+        "ms" => 0.001,
+        "" | "s" => 1.0,
+        "m" | "min" => 60.0,
+        "h" => 3600.0,
+        "d" => 86_400.0,
+        _ => return Err(EXPECTED),
+    } * number.trim().parse::<f64>().map_err(|_| EXPECTED)?;
+    if (0.0..=366.0 * 86_400.0).contains(&seconds) { Ok(Duration::from_secs_f64(seconds)) } else { Err(EXPECTED) }
+}
+
+fn positive_time(text: &str) -> Result<Duration, &'static str> {
+    Some(time(text)?).filter(|time| !time.is_zero()).ok_or("expected a time above zero")
+}
+
 /// Bytes, from a size such as `512MB` or `1.5GB`. Units are powers of 1024, as in PostgreSQL.
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     const EXPECTED: &str = "expected a size such as 512MB or 20GB";
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let power = match unit.to_ascii_lowercase().as_str() {

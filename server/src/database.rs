@@ -5,6 +5,8 @@ use std::sync::Arc;
 use tarn_exec::Engine;
 use tarn_storage::Lake;
 
+use crate::admission::Admission;
+use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::session::Backends;
 
@@ -12,6 +14,8 @@ use crate::session::Backends;
 pub struct Database {
     pub lake: Arc<Lake>,
     pub engine: Engine,
+    pub admission: Arc<Admission>,
+    pub lifecycle: Arc<Lifecycle>,
     pub metrics: Metrics,
     pub backends: Backends,
     pub max_connections: usize,

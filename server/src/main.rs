@@ -6,12 +6,14 @@
 //!   blocking threads, and queries run on the engine's own.
 //! - A statement that fails, even by a panic, leaves its session and the process running.
 
+mod admission;
 mod cli;
 mod copy;
 mod cpu;
 mod database;
 mod demo;
 mod http;
+mod lifecycle;
 mod machine;
 mod metrics;
 mod serve;

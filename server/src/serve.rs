@@ -1,10 +1,11 @@
-//! Starts the server, accepts connections, and stops on a signal.
+//! Starts the server, accepts connections, and stops on a signal or when nobody needs it.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tarn_exec::{Engine, Pool};
 use tarn_storage::{CacheConfig, Lake, LakeConfig};
 use tarn_types::{Error, Result, SqlState};
@@ -12,15 +13,17 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::admission::Admission;
 use crate::cli::ServerFlags;
 use crate::database::Database;
 use crate::http::Site;
+use crate::lifecycle::{self, Lifecycle};
 use crate::metrics::Metrics;
 use crate::session::Backends;
 use crate::wire::{Access, Endpoint};
 use crate::{failed, machine};
 
-/// Serves `lake` until SIGINT or SIGTERM. Once it listens, it prints its addresses and then the `greeting`.
+/// Serves `lake` until it is told to stop. Once it listens, it prints its addresses and then the `greeting`.
 pub fn run(lake: &str, flags: ServerFlags, greeting: impl FnOnce(SocketAddr) -> String) -> Result<()> {
     let access = Access::new(flags.listen, flags.tls_cert.as_deref().zip(flags.tls_key.as_deref()))?;
     let threads = flags.threads.unwrap_or_else(machine::threads).get();
@@ -29,12 +32,12 @@ pub fn run(lake: &str, flags: ServerFlags, greeting: impl FnOnce(SocketAddr) -> 
         .thread_name("tarn-io")
         // Blocking threads plan statements, and any thread may drop one, which recurses as deeply.
         .thread_stack_size(tarn_planner::STACK_SIZE)
+        .thread_keep_alive(lifecycle::THREAD_KEEP_ALIVE)
         .enable_all()
         .build()
         .map_err(|error| failed("start threads", error))?;
     let database = Arc::new(open(lake, &flags, threads, runtime.handle())?);
     runtime.block_on(listen(&flags, access, &database, greeting))?;
-    database.lake.flush();
     // A blocking thread may still be waiting for an object store, on behalf of a session that has ended.
     runtime.shutdown_background();
     Ok(())
@@ -54,9 +57,12 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     let memory_limit = flags.memory_limit.unwrap_or_else(machine::memory_limit);
     tarn_types::size::set_memory_limit(memory_limit as usize);
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
+    let pool = Pool::new(memory_limit as usize, spill_dir);
     Ok(Database {
         lake,
-        engine: Engine::new(threads, Pool::new(memory_limit as usize, spill_dir)),
+        engine: Engine::new(threads, Arc::clone(&pool)),
+        admission: Admission::new(pool),
+        lifecycle: Lifecycle::new(),
         metrics: Metrics::default(),
         backends: Backends::new(),
         max_connections: machine::connections(flags.max_connections.get()),
@@ -85,14 +91,32 @@ async fn listen(
     // A server whose standard output is closed can still serve.
     let _ = io::stdout().write_all(banner.as_bytes());
 
+    let clients = Arc::clone(&endpoint);
+    tokio::spawn(accept(listener, move |stream| Arc::clone(&clients).serve(stream)));
+    tokio::spawn(Arc::clone(&database.admission).supervise(Arc::clone(&database.lake)));
+    tokio::spawn(lifecycle::give_memory_back(Arc::clone(database)));
+    let unneeded = OptionFuture::from(flags.auto_stop.map(|time| database.lifecycle.unneeded_for(time)));
+    let (cause, patience) = tokio::select! {
+        _ = interrupt.recv() => ("SIGINT", Duration::ZERO),
+        _ = terminate.recv() => ("SIGTERM", flags.drain_timeout),
+        Some(()) = unneeded => ("--auto-stop", flags.drain_timeout),
+    };
+    tracing::info!("shutting down because of {cause}");
     tokio::select! {
-        () = accept(listener, |stream| Arc::clone(&endpoint).serve(stream)) => {}
+        () = shut_down(database, &endpoint, patience) => return Ok(()),
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
-    tracing::info!("shutting down");
     endpoint.shut_down().await;
     Ok(())
+}
+
+/// The port stays open meanwhile, for cancel requests.
+async fn shut_down(database: &Database, endpoint: &Endpoint, patience: Duration) {
+    let _ = tokio::time::timeout(patience, database.lifecycle.drain()).await;
+    endpoint.shut_down().await;
+    let lake = Arc::clone(&database.lake);
+    let _ = tokio::task::spawn_blocking(move || lake.flush()).await;
 }
 
 /// The listener, and its address with the port that the system chose if it was 0.

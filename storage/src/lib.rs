@@ -30,6 +30,7 @@ pub use catalog::access::{
     AclChange, Actor, Amendment, Attributes, Class, DATABASE, EVERYONE, Grant, Membership, MembershipOptions,
     READ_ALL_STATS, Rights, Role, Roles, SIGNAL_BACKEND, SUPERUSER, Securable,
 };
+pub use catalog::{DEFAULT_WAREHOUSE, WAREHOUSE_SETTING, Warehouse, WarehouseLimits};
 pub use catalog::{
     Entry, Key, KeyHandle, KeyKind, Kind, Oid, OnCommit, Place, Relation, StatementOptions, TableFormat, TableHandle,
     TableName, Temporaries, Transaction, ViewHandle, reads_temporary,

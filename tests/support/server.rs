@@ -101,10 +101,18 @@ impl Server {
         line_after(&mut &status[..], "VmHWM:").trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
     }
 
-    /// Sends a signal, and checks that the server exits by itself and without a fault.
-    pub fn stop(mut self, signal: i32) {
+    pub fn signal(&self, signal: i32) {
         // SAFETY: kill has no preconditions, and the id is that of a child which has not been waited for.
         assert_eq!(unsafe { libc::kill(self.process.id() as i32, signal) }, 0);
+    }
+
+    /// Sends a signal, and checks that the server exits by itself and without a fault.
+    pub fn stop(self, signal: i32) {
+        self.signal(signal);
+        self.await_exit();
+    }
+
+    pub fn await_exit(mut self) {
         eventually("the server has exited", || self.process.try_wait().unwrap().is_some());
         assert!(self.process.wait().unwrap().success());
     }

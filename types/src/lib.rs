@@ -13,6 +13,7 @@ pub mod datetime;
 mod definition;
 mod error;
 mod file_options;
+pub mod interrupt;
 pub mod jsonb;
 pub mod key;
 pub mod numeric;

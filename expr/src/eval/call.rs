@@ -1,6 +1,7 @@
 //! Calls a kernel, sparing it constants, dictionaries and NULLs.
 
 use tarn_types::buffer::NullBuffer;
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Flat, Physical, Result, Value, Vector};
 
 use super::{Rows, Step};
@@ -54,6 +55,7 @@ impl Call {
     }
 
     fn call(&mut self, args: &[Flat], len: usize) -> Result<Flat> {
+        checkpoint();
         if self.nulls == Nulls::Pass {
             return self.kernel.call(args, len);
         }

@@ -1,6 +1,7 @@
 //! Runs a set-returning function that gives all the rows of a call at once.
 
 use tarn_expr::Generator;
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Flat, FlatBuilder, Result, ValueRef, record};
 
 /// The rows of one call, which wait here until the engine has room for them.
@@ -12,6 +13,7 @@ pub struct Rows {
 impl Rows {
     /// Appends the next column's value. After the last column comes the first of the next row.
     pub fn push<'a>(&mut self, value: impl Into<ValueRef<'a>>) {
+        checkpoint();
         record::push(value.into(), &mut self.values);
     }
 }

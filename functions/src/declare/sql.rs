@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tarn_types::array::ArrayBuilder;
 use tarn_types::buffer::{NullBuffer, NullBufferBuilder};
+use tarn_types::interrupt::checkpoint;
 use tarn_types::jsonb::{self, JsonText, JsonbBuilder};
 use tarn_types::{Charset, datetime, numeric, size};
 use tarn_types::{
@@ -43,6 +44,8 @@ fn collect_slots<T: Native>(len: usize, mut compute: impl FnMut(usize) -> Result
 fn collect_strings(len: usize, mut push: impl FnMut(usize, &mut StringsBuilder) -> Result<Option<()>>) -> Result<Flat> {
     let (mut strings, mut null_rows) = (StringsBuilder::with_capacity(len), Vec::new());
     for row in 0..len {
+        // A value of any length may take any time.
+        checkpoint();
         if push(row, &mut strings)?.is_none() {
             strings.push_str("");
             null_rows.push(row);
@@ -60,6 +63,7 @@ pub fn collect_values<'a>(
 ) -> Result<Flat> {
     let mut values = FlatBuilder::with_capacity(physical, len);
     for row in 0..len {
+        checkpoint();
         values.push_ref(compute(row)?.into());
         if physical == Physical::Bytes {
             size::check_batch(values.bytes())?;

@@ -1,6 +1,7 @@
 //! Divisors, multiples and factorials.
 
 use tarn_macros::scalar;
+use tarn_types::interrupt::checkpoint;
 use tarn_types::numeric::Numeric;
 use tarn_types::{Error, Result, SqlState};
 
@@ -36,6 +37,7 @@ fn lcm<T: Integer>(a: T, b: T) -> Result<T> {
 fn numeric_gcd(mut a: Numeric, mut b: Numeric) -> Result<Numeric> {
     let Some((a_scale, b_scale)) = a.scale().zip(b.scale()) else { return Ok(Numeric::NAN) };
     while !b.is_zero() {
+        checkpoint();
         let remainder = a.rem(&b)?;
         (a, b) = (b, remainder);
     }

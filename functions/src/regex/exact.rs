@@ -13,12 +13,13 @@ use std::ops::Range;
 
 use regex_automata::util::look::LookMatcher;
 use regex_syntax::hir::Look;
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Error, Result, SqlState};
 
 use super::tree::{Kind, Node, Preference, Repeat};
 use super::{Groups, after_character, class, too_complex};
 
-/// The steps after which a search gives up, since a kernel cannot be cancelled.
+/// The steps after which a search gives up.
 const MAX_STEPS: usize = 200_000_000;
 /// Bounds the recursion over the parts of a match.
 const MAX_DIVISIONS: usize = 600;
@@ -72,6 +73,7 @@ impl Walk<'_> {
     }
 
     fn node(self, node: &Node, mut offsets: Offsets) -> Result<Offsets> {
+        checkpoint();
         self.steps.set(self.steps.get() + offsets.len() + 1);
         if self.steps.get() > MAX_STEPS {
             return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "regular expression takes too long to match"));

@@ -17,6 +17,7 @@ mod tree;
 
 use std::ops::Range;
 
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Error, Result, SqlState};
 
 use automaton::Automaton;
@@ -45,6 +46,7 @@ impl Regex {
     }
 
     pub fn is_match(&mut self, text: &str) -> Result<bool> {
+        checkpoint();
         match &mut self.automaton {
             Some(automaton) => Ok(automaton.is_match(text)),
             None => Ok(self.find(text, 0)?.is_some()),
@@ -53,6 +55,7 @@ impl Regex {
 
     /// The first match that begins at or after the byte offset `from`.
     fn find(&mut self, text: &str, mut from: usize) -> Result<Option<Range<usize>>> {
+        checkpoint();
         if let Some(automaton) = &mut self.automaton {
             match automaton.find(text, from, &mut self.groups) {
                 Some(found) if !automaton.is_exact() => from = found.start,

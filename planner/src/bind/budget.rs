@@ -28,6 +28,7 @@ pub(super) struct Budget {
 impl Binder<'_> {
     /// Takes a recursive step.
     pub(super) fn descend<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        tarn_types::interrupt::checkpoint();
         self.count_nodes(1)?;
         if self.budget.depth == MAX_DEPTH {
             return Err(too_complex());

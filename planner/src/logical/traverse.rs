@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tarn_expr::{Column, ColumnId, Expr};
+use tarn_types::interrupt::checkpoint;
 
 use super::{JoinKind, Plan};
 
 impl Plan {
     pub(crate) fn inputs(&self) -> Vec<&Arc<Self>> {
+        checkpoint();
         match self {
             Self::Scan { .. } | Self::Values { .. } | Self::Shared { .. } => Vec::new(),
             Self::Filter { input, .. }
@@ -29,6 +31,7 @@ impl Plan {
 
     /// This node over other inputs, which `replace` is asked for in the order of [`Self::inputs`].
     pub(crate) fn map_inputs(&self, mut replace: impl FnMut(&Arc<Self>) -> Arc<Self>) -> Arc<Self> {
+        checkpoint();
         let mut node = self.clone();
         let inputs = match &mut node {
             Self::Scan { .. } | Self::Values { .. } | Self::Shared { .. } => Vec::new(),

@@ -12,7 +12,7 @@ mod verify;
 
 use std::sync::Arc;
 
-use tarn_expr::{Column, ColumnId, Expr};
+use tarn_expr::{Column, ColumnId, Expr, ExprKind};
 use tarn_types::Result;
 
 pub use self::estimate::FIRST_LOOK;
@@ -77,6 +77,9 @@ pub struct Optimized {
     pub target: Option<(String, String)>,
     /// Whether it reads nothing from the lake and calls nothing volatile, so that it can neither wait nor sleep.
     pub is_self_contained: bool,
+    pub is_volatile: bool,
+    /// Whether it only reads system relations, or only computes a few values.
+    pub is_light: bool,
     pub(crate) columns: Columns,
     pub(crate) tables: Vec<Arc<Table>>,
 }
@@ -133,12 +136,18 @@ fn plan_with(
     }
     let plan = compute_tables::compute(&optimizer, plan)?;
     let root = lower::lower(&mut optimizer, &plan);
+    let reads_lake = tables.iter().any(|table| matches!(table.source, Source::Snapshot));
+    let is_volatile = plan.walk().flat_map(Plan::exprs).any(Expr::is_volatile);
+    let sleeps = |expr: &Expr| matches!(expr.kind, ExprKind::Call(function) if function.name.starts_with("pg_sleep"));
+    let may_last = (is_volatile && plan.walk().flat_map(Plan::exprs).flat_map(Expr::walk).any(sleeps))
+        || (tables.is_empty() && plan.walk().any(|node| matches!(node, Plan::Unnest { .. } | Plan::Recursive { .. })));
     Ok(Optimized {
         query: physical::Query { root, output },
         fired: optimizer.fired,
         target: None,
-        is_self_contained: tables.iter().all(|table| !matches!(table.source, Source::Snapshot))
-            && !plan.walk().flat_map(Plan::exprs).any(Expr::is_volatile),
+        is_self_contained: !reads_lake && !is_volatile,
+        is_volatile,
+        is_light: !reads_lake && !may_last,
         columns: optimizer.columns,
         tables,
     })

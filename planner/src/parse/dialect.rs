@@ -49,6 +49,7 @@ impl TarnDialect {
     }
 
     fn reach(&self, parser: &Parser) {
+        tarn_types::interrupt::checkpoint();
         self.furthest.set(self.furthest.get().max(Place::of(parser.peek_token_ref().span)));
     }
 }

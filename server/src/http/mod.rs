@@ -106,6 +106,9 @@ impl Site {
     async fn answer(&self, request: Request, visitor: Visitor) -> Response {
         let only_reads = [Method::GET, Method::HEAD].contains(request.method());
         let mut response = match request.uri().path() {
+            "/health" if only_reads && self.database.lifecycle.is_draining() => {
+                last(StatusCode::SERVICE_UNAVAILABLE, PLAIN_TEXT, "shutting down\n")
+            }
             "/health" if only_reads => last(StatusCode::OK, PLAIN_TEXT, "ok\n"),
             "/metrics" if only_reads => {
                 last(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", self.database.metrics.render())

@@ -15,6 +15,7 @@ use super::identity::{Identity, User};
 use super::locks::{Hold, Locks};
 use super::portals::Portals;
 use super::{Session, Status, now};
+use crate::admission::Ticket;
 use crate::statement::Prepared;
 use crate::verifier::is_same_secret;
 
@@ -59,6 +60,7 @@ pub struct Backend {
     /// By name. The unnamed statement's name is empty.
     pub prepared: Mutex<HashMap<String, Arc<Prepared>>>,
     pub portals: Portals,
+    pub ticket: Arc<Ticket>,
     pub cancel: watch::Sender<()>,
     pub terminate: Notify,
     /// How often the session has stopped its statements.
@@ -119,6 +121,7 @@ impl Backends {
             activity: Mutex::default(),
             prepared: Mutex::default(),
             portals: Portals::default(),
+            ticket: Arc::default(),
             cancel: watch::Sender::new(()),
             terminate: Notify::new(),
             stops: AtomicU64::new(0),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tarn_storage::{DEFAULT_WAREHOUSE, WAREHOUSE_SETTING};
 use tarn_types::datetime::Interval;
 use tarn_types::{Type, Zone, text};
 
@@ -31,6 +32,7 @@ pub struct Options {
     pub max_staleness: Duration,
     pub query_memory: Option<usize>,
     pub retention_check: bool,
+    pub warehouse: String,
 }
 
 pub struct Definition {
@@ -156,6 +158,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("tarn.max_staleness", "0", MAX_STALENESS, "How old the version of a table that is read may be."),
     setting("tarn.query_memory", "0", Apply(query_memory), "The memory beyond which a query spills. 0 is its fair share."),
     setting("tarn.retention_check", "on", Apply(retention_check), "Whether VACUUM refuses a short retention."),
+    setting(WAREHOUSE_SETTING, DEFAULT_WAREHOUSE, Apply(warehouse), "The warehouse in which queries run."),
     setting("temp_tablespaces", "", ONLY_EMPTY, "The tablespaces of temporary tables, of which Tarn has none."),
     reported("TimeZone", "UTC", Apply(time_zone), "The zone in which timestamps are read and shown."),
     setting("timezone_abbreviations", "Default", one_of(&["Default"]), "The set of abbreviations of time zones."),
@@ -176,6 +179,12 @@ fn only(values: &str) -> Refusal {
 fn application_name(options: &mut Options, value: &str) -> Checked<String> {
     options.application_name = value[..value.floor_char_boundary(63)].to_owned();
     Ok(options.application_name.clone())
+}
+
+/// Whoever has the catalog at hand checks that it exists.
+fn warehouse(options: &mut Options, value: &str) -> Checked<String> {
+    options.warehouse = value.to_owned();
+    Ok(value.to_owned())
 }
 
 /// SQL_ASCII asks for no conversion, so it too gets UTF-8.

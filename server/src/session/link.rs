@@ -228,6 +228,8 @@ impl tarn_expr::Session for Link {
             return Ok(is_taken);
         }
         let limit = self.settings.lock().options().lock_timeout;
+        // The holder may be queued behind this very query.
+        let _away = self.backend.ticket.away();
         let is_taken = self.wait(("Lock", "advisory"), limit, |state| {
             state.locks.awaited.remove(&session);
             if self.take_lock(state, key, hold)? {

@@ -11,6 +11,7 @@ mod savepoints;
 mod setting_values;
 mod settings;
 mod transaction;
+mod warehouse;
 mod work;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use self::portals::{Portal, Progress};
 pub use self::settings::Settings;
 pub use self::transaction::Status;
 use self::transaction::Transaction;
+pub use self::warehouse::Placer;
 pub use self::work::{Shield, Work};
 use crate::database::Database;
 use crate::statement::{Prepared, Recorder};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tarn_storage::Roles;
+use tarn_storage::{Roles, WAREHOUSE_SETTING};
 use tarn_types::{Error, Result, SqlState};
 
 use super::definitions::{DEFINITIONS, Definition, Options, Rule};
@@ -195,6 +195,9 @@ impl Values {
     }
 
     fn start_with(&mut self, roles: &Roles, name: &str, value: &str) -> Result<()> {
+        if spelling(name) == WAREHOUSE_SETTING {
+            roles.warehouse(value)?;
+        }
         if spelling(name) != "role" {
             return self.set(name, value);
         }

@@ -8,7 +8,7 @@ use tarn_types::Result;
 use tokio::sync::watch;
 
 use super::Session;
-use crate::statement::blocking;
+use crate::statement::blocking_to_the_end;
 
 /// Shared with the blocking threads of the current statement.
 pub type Work = Arc<Mutex<Transaction>>;
@@ -90,7 +90,7 @@ impl Session {
         let work = self.transaction.as_mut().and_then(|transaction| transaction.work.take());
         let Some(work) = work.filter(|work| work.lock().has_changes()) else { return Ok(()) };
         self.shield.raise();
-        self.temporaries = blocking(move || work.lock().commit()).await?;
+        self.temporaries = blocking_to_the_end(move || work.lock().commit()).await?;
         Ok(())
     }
 }

@@ -14,6 +14,7 @@ mod prepared;
 mod query;
 mod rows;
 mod upkeep;
+mod warehouse;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -23,6 +24,8 @@ use futures::future::BoxFuture;
 use tarn_planner::Statement;
 use tarn_planner::cursor::CursorStatement;
 use tarn_planner::ddl::{Ddl, Name};
+use tarn_storage::WAREHOUSE_SETTING;
+use tarn_types::interrupt::Interrupt;
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
 pub use self::autocommit::{Call, run};
@@ -119,6 +122,10 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
         Statement::Reset(name) if IDENTITY_SETTINGS.contains(&name.as_str()) => {
             return done("RESET", session.set_identity(name, None, false).await);
         }
+        Statement::Set { name, value: Some(value), local } if name == WAREHOUSE_SETTING => {
+            session.check_warehouse(value).await?;
+            return done("SET", session.set(name, Some(value), *local));
+        }
         Statement::Set { name, value, local } => return done("SET", session.set(name, value.as_deref(), *local)),
         Statement::Reset(name) => return done("RESET", session.set(name, None, false)),
         Statement::ResetAll => {
@@ -150,6 +157,7 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
         Statement::Ddl(statement) => return ddl::execute(session, statement.clone(), parameters).await,
         Statement::Upkeep(statement) => return upkeep::execute(session, statement.clone()).await,
         Statement::Access(statement) => return access::execute(session, statement.clone()).await,
+        Statement::Warehouse(statement) => return warehouse::execute(session, statement.clone()).await,
         Statement::DiscardAll => return done("DISCARD ALL", discard_all(session).await),
         Statement::DiscardTemp => {
             session.work().lock().discard_temporaries();
@@ -196,8 +204,24 @@ async fn discard_all(session: &mut Session) -> Result<()> {
     session.end_requests().await
 }
 
-/// Runs work that may wait for a store, or compute for long, away from the threads that serve connections.
+/// Runs work that may wait for a store, or compute for long, away from the threads that serve connections. Dropping the
+/// future interrupts the work.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    struct RaisedOnDrop(Interrupt);
+
+    impl Drop for RaisedOnDrop {
+        fn drop(&mut self) {
+            self.0.raise();
+        }
+    }
+
+    let guard = RaisedOnDrop(Interrupt::default());
+    let interrupt = guard.0.clone();
+    blocking_to_the_end(move || interrupt.scope(work)?).await
+}
+
+/// As [`blocking`], for work that must not be left half done.
+pub async fn blocking_to_the_end<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| match error.try_into_panic() {
         Ok(panic) => panic_error(&*panic),
         Err(_) => Error::new(SqlState::ADMIN_SHUTDOWN, "the server is shutting down"),

@@ -11,8 +11,9 @@ use tarn_types::{Error, Field, Privileges, Result, SqlState, Type, Value};
 
 use super::catalog::LakeCatalog;
 use super::{Heading, Recorder, Rows, blocking, blocking_unless};
+use crate::admission::Needs;
 use crate::database::Database;
-use crate::session::Session;
+use crate::session::{Placer, Session};
 
 /// The protocol counts a row's columns in a signed 16-bit integer.
 const MAX_COLUMNS: usize = i16::MAX as usize;
@@ -26,6 +27,7 @@ pub struct Planner {
     pub use_cache: bool,
     query_memory: Option<usize>,
     recorder: Option<Recorder>,
+    placer: Placer,
 }
 
 impl Planner {
@@ -44,6 +46,7 @@ impl Planner {
             use_cache: session.options().use_cache,
             query_memory: session.options().query_memory,
             recorder: session.recorder.clone(),
+            placer: session.placer(),
         }
     }
 
@@ -75,8 +78,10 @@ impl Planner {
         blocking(move || {
             let (heading, optimized) = self.plan(&query, &parameters)?;
             let (engine, is_tiny) = (&self.database.engine, optimized.is_self_contained);
+            let is_repeatable = !optimized.is_volatile && !optimized.is_light;
             let request = self.request(optimized);
-            Ok(Rows::of_query(heading, if is_tiny { engine.start_here(request) } else { engine.start(request) }))
+            let results = if is_tiny { engine.start_here(request) } else { engine.start(request) };
+            Ok(Rows::of_query(heading, results, is_repeatable))
         })
         .await
     }
@@ -99,6 +104,7 @@ impl Planner {
         let profile = Profile::new(&plan.query.root);
         self.recorder.iter().for_each(|recorder| recorder.record(&plan, &profile));
         Request {
+            place: self.placer.place(Needs::of(&plan)),
             plan: plan.query,
             tables,
             context,

@@ -4,7 +4,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tarn_exec::Results;
 use tarn_planner::Origin;
-use tarn_types::{Batch, Field, FlatBuilder, Result, Type, Value, Vector};
+use tarn_types::{Batch, Field, FlatBuilder, Result, SqlState, Type, Value, Vector};
 
 /// What a client is told about the columns of a result.
 #[derive(Clone)]
@@ -36,14 +36,21 @@ enum Tag {
 }
 
 enum Source {
-    Query(Results),
+    Query {
+        results: Results,
+        /// Whether running it again could do no harm.
+        is_repeatable: bool,
+        /// The first outcome, if that has been awaited already.
+        first: Option<Result<Option<Batch>>>,
+    },
     Fetch(BoxStream<'static, Result<Batch>>),
     Ready(std::vec::IntoIter<Batch>),
 }
 
 impl Rows {
-    pub(super) fn of_query(heading: Heading, results: Results) -> Self {
-        Self { heading, binary: false, tag: Tag::Counting("SELECT"), source: Source::Query(results) }
+    pub(super) fn of_query(heading: Heading, results: Results, is_repeatable: bool) -> Self {
+        let source = Source::Query { results, is_repeatable, first: None };
+        Self { heading, binary: false, tag: Tag::Counting("SELECT"), source }
     }
 
     pub(super) fn of_fetch(heading: Heading, binary: bool, batches: BoxStream<'static, Result<Batch>>) -> Self {
@@ -84,10 +91,24 @@ impl Rows {
         matches!(self.source, Source::Fetch(_))
     }
 
+    /// Fails if a query that could be run again runs out of memory before its first row. Any other outcome is kept.
+    pub(super) async fn check_memory(&mut self) -> Result<()> {
+        if let Source::Query { results, is_repeatable: true, first } = &mut self.source {
+            match results.next().await {
+                Err(error) if error.state == SqlState::OUT_OF_MEMORY => return Err(error),
+                outcome => *first = Some(outcome),
+            }
+        }
+        Ok(())
+    }
+
     /// The next batch, which has no position list. After the last there is always `None`.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         let batch = match &mut self.source {
-            Source::Query(results) => results.next().await?,
+            Source::Query { results, first, .. } => match first.take() {
+                Some(first) => first?,
+                None => results.next().await?,
+            },
             Source::Fetch(batches) => batches.try_next().await?,
             Source::Ready(batches) => batches.next(),
         };

@@ -1,8 +1,10 @@
 //! The loop of an open session: reads a message, has it handled, and watches for reasons to stop the work.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use tarn_types::{Error, Result, SqlState};
 use tokio::sync::{mpsc, watch};
 
@@ -10,7 +12,8 @@ use super::copy::{self, Pieces};
 use super::handler::Handler;
 use super::reader::{Frame, Reader};
 use super::writer::Writer;
-use super::{connection_lost, protocol_violation};
+use super::{connection_lost, protocol_violation, terminated};
+use crate::lifecycle::Busy;
 use crate::session::{Session, Status};
 use crate::statement::panic_error;
 
@@ -27,13 +30,15 @@ pub struct Connection<'a> {
     skipping: bool,
     /// The last thing sent was ReadyForQuery.
     idle: bool,
+    /// Present from a request until the client has been told that its transaction is over.
+    busy: Option<Busy>,
 }
 
 impl<'a> Connection<'a> {
     pub fn new(reader: &'a mut Reader, writer: &'a mut Writer, session: Session) -> Self {
         let (cancel, (sender, copy_requests)) = (session.backend.cancel.subscribe(), mpsc::unbounded_channel());
         let handler = Handler::new(writer, session, sender);
-        Self { reader, handler, cancel, copy_requests, skipping: false, idle: false }
+        Self { reader, handler, cancel, copy_requests, skipping: false, idle: false, busy: None }
     }
 
     /// Returns when the client leaves, or with the error that ends the session.
@@ -62,12 +67,15 @@ impl<'a> Connection<'a> {
 
     async fn receive(&mut self) -> Result<Option<Frame>> {
         let waits = self.reader.is_drained();
-        let frame = match self.handler.session.idle_timeout().filter(|_| self.idle) {
-            Some(limit) => {
-                let frame = tokio::time::timeout(limit, self.reader.next()).await;
-                frame.map_err(|_| idle_error(self.handler.session.status()))?
-            }
-            None => self.reader.next().await,
+        let session = &self.handler.session;
+        let (status, limit) = (session.status(), session.idle_timeout().filter(|_| self.idle));
+        let (lifecycle, _away) = (Arc::clone(&session.database.lifecycle), session.backend.ticket.away());
+        self.busy.take_if(|_| self.idle && status == Status::Idle);
+        let frame = tokio::select! {
+            biased;
+            () = lifecycle.draining(), if self.busy.is_none() => return Err(terminated()),
+            frame = self.reader.next() => frame,
+            Some(()) = OptionFuture::from(limit.map(tokio::time::sleep)) => return Err(idle_error(status)),
         };
         if waits {
             // Any request so far was for work that has ended.
@@ -82,6 +90,7 @@ impl<'a> Connection<'a> {
     /// Handles a message that asks for work. Dropping that work is what stops a query.
     async fn request(&mut self, Frame { tag, message }: Frame) -> Result<()> {
         self.idle = false;
+        self.busy.get_or_insert_with(|| self.handler.session.database.lifecycle.busy());
         let shield = self.handler.session.shield.clone();
         shield.lower();
         let cancelled = async {

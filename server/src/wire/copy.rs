@@ -59,11 +59,14 @@ impl Handler<'_> {
 
         let (mut feed, fed) = futures::channel::mpsc::channel(WAITING_BATCHES);
         let writer = &mut *self.writer;
+        let ticket = std::sync::Arc::clone(&self.session.backend.ticket);
         let hides_notices = self.session.options().hide_notices;
         // The engine must not take an error here for the end of the rows, so the feed outlives this future.
         let decode = async {
             loop {
+                let away = ticket.away();
                 let (piece, is_last) = pieces.recv().await.ok_or_else(connection_lost)??;
+                drop(away);
                 let step = blocking(move || Ok((decoder.decode(&piece, is_last), decoder))).await?;
                 let (Decoded { batches, notices }, returned) = step;
                 decoder = returned;

@@ -76,6 +76,7 @@ impl Handler<'_> {
             }
             self.session.database.metrics.rows_sent.add((row - first) as u64);
             if self.writer.pending() >= FLUSH_BYTES {
+                let _away = self.session.backend.ticket.away();
                 self.writer.flush().await?;
             }
         }

@@ -33,6 +33,9 @@ pub async fn admit(
         }
         _ => return Err(protocol_violation("invalid startup packet").detail("Tarn speaks protocols 3.0 and 3.2.")),
     };
+    if endpoint.database.lifecycle.is_draining() {
+        return Err(Error::new(SqlState::CANNOT_CONNECT_NOW, "the database system is shutting down"));
+    }
     let minor_version = negotiate_version(&mut startup, writer);
 
     let mut take = |name: &str| startup.parameters.remove(name).filter(|value| !value.is_empty());

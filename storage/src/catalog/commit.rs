@@ -102,7 +102,7 @@ impl Transaction {
             entry.condition = condition.clone();
             for &oid in self.changed.iter().filter(|&&oid| self.base.get(oid) != self.catalog.get(oid)) {
                 match self.catalog.get(oid) {
-                    Some(object) => entry.put.push(object.clone()),
+                    Some(object) => entry.add(object.clone()),
                     None => entry.remove.push(oid),
                 }
             }

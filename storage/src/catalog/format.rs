@@ -13,8 +13,8 @@ use super::state::State;
 use crate::delta::now_millis;
 use crate::store::show;
 
-/// Raised by any addition that an older server must not ignore.
-const FORMAT: u32 = 1;
+/// Raised by any addition that an older server must not ignore. A file has the lowest number that its objects allow.
+const FORMAT: u32 = 2;
 
 /// One version of the catalog, as its difference from the one before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl LogEntry {
     /// An entry that changes nothing.
     pub fn new() -> Self {
         Self {
-            format: FORMAT,
+            format: 1,
             id: uuid::Uuid::new_v4().to_string(),
             time: now(),
             lake_id: None,
@@ -74,6 +74,11 @@ impl LogEntry {
             put: Vec::new(),
             remove: Vec::new(),
         }
+    }
+
+    pub fn add(&mut self, object: Object) {
+        self.format = self.format.max(object.format());
+        self.put.push(object);
     }
 
     pub fn apply(&self, state: &mut State) {
@@ -85,7 +90,8 @@ impl LogEntry {
 
 impl Checkpoint {
     pub fn of(state: &State) -> Self {
-        Self { format: FORMAT, lake_id: state.lake_id.clone(), objects: state.objects().cloned().collect() }
+        let format = state.objects().map(Object::format).fold(1, u32::max);
+        Self { format, lake_id: state.lake_id.clone(), objects: state.objects().cloned().collect() }
     }
 
     pub fn into_state(self) -> State {

@@ -19,6 +19,7 @@ mod rename;
 mod schemas;
 mod state;
 mod transaction;
+mod warehouses;
 
 pub use create::{OnCommit, Place, reads_temporary};
 pub use discovery::TableName;
@@ -27,6 +28,7 @@ pub(crate) use log::{CatalogLog, deciding_commit};
 pub use lookup::{Entry, Kind, Relation, TableHandle, ViewHandle};
 pub use object::{Key, KeyKind, Oid, TableFormat};
 pub use transaction::{StatementOptions, Temporaries, Transaction};
+pub use warehouses::{DEFAULT_WAREHOUSE, WAREHOUSE_SETTING, Warehouse, WarehouseLimits};
 
 /// Another transaction changed what this one relied on.
 fn conflict() -> tarn_types::Error {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tarn_types::{FileOptions, ViewDefinition};
 
 use super::access::{Class, Grant, ROLES, Rights, Role, SUPERUSER};
+use super::warehouses::{WAREHOUSES, WarehouseLimits};
 
 /// Names an object for as long as it exists, whatever it is renamed to.
 pub type Oid = u32;
@@ -45,6 +46,7 @@ pub(super) struct Object {
 pub(super) enum Body {
     Database,
     Role(Role),
+    Warehouse(WarehouseLimits),
     /// A prefix on which privileges are granted.
     Location {
         location: String,
@@ -129,6 +131,14 @@ impl Object {
         self.name.as_deref().unwrap_or_default()
     }
 
+    /// The earliest format of the catalog that can hold it.
+    pub fn format(&self) -> u32 {
+        match self.body {
+            Body::Warehouse(_) | Body::Table { format: TableFormat::Csv | TableFormat::Json, .. } => 2,
+            _ => 1,
+        }
+    }
+
     pub fn rights(&self, class: Class) -> Rights {
         Rights { class, owner: self.owner, acl: self.acl.clone() }
     }
@@ -150,7 +160,7 @@ impl Object {
         oids.extend(self.acl.iter().flatten().flat_map(|grant| [grant.grantee, grant.grantor]));
         oids.extend([self.parent, self.owner]);
         // PUBLIC has the OID of the root.
-        oids.retain(|oid| ![ROOT, ROLES].contains(oid));
+        oids.retain(|oid| ![ROOT, ROLES, WAREHOUSES].contains(oid));
         oids
     }
 }

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use futures::executor::block_on;
 use tarn_types::buffer::Buffer;
 use tarn_types::{BATCH_ROWS, Bounds, FlatBuilder, Result, Value, Vector};
 use xxhash_rust::xxh3::xxh3_64;
@@ -17,6 +16,7 @@ use super::split::Source;
 use super::{DataFile, RowGroup, Split, TableReader};
 use crate::cache::{Cache, Entry, Found, Key};
 use crate::encoding::{Chunk, Sketch, Summary, encode};
+use crate::store::block_on;
 
 /// The rows in a file's sample.
 pub(crate) const SAMPLE_ROWS: usize = 4096;

@@ -18,7 +18,6 @@ mod warm;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use futures::executor::block_on;
 use futures::future::try_join_all;
 use tarn_types::{Bounds, Result};
 
@@ -34,6 +33,7 @@ pub use split::Split;
 use crate::cache::Watch;
 use crate::parquet::Footer;
 use crate::store::Store;
+use crate::store::block_on;
 use crate::text::TextTable;
 use crate::write::Deletions;
 use open::OpenFile;

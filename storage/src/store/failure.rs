@@ -1,9 +1,10 @@
 //! Turns what stores and libraries report into errors that name the file and the cause, and hold no secret.
 
 use std::error::Error as StdError;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use object_store::client::HttpError;
+use tarn_types::interrupt::is_interruption;
 use tarn_types::{Error, Result, SqlState};
 use url::Url;
 
@@ -31,6 +32,9 @@ pub(super) fn bad_request(url: &Url) -> Error {
 /// Runs a library's code, which may panic on bad input, and gives a panic's text to `on_panic`.
 pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>, on_panic: impl FnOnce(&str) -> Error) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        if is_interruption(&*panic) {
+            resume_unwind(panic);
+        }
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Err(on_panic(text.unwrap_or("the decoder failed")))
     })

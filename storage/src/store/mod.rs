@@ -1,6 +1,7 @@
 //! Where a lake's files are: a local folder or a bucket, behind one interface whose errors name their cause.
 
 mod claim;
+mod executor;
 mod failure;
 mod kernel;
 mod locations;
@@ -19,7 +20,6 @@ use bytes::Bytes;
 use delta_kernel::Engine;
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use delta_kernel_default_engine::executor::TaskExecutor;
-use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
 use futures::{FutureExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -31,6 +31,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 pub(crate) use claim::Claim;
+pub(crate) use executor::block_on;
 pub(crate) use failure::{guard, local_error, show};
 pub(crate) use locations::Stores;
 pub(crate) use objects::{before_commit, staged_for};
@@ -48,7 +49,7 @@ pub(crate) struct Store {
     root: Url,
     objects: Arc<dyn ObjectStore>,
     kernel: Box<dyn Engine>,
-    executor: Arc<TokioMultiThreadExecutor>,
+    executor: Arc<executor::Executor>,
     runtime: Handle,
     reads: Semaphore,
     /// The files of open transactions.
@@ -69,7 +70,7 @@ impl Store {
     }
 
     pub fn over(root: Url, objects: Arc<dyn ObjectStore>, secrets: Vec<String>, runtime: Handle) -> Self {
-        let executor = Arc::new(TokioMultiThreadExecutor::new(runtime.clone()));
+        let executor = Arc::new(executor::Executor::new(runtime.clone()));
         let kernel = DefaultEngineBuilder::new(Arc::clone(&objects)).with_task_executor(Arc::clone(&executor)).build();
         let reads = Semaphore::new(READS_IN_FLIGHT);
         Self {

@@ -109,6 +109,7 @@ fn list(table: &Snapshot) -> Result<Vec<Listed>> {
 
 fn walk(folder: &LocalPath, prefix: &str, files: &mut Vec<Listed>) -> Result<()> {
     for name in local_names(folder)? {
+        tarn_types::interrupt::checkpoint();
         let path = folder.join(&name);
         let metadata = match path.symlink_metadata() {
             Err(error) if is_absent(&error) => continue,

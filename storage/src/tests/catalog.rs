@@ -251,9 +251,9 @@ fn a_newer_or_damaged_catalog_is_refused() {
     let site = Site::new();
     let lake = site.open_other();
     commit(&lake, |work| work.create_schema("s", false).unwrap());
-    fs::write(site.entry(1), r#"{"format": 2, "put": "in a new shape"}"#).unwrap();
+    fs::write(site.entry(1), r#"{"format": 3, "put": "in a new shape"}"#).unwrap();
     let error = find(&lake, "t").err().unwrap();
-    assert!(error.state == SqlState::FEATURE_NOT_SUPPORTED && error.message.contains("version 2"), "{error}");
+    assert!(error.state == SqlState::FEATURE_NOT_SUPPORTED && error.message.contains("version 3"), "{error}");
     fs::write(site.entry(1), r#"{"format": 1, "#).unwrap();
     assert_eq!(find(&lake, "t").err().unwrap().state, SqlState::DATA_CORRUPTED);
 

@@ -238,6 +238,7 @@ fn exp_of(rough: f64, operands: &[&Numeric], fixed: impl Fn(u32) -> BigInt) -> R
     let (reduced, one) = (fixed(places) >> REDUCTIONS, big_power(places));
     let (mut sum, mut term, mut index) = (BigInt::ZERO, one.clone(), 0u32);
     while !term.is_zero() {
+        crate::interrupt::checkpoint();
         sum += &term;
         index += 1;
         term = term * &reduced / &one / index;
@@ -251,6 +252,7 @@ fn ln_series(value: BigInt, one: &BigInt) -> BigInt {
     let mut term = (&root - one) * one / (&root + one);
     let (square, mut sum, mut divisor) = (&term * &term / one, BigInt::ZERO, 1u32);
     while term.is_positive() {
+        crate::interrupt::checkpoint();
         sum += &term / divisor;
         divisor += 2;
         term = term * &square / one;

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use tarn_expr::CompareOp;
+use tarn_types::interrupt::checkpoint;
 use tarn_types::jsonb::{Jsonb, Kind, Node};
 use tarn_types::numeric::Numeric;
 use tarn_types::{Error, Result, SqlState};
@@ -50,10 +51,11 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// Each step can multiply the items, and nothing interrupts the work on one value, so it has a limit.
+    /// Each step can multiply the items, so the work on one value has a limit.
     fn spend(self, bytes: usize) -> Flow {
         const PER_ITEM: usize = 16;
         const MOST: usize = 1 << 29;
+        checkpoint();
         self.spent.set(self.spent.get() + PER_ITEM + bytes);
         if self.spent.get() > MOST {
             return Break(Some(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "JSON path visits too many items")));

@@ -9,6 +9,7 @@ mod parts;
 mod role;
 mod table;
 mod upkeep;
+mod warehouse;
 
 use sqlparser::tokenizer::Token;
 use tarn_types::{Error, Result, SqlState};
@@ -29,6 +30,8 @@ const OTHER_OBJECTS: &str = "access method,aggregate,cast,collation,constraint t
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Statement>> {
     let statement = if let Some(access) = role::statement(cursor).transpose() {
         access.map(Statement::Access)
+    } else if let Some(warehouse) = warehouse::statement(cursor).transpose() {
+        warehouse.map(Statement::Warehouse)
     } else if cursor.eat("create") {
         create(cursor).map(Statement::Ddl)
     } else if cursor.eat("alter") {

@@ -4,7 +4,7 @@ mod privileges;
 mod roles;
 
 use tarn_planner::access::{Access, RoleChange, RoleName};
-use tarn_storage::{EVERYONE, Oid};
+use tarn_storage::{EVERYONE, Oid, WAREHOUSE_SETTING};
 use tarn_types::{Error, Result, SqlState};
 
 use super::Outcome;
@@ -16,6 +16,9 @@ pub async fn execute(session: &mut Session, mut statement: Access) -> Result<Out
     session.work().lock().check_not_read_only(tag)?;
     if let Access::AlterRole { change: RoleChange::Set { name, value }, .. } = &mut statement {
         *name = session.settings.check_default(name, value.as_deref())?;
+        if let Some(warehouse) = value.as_ref().filter(|_| name == WAREHOUSE_SETTING) {
+            session.check_warehouse(warehouse).await?;
+        }
     }
     step(session, move |step| run(step, statement)).await?;
     Ok(Outcome::Done(tag))

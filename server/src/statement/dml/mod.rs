@@ -104,7 +104,7 @@ pub async fn execute(session: &mut Session, text: &ChangeText, parameters: Vec<(
     }
     let (query, heading) = query.zip(heading).ok_or_else(|| Error::internal("a WITH clause leads to no statement"))?;
     let results = session.database.engine.start(Request { given, ..query });
-    Ok(Outcome::Rows(Rows::of_query(heading, results)))
+    Ok(Outcome::Rows(Rows::of_query(heading, results, false)))
 }
 
 fn outcome(verb: Verb, heading: Option<Heading>, Written { rows, returned, .. }: Written) -> Outcome {

@@ -9,6 +9,7 @@ use tarn_planner::ddl::{Expression, Name, Role, bind_row_expression};
 use tarn_storage::{Bin, Edit, TableHandle, TableReader};
 use tarn_types::{BATCH_ROWS, Batch, Error, FlatBuilder, Privileges, Result, SqlState, Value};
 
+use crate::admission::Needs;
 use crate::session::Session;
 use crate::statement::ddl::step::{Step, column_position, step};
 
@@ -22,7 +23,8 @@ pub async fn optimize(
     zorder_by: Vec<Identifier>,
 ) -> Result<()> {
     let (use_cache, query_memory) = (session.options().use_cache, session.options().query_memory);
-    let (table, job) = step(session, move |step| {
+    let placer = session.placer();
+    let (table, place, job) = step(session, move |step| {
         let table = step.table(&name, Privileges::MAINTAIN)?;
         step.work.require_outside_files(step.work.role(), &table)?;
         step.work.check_can_write(&table, "OPTIMIZE")?;
@@ -37,11 +39,12 @@ pub async fn optimize(
             bins = bins.iter().flat_map(|partition| reader.pack(&partition.files, writer.target_size())).collect();
         }
         let (fields, context) = (table.snapshot.fields().to_vec(), Arc::clone(step.environment.context));
-        Ok((table, Rearrangement { reader, writer, fields, bins, zorder_by, context, query_memory }))
+        let place = placer.place(Needs::of_rewrite(!zorder_by.is_empty()));
+        Ok((table, place, Rearrangement { reader, writer, fields, bins, zorder_by, context, query_memory }))
     })
     .await?;
     let removed = job.bins.iter().flat_map(|bin| bin.files.clone()).collect();
-    let added = session.database.engine.rearrange(job).await?;
+    let added = session.database.engine.rearrange(job, place).await?;
     let edit = Edit { operation: "OPTIMIZE", added, removed, data_change: false, ..Edit::default() };
     step(session, move |step| step.work.write(&table, table.snapshot.change(edit)?)).await
 }

@@ -29,7 +29,8 @@ pub fn activity(scan: &mut Scan) -> Result<()> {
             Some(Status::InBlock) => "idle in transaction",
             Some(Status::Failed) => "idle in transaction (aborted)",
         };
-        let (wait_type, wait) = activity.idle.map(|_| ("Client", "ClientRead")).or(activity.wait).unzip();
+        let wait = activity.wait.or_else(|| backend.ticket.wait_event());
+        let (wait_type, wait) = activity.idle.map(|_| ("Client", "ClientRead")).or(wait).unzip();
         let (query, query_start) = activity.query.unzip();
         let client = backend.client.address;
         row.set("client_addr", client.ip().to_string()).set("client_port", i32::from(client.port()));

@@ -13,7 +13,7 @@ use crate::catalog::state::State;
 
 #[derive(Clone)]
 pub struct Roles {
-    pub(super) catalog: Arc<State>,
+    pub(in crate::catalog) catalog: Arc<State>,
     /// See [`Actor::alias`](super::Actor::alias).
     pub(super) alias: Option<Arc<str>>,
 }

@@ -73,6 +73,7 @@ impl Tree {
     /// The join of two trees, with the cheaper side as its build side, if it is legal either way round.
     /// Rival trees for the same relations share one estimate, so that they differ only in cost.
     pub fn join(graph: &Graph, a: &Rc<Self>, b: &Rc<Self>, may_cross: bool, rival: Option<&Self>) -> Option<Self> {
+        tarn_types::interrupt::checkpoint();
         let (a, b) = if a.relations < b.relations { (a, b) } else { (b, a) };
         let (left, right, step) = [(a, b), (b, a)].into_iter().find_map(|(a, b)| Some((a, b, graph.step(a, b)?)))?;
         if step.is_cross_product() && !may_cross {

@@ -1,109 +1,76 @@
-//! The worker threads: a small executor with one queue, so that running queries take turns.
+//! Runs the tasks of queries on the worker threads, in turns.
 
-use std::cell::OnceCell;
-use std::collections::VecDeque;
+mod turns;
+mod workers;
+
+use std::any::Any;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use async_task::{Runnable, ScheduleInfo, WithInfo};
+use async_task::{ScheduleInfo, WithInfo};
 use futures::FutureExt;
 use futures::future::try_join_all;
-use parking_lot::{Condvar, Mutex};
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::interrupt::{Interrupt, checkpoint};
+use tarn_types::{Error, Result};
+
+use self::turns::QueryId;
+pub use self::turns::Share;
+pub use self::workers::{Workers, stand_aside};
 
 /// A running task. Dropping it cancels the task at its next suspension.
 pub type Task<T> = async_task::Task<Result<T>>;
 
-/// Expressions and plans are walked recursively, to a depth that the parser bounds. Untouched stack costs nothing.
-const STACK_BYTES: usize = 256 << 20;
+/// What a query holds for as long as it runs.
+pub type Permit = Box<dyn Any + Send + Sync>;
 
-#[derive(Default)]
-struct Queue {
-    ready: VecDeque<Runnable>,
-    closed: bool,
-    /// How many workers there are too many, now that those which stood aside are back.
-    surplus: usize,
-}
-
-thread_local! {
-    /// The scheduler whose worker this thread is.
-    static EMPLOYER: OnceCell<Arc<Scheduler>> = const { OnceCell::new() };
-}
-
-/// Runs `wait`, which blocks. If this thread is a worker, another takes its place meanwhile.
-pub fn stand_aside<T>(wait: impl FnOnce() -> Result<T>) -> Result<T> {
-    let Some(scheduler) = EMPLOYER.with(|employer| employer.get().cloned()) else { return wait() };
-    scheduler.add_worker().map_err(|error| {
-        Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, format!("could not start a thread to wait on: {error}"))
-    })?;
-    let outcome = wait();
-    scheduler.queue.lock().surplus += 1;
-    scheduler.work_arrived.notify_one();
-    outcome
-}
-
+/// One query's access to the workers.
 pub struct Scheduler {
-    queue: Mutex<Queue>,
-    work_arrived: Condvar,
-    threads: usize,
+    workers: Arc<Workers>,
+    query: QueryId,
+    interrupt: Interrupt,
+    permit: OnceLock<Permit>,
+}
+
+/// Stops a query when it is dropped, even in the middle of a step.
+pub struct Leash {
+    workers: Arc<Workers>,
+    query: QueryId,
+    interrupt: Interrupt,
+}
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        self.interrupt.raise();
+        self.workers.stop(self.query);
+    }
 }
 
 impl Scheduler {
-    pub fn start(threads: usize) -> Arc<Self> {
-        let scheduler = Arc::new(Self { queue: Mutex::default(), work_arrived: Condvar::new(), threads });
-        for _ in 0..threads {
-            scheduler.add_worker().expect("the system starts a worker thread");
-        }
-        scheduler
-    }
-
-    fn add_worker(self: &Arc<Self>) -> std::io::Result<()> {
-        let scheduler = Arc::clone(self);
-        let thread = std::thread::Builder::new().name("tarn-worker".to_owned()).stack_size(STACK_BYTES);
-        thread.spawn(move || EMPLOYER.with(|employer| employer.get_or_init(|| scheduler).work())).map(drop)
-    }
-
-    /// Lets the workers exit once they have nothing to do.
-    pub fn close(&self) {
-        self.queue.lock().closed = true;
-        self.work_arrived.notify_all();
+    pub fn new(workers: &Arc<Workers>, share: Share) -> (Arc<Self>, Leash) {
+        let (workers, query, interrupt) = (Arc::clone(workers), workers.begin(share), Interrupt::default());
+        let leash = Leash { workers: Arc::clone(&workers), query, interrupt: interrupt.clone() };
+        (Arc::new(Self { workers, query, interrupt, permit: OnceLock::new() }), leash)
     }
 
     pub fn threads(&self) -> usize {
-        self.threads
+        self.workers.threads
     }
 
-    fn work(&self) {
-        let mut queue = self.queue.lock();
-        while queue.surplus == 0 {
-            match queue.ready.pop_front() {
-                Some(task) => _ = parking_lot::MutexGuard::unlocked(&mut queue, || task.run()),
-                None if queue.closed => return,
-                None => self.work_arrived.wait(&mut queue),
-            }
-        }
-        queue.surplus -= 1;
-        // This thread may have been woken for a task, which it now leaves to another.
-        self.work_arrived.notify_one();
+    /// Keeps a permit until the query's operators, and with them its memory, are gone.
+    pub fn hold(&self, permit: Permit) {
+        self.permit.get_or_init(|| permit);
     }
 
     /// Runs `future` on a worker. A panic becomes its error.
-    pub fn spawn<T: Send + 'static>(
-        self: &Arc<Self>,
-        future: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Task<T> {
-        let scheduler = Arc::clone(self);
-        let schedule = move |task, info: ScheduleInfo| {
-            scheduler.queue.lock().ready.push_back(task);
-            // A task that only yielded is taken up by its own worker, where its data is still in the CPU's cache.
-            if !info.woken_while_running {
-                scheduler.work_arrived.notify_one();
-            }
-        };
-        let guarded = AssertUnwindSafe(future).catch_unwind().map(|outcome| {
+    pub fn spawn<T: Send + 'static>(&self, future: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
+        let (workers, query, interrupt) = (Arc::clone(&self.workers), self.query, self.interrupt.clone());
+        let schedule = move |task, info: ScheduleInfo| workers.push(query, task, info.woken_while_running);
+        let mut future = future.boxed();
+        let stoppable = std::future::poll_fn(move |context| interrupt.scope(|| future.poll_unpin(context))?);
+        let guarded = AssertUnwindSafe(stoppable).catch_unwind().map(|outcome| {
             outcome.unwrap_or_else(|panic| {
                 let message =
                     panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -117,7 +84,7 @@ impl Scheduler {
 
     /// `job(0)` to `job(count - 1)`, shared among the workers if they touch enough `rows` to be worth waking one.
     pub async fn map<T: Send + 'static>(
-        self: &Arc<Self>,
+        &self,
         count: usize,
         rows: usize,
         job: impl Fn(usize) -> T + Send + Sync + 'static,
@@ -127,7 +94,7 @@ impl Scheduler {
             return Ok((0..count).map(job).collect());
         }
         let shared = Arc::new((job, AtomicUsize::new(0)));
-        let tasks = (0..count.min(self.threads)).map(|_| {
+        let tasks = (0..count.min(self.threads())).map(|_| {
             let shared = Arc::clone(&shared);
             self.spawn(async move {
                 let (job, next) = &*shared;
@@ -135,6 +102,7 @@ impl Scheduler {
                 while let index = next.fetch_add(1, Ordering::Relaxed)
                     && index < count
                 {
+                    checkpoint();
                     results.push((index, job(index)));
                     slice.yield_if_spent().await;
                 }
@@ -183,13 +151,19 @@ impl TimeSlice {
 
 #[cfg(test)]
 mod tests {
+    use futures::channel::oneshot;
     use futures::executor::block_on;
+    use tarn_types::SqlState;
 
     use super::*;
 
+    fn query(workers: &Arc<Workers>) -> (Arc<Scheduler>, Leash) {
+        Scheduler::new(workers, Share { warehouse: 0, weight: 1 })
+    }
+
     #[test]
     fn a_panic_fails_its_task_and_spares_the_worker() {
-        let scheduler = Scheduler::start(1);
+        let (scheduler, _leash) = query(&Workers::start(1));
         let error = block_on(scheduler.spawn::<()>(async { panic!("oops") })).unwrap_err();
         assert_eq!(error.state, SqlState::INTERNAL_ERROR);
         assert_eq!(block_on(scheduler.map(3, usize::MAX, |index| index * 2)), Ok(vec![0, 2, 4]));
@@ -197,8 +171,8 @@ mod tests {
 
     #[test]
     fn an_endless_task_shares_its_worker_and_can_be_cancelled() {
-        let scheduler = Scheduler::start(1);
-        let (alive, dropped) = futures::channel::oneshot::channel::<()>();
+        let (scheduler, _leash) = query(&Workers::start(1));
+        let (alive, dropped) = oneshot::channel::<()>();
         let endless = scheduler.spawn::<()>(async move {
             let (_alive, mut slice) = (alive, TimeSlice::start());
             loop {
@@ -208,5 +182,22 @@ mod tests {
         assert_eq!(block_on(scheduler.spawn(async { Ok(1) })), Ok(1));
         drop(endless);
         assert!(block_on(dropped).is_err());
+    }
+
+    #[test]
+    fn a_task_that_never_yields_holds_up_no_other_query_and_can_be_stopped() {
+        let workers = Workers::start(1);
+        let ((selfish, leash), (other, _leash)) = (query(&workers), query(&workers));
+        let (started, has_started) = oneshot::channel::<()>();
+        let endless = selfish.spawn::<()>(async move {
+            drop(started);
+            loop {
+                checkpoint();
+            }
+        });
+        assert!(block_on(has_started).is_err());
+        assert_eq!(block_on(other.spawn(async { Ok(1) })), Ok(1));
+        drop(leash);
+        assert_eq!(block_on(endless).unwrap_err().state, SqlState::QUERY_CANCELED);
     }
 }

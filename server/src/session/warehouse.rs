@@ -1,0 +1,53 @@
+//! The warehouse in which a session's queries run.
+
+use std::sync::Arc;
+
+use tarn_exec::Place;
+use tarn_storage::Warehouse;
+use tarn_types::Result;
+
+use super::{Session, Work};
+use crate::admission::{Needs, Ticket};
+use crate::database::Database;
+use crate::statement::blocking;
+
+/// What it takes to place one statement's queries, in a form that can move to a blocking thread.
+pub struct Placer {
+    database: Arc<Database>,
+    work: Work,
+    ticket: Arc<Ticket>,
+    warehouse: String,
+}
+
+impl Session {
+    pub fn placer(&mut self) -> Placer {
+        Placer {
+            database: Arc::clone(&self.database),
+            work: self.statement_work(),
+            ticket: Arc::clone(&self.backend.ticket),
+            warehouse: self.options().warehouse.clone(),
+        }
+    }
+
+    /// Refuses a warehouse that does not exist.
+    pub async fn check_warehouse(&mut self, name: &str) -> Result<()> {
+        let (work, name) = (self.statement_work(), name.to_owned());
+        blocking(move || work.lock().fresh_roles()?.warehouse(&name).map(drop)).await
+    }
+}
+
+impl Placer {
+    /// It may block.
+    pub fn place(&self, needs: Needs) -> Place {
+        self.database.admission.place(&self.ticket, self.warehouse(), needs)
+    }
+
+    /// Limits count once they are committed. Until then, only the transaction that creates a warehouse can use it.
+    fn warehouse(&self) -> Result<Warehouse> {
+        let committed = self.database.lake.last_seen_roles().warehouse(&self.warehouse);
+        committed.or_else(|_| {
+            let latest = self.work.lock().fresh_roles()?.warehouse(&self.warehouse);
+            latest.map_err(|error| error.hint("SET tarn.warehouse to one that the view tarn.warehouses lists."))
+        })
+    }
+}
