@@ -203,5 +203,9 @@ fn fold(wide: u128, seed: u64) -> u64 {
 #[inline]
 fn hash_string(strings: &Strings, row: usize, seed: u64) -> u64 {
     let view = strings.view(row);
-    if view.is_inline() { fold(view.0, seed) } else { xxh3_64_with_seed(strings.get(row), seed) }
+    if view.is_inline() {
+        return fold(view.0, seed);
+    }
+    strings.prefetch_after(row);
+    xxh3_64_with_seed(strings.get(row), seed)
 }

@@ -14,8 +14,6 @@ enum Mode {
     /// The first key is an integer that has never decreased, and is the only key. This is the greatest so far.
     Ascending(Option<i64>),
     Hashing,
-    /// Every row becomes a group of its own, to be merged later.
-    Appending,
 }
 
 pub struct GroupTable {
@@ -58,11 +56,6 @@ impl GroupTable {
         self.direct.is_active()
     }
 
-    /// Stops looking for existing groups, until the next [`Self::take`].
-    pub fn stop_merging(&mut self) {
-        self.mode = Mode::Appending;
-    }
-
     /// Makes room for `groups` in a table that will hash them.
     pub fn expect(&mut self, groups: usize) {
         self.table.reserve(groups);
@@ -88,11 +81,6 @@ impl GroupTable {
                 return groups;
             }
             self.start_hashing();
-        }
-        if self.mode == Mode::Appending {
-            let first = self.len as u32;
-            self.append(&keys, values, &(0..len as u32).collect::<Vec<_>>());
-            return (first..self.len as u32).collect();
         }
         let Some(indexes) = self.steps.direct_grouping.then(|| self.direct.indexes(&keys, len)).flatten() else {
             return self.hash(&keys, values, len);

@@ -2,13 +2,17 @@
 //!
 //! Each task aggregates into a table small enough for its cache, and sets it aside as a *run* of partial states when it
 //! is full. The runs are then merged, a partition per morsel. A coarser grouping set merges the states of a finer one.
+//! Spilling is writing the runs to disk.
 
 mod direct;
+mod grouping;
 mod groups;
 mod key_column;
 mod runs;
 mod sink;
+mod spilled;
 mod stages;
+mod states;
 mod table;
 
 use std::sync::Arc;
@@ -26,6 +30,10 @@ use crate::project::{project, references};
 use crate::query::Query;
 use crate::run::run_exprs;
 use stages::{Aggregation, Tee};
+
+const PURPOSE: &str = "grouping";
+/// A hash table of so many groups still fits the CPU's cache.
+const MOST_GROUPS: usize = 1 << 17;
 
 type Keys = [(Column, Expr)];
 type Aggregates = [(Column, AggregateCall)];

@@ -9,7 +9,9 @@ use tarn_expr::{AggregateCall, Column, Expr, ExprKind, InputOrder, SortKey};
 use tarn_types::{Batch, Result, Value};
 
 use super::Aggregates;
-use super::sink::{Feed, Grouping, Input};
+use super::grouping::Grouping;
+use super::sink::Feed;
+use super::states::Input;
 use crate::collect::Collector;
 use crate::keys::KeyForm;
 use crate::pipeline::{Downstream, Sink, Writer};
@@ -76,7 +78,7 @@ impl Aggregation {
             let columns = stage.exprs.iter().map(|expr| intern(exprs, expr)).collect();
             if stage.distinct {
                 let distinct = Grouping::new(query, forms(&stage.exprs), Vec::new());
-                tee.0.push((columns, Arc::new(Feed { grouping: Arc::clone(&distinct), inputs: Vec::new() })));
+                tee.0.push((columns, Feed::new(&distinct, Vec::new())));
                 aggregation.stages.push((stage, Waiting::Distinct(distinct)));
             } else if stage.order.is_empty() {
                 tee.0.push((columns, aggregation.feed(&mut stage)));
@@ -112,7 +114,7 @@ impl Aggregation {
     }
 
     fn feed(&self, stage: &mut Stage) -> Arc<dyn Sink> {
-        Arc::new(Feed { grouping: Arc::clone(&self.grouping), inputs: std::mem::take(&mut stage.inputs) })
+        Feed::new(&self.grouping, std::mem::take(&mut stage.inputs))
     }
 
     /// Once the input has ended, takes the rows that waited to the grouping.

@@ -4,7 +4,7 @@ use tarn_expr::{Accumulator, AggregateCall, Groups};
 use tarn_macros::aggregate;
 use tarn_types::{Flat, Result};
 
-use super::allocated;
+use super::{allocated, prefetch_states};
 
 /// Counts the rows, or those in which the argument is not NULL.
 #[aggregate("count() -> int8", "count(any) -> int8", example("count(x) FROM (VALUES (1), (NULL), (3)) t(x)", "2"))]
@@ -21,6 +21,7 @@ impl Accumulator for Count {
 
     fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()> {
         let counts = self.0.as_mut_slice();
+        prefetch_states(groups, counts);
         match (groups, args.first().and_then(Flat::nulls)) {
             (Groups::Single { rows }, None) => counts[0] += rows as i64,
             (Groups::Listed(lists), None) => {

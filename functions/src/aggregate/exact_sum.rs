@@ -3,7 +3,7 @@
 use tarn_expr::{Accumulator, Groups};
 use tarn_types::{Flat, Result, Type, Values};
 
-use super::{allocated, for_each_value, try_for_each_value, validity};
+use super::{allocated, for_each_value, prefetch_states, try_for_each_value, validity};
 use crate::math::{Lane, integer_range, narrowed, out_of_range, too_many_digits};
 
 /// Marks a group that has had no value, which saves keeping a flag for that. No total is left at it.
@@ -130,6 +130,7 @@ impl Accumulator for ExactSum {
 
     fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()> {
         let values = &args[0];
+        prefetch_states(groups, &self.totals);
         match values.values() {
             Values::I32(_) => self.add_vector::<i32>(groups, values),
             Values::I64(_) => self.add_vector::<i64>(groups, values),

@@ -6,7 +6,7 @@ use tarn_expr::{Accumulator, AggregateCall, Groups};
 use tarn_macros::aggregate;
 use tarn_types::{Flat, FlatBuilder, Native, Physical, Result, Type, Value, Values, key};
 
-use super::{allocated, for_each_value, validity};
+use super::{allocated, for_each_value, prefetch_states, validity};
 use crate::math::narrowed;
 
 /// Gives the least value.
@@ -138,6 +138,7 @@ impl<T: Ordered, const MAX: bool> Accumulator for Fixed<T, MAX> {
     fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()> {
         let values = if T::PHYSICAL == Physical::I128 { &args[0].widen() } else { &args[0] };
         let (slots, best) = (values.slots::<T>(), self.best.as_mut_slice());
+        prefetch_states(groups, best);
         match (groups, values.nulls()) {
             (Groups::Single { rows }, None) => best[0] = slots[..rows].iter().copied().fold(best[0], Self::pick),
             (Groups::Listed(lists), None) => {

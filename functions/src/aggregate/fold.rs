@@ -5,7 +5,7 @@ use tarn_types::datetime::Interval;
 use tarn_types::numeric::Numeric;
 use tarn_types::{Flat, Result, Values};
 
-use super::{allocated, try_for_each_value};
+use super::{allocated, prefetch_states, try_for_each_value};
 use crate::declare::sql;
 use crate::math::in_range;
 
@@ -134,6 +134,7 @@ impl<T: Addend, F: Fn(T) -> Result<T> + Send> Accumulator for Fold<T, F> {
 
     fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()> {
         let (values, totals) = (&args[0], self.totals.as_mut_slice());
+        prefetch_states(groups, totals);
         let term = |row: usize| (self.term)(T::read(values, row));
         match (groups, values.nulls()) {
             (Groups::Single { rows }, None) => add_all(&mut totals[0], (0..rows).map(term)),

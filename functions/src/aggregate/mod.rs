@@ -16,7 +16,7 @@ mod variance;
 
 use tarn_expr::{Accumulator, Groups};
 use tarn_types::buffer::{BooleanBuffer, NullBuffer};
-use tarn_types::{Flat, Result};
+use tarn_types::{Flat, Result, prefetch};
 
 /// Calls `visit(row, group)` for each active row that is not NULL.
 #[inline(always)]
@@ -41,6 +41,17 @@ fn try_for_each_value(groups: Groups, values: &Flat, mut visit: impl FnMut(usize
         }
     });
     outcome
+}
+
+/// Starts loading the states of a batch's groups, if they are too many for the CPU's cache. Left to itself, the CPU
+/// waits for one at a time wherever rows come in runs of one group.
+#[inline]
+fn prefetch_states<T>(groups: Groups, states: &[T]) {
+    if let Groups::PerRow(groups) = groups
+        && size_of_val(states) > 1 << 20
+    {
+        groups.iter().for_each(|&group| prefetch(states, group as usize));
+    }
 }
 
 /// The mask in which the rows that fail `is_valid` are NULL.

@@ -4,7 +4,7 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive, Zero};
 
-use super::{MAX_INTEGER_DIGITS, MAX_SCALE, Numeric, POWERS_OF_TEN, Repr, big_power, digits, shift};
+use super::{MAX_INTEGER_DIGITS, MAX_SCALE, Numeric, POWERS_OF_TEN, Repr, big_power, digits, multiply, shift};
 use crate::{Error, Result};
 
 /// Inexact results get at least this many significant digits, so that they are no worse than a float's.
@@ -80,7 +80,7 @@ impl Numeric {
     #[inline]
     pub fn mul(&self, other: &Self) -> Result<Self> {
         if let (Some((a, a_scale)), Some((b, b_scale))) = (self.parts(), other.parts())
-            && let Some(product) = a.checked_mul(b)
+            && let Some(product) = multiply(a, b)
             && a_scale + b_scale <= MAX_SCALE
         {
             return Ok(Self::small(product, a_scale + b_scale));
@@ -101,12 +101,37 @@ impl Numeric {
     }
 
     /// The quotient, at the scale that PostgreSQL's `/` chooses.
+    #[inline]
     pub fn div(&self, other: &Self) -> Result<Self> {
         let ((a_weight, a_group), (b_weight, b_group)) = (self.leading_group(), other.leading_group());
         let weight = a_weight - b_weight - i32::from(a_group <= b_group);
         let shown = self.scale().max(other.scale()).unwrap_or(0) as i32;
         let scale = (MIN_SIGNIFICANT_DIGITS - weight * 4).max(shown).min(MAX_CHOSEN_SCALE);
-        self.divide(other, scale as u32, Rounding::HalfAwayFromZero)
+        match self.divide_by_word(other, scale as u32) {
+            Some(quotient) => Ok(Self::small(quotient, scale as u32)),
+            None => self.divide(other, scale as u32, Rounding::HalfAwayFromZero),
+        }
+    }
+
+    /// The usual case, in which each step of a long division is one instruction. Halves round away from zero.
+    #[inline]
+    fn divide_by_word(&self, other: &Self, scale: u32) -> Option<i128> {
+        const WORD_DIGITS: u32 = 19;
+        let ((a, a_scale), (b, b_scale)) = (self.parts()?, other.parts()?);
+        let divisor = u128::from(u64::try_from(b.unsigned_abs()).ok().filter(|&divisor| divisor != 0)?);
+        let mut places = (scale + b_scale).checked_sub(a_scale)?;
+        let (mut quotient, mut rest) = (0_u128, a.unsigned_abs());
+        loop {
+            let step = if rest >> 64 == 0 { places.min(WORD_DIGITS) } else { 0 };
+            let power = u128::from(POWERS_OF_TEN[step as usize] as u64);
+            let part = rest * power / divisor;
+            rest = rest * power - part * divisor;
+            (quotient, places) = (quotient.checked_mul(power)?.checked_add(part)?, places - step);
+            if places == 0 {
+                let magnitude = i128::try_from(quotient).ok()?.checked_add((rest * 2 >= divisor).into())?;
+                return Some(if (a < 0) == (b < 0) { magnitude } else { -magnitude });
+            }
+        }
     }
 
     /// The quotient without its fraction.
@@ -114,7 +139,6 @@ impl Numeric {
         self.divide(other, 0, Rounding::TowardZero)
     }
 
-    #[inline]
     fn divide(&self, other: &Self, scale: u32, rounding: Rounding) -> Result<Self> {
         if let (Some((a, a_scale)), Some((b, b_scale))) = (self.parts(), other.parts())
             && let Some(dividend) = (scale + b_scale).checked_sub(a_scale).and_then(|places| shift(a, places))
@@ -168,6 +192,10 @@ impl Numeric {
             let power = POWERS_OF_TEN[below.unsigned_abs() as usize] as u64;
             return (weight, if below < 0 { magnitude * power } else { magnitude / power } as u32);
         }
+        self.wide_leading_group()
+    }
+
+    fn wide_leading_group(&self) -> (i32, u32) {
         let (Some(exponent), Some(scale)) = (self.exponent(), self.scale()) else { return (0, 0) };
         let weight = exponent.div_euclid(4);
         let below = weight * 4 + scale as i32;
@@ -276,5 +304,24 @@ impl Numeric {
             }
             _ => self.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dividing_by_a_word_agrees_with_big_integers() {
+        let mut random = fastrand::Rng::with_seed(9);
+        let mut number = |bits: u32| Numeric::new(random.i128(..) >> random.u32(127 - bits..127), random.u8(..25));
+        let mut fitted = 0;
+        for _ in 0..20_000 {
+            let (a, b) = (number(127), number(66));
+            let Some(quotient) = a.divide_by_word(&b, 24) else { continue };
+            assert_eq!(Numeric::small(quotient, 24), a.divide_big(&b, 24, Rounding::HalfAwayFromZero).unwrap());
+            fitted += 1;
+        }
+        assert!(fitted > 5000);
     }
 }

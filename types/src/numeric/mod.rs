@@ -301,7 +301,16 @@ impl Eq for Numeric {}
 /// `value * 10^places`, if that fits.
 #[inline]
 fn shift(value: i128, places: u32) -> Option<i128> {
-    value.checked_mul(*POWERS_OF_TEN.get(places as usize)?)
+    multiply(value, *POWERS_OF_TEN.get(places as usize)?)
+}
+
+/// As `checked_mul`, which takes many instructions to find that small numbers fit.
+#[inline]
+fn multiply(a: i128, b: i128) -> Option<i128> {
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
+        _ => a.checked_mul(b),
+    }
 }
 
 /// The number of decimal digits, which is none for zero.

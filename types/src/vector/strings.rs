@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_buffer::{Buffer, ScalarBuffer};
 
-use super::gather;
+use super::{gather, prefetch};
 use crate::{Error, Result, SqlState};
 
 /// A string of up to 12 bytes, padded with zeros, or the first four bytes of a longer one and where to find it.
@@ -131,6 +131,17 @@ impl Strings {
         View::resolve(&self.views[row], |index| self.buffers[index].as_slice())
     }
 
+    /// Asks the CPU for the bytes of a string that is some way after `row`, for a loop over strings that lie anywhere.
+    #[inline]
+    pub fn prefetch_after(&self, row: usize) {
+        if let Some(view) = self.views.get(row + 12).map(|&slot| View(slot)).filter(|view| !view.is_inline()) {
+            let (buffer, offset) = view.location();
+            let bytes = self.buffers[buffer as usize].as_slice();
+            prefetch(bytes, offset as usize);
+            prefetch(bytes, offset as usize + view.length() - 1);
+        }
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.len()).map(|row| self.get(row))
     }
@@ -249,7 +260,10 @@ impl StringsBuilder {
         for row in rows {
             match source.view(row) {
                 view if view.is_inline() => self.views.push(view.0),
-                _ => self.store(source.get(row)),
+                _ => {
+                    source.prefetch_after(row);
+                    self.store(source.get(row));
+                }
             }
         }
     }
