@@ -34,6 +34,7 @@ mod uuid;
 mod window;
 
 pub use catalog::{Routine, RoutineKind, acl_item, operators, routines};
+pub use json::write_json;
 pub use reference::{examples, reference};
 pub use resolve::{casts, is_comparable};
 pub use text::quote_ident;

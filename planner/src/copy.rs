@@ -1,4 +1,4 @@
-//! COPY between the client and a table or query.
+//! COPY between a table or query and the client or a file.
 
 use tarn_expr::Column;
 use tarn_types::Field;
@@ -11,13 +11,28 @@ use crate::{Identifier, Statement};
 pub struct CopyStatement {
     pub direction: Direction,
     pub options: Options,
+    /// `None` for the client.
+    pub file: Option<File>,
+}
+
+/// A path or URL that the server reads or writes.
+#[derive(Clone, Debug)]
+pub struct File {
+    pub location: String,
+    /// Whether it is a folder, in which the files get names of Tarn's choosing.
+    pub is_folder: bool,
+    /// Whether the folder may hold files already.
+    pub appends: bool,
+    pub partition_by: Vec<Identifier>,
+    /// Without it, the file's extension decides.
+    pub compression: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Direction {
-    /// FROM STDIN. The change reads an [`Input`].
+    /// FROM. The change reads an [`Input`].
     In(ChangeText),
-    /// TO STDOUT. No columns means all of them.
+    /// TO. No columns means all of them.
     TableOut(Name, Vec<Identifier>),
     QueryOut(Box<Statement>),
 }
@@ -27,6 +42,10 @@ pub enum Format {
     Text,
     Csv,
     Binary,
+    /// An object on each line. Only for writing a file.
+    Json,
+    /// Only for writing a file.
+    Parquet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

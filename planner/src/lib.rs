@@ -14,6 +14,7 @@ pub mod cursor;
 pub mod ddl;
 pub mod dml;
 mod explain;
+pub mod load;
 pub mod logical;
 mod optimize;
 mod origin;

@@ -41,4 +41,4 @@ pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
 pub use table::{Detail, Edit, HistoryEntry, ListedFile, Listing, Reads, Vacuum};
 pub use text::{BadRow, Collector, TextChunk, TextChunks, TextRows, TextTable};
-pub use write::{Bin, Deletions, NewFile, PartWriter, TableWriter};
+pub use write::{Bin, Deletions, Export, ExportFormat, ExportPlan, NewFile, PartWriter, RowEncoder, RowFormat, TableWriter};

@@ -19,7 +19,7 @@ use tarn_types::{Error, SqlState};
 
 pub use construct::pairs;
 use document::Document;
-pub use writer::{Flavor, MemberRules, Writer};
+pub use writer::{Flavor, MemberRules, Writer, write_json};
 
 #[cold]
 fn invalid(message: impl Into<String>) -> Error {

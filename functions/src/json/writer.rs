@@ -57,6 +57,11 @@ pub struct Writer<'a> {
     pub out: &'a mut Vec<u8>,
 }
 
+/// Appends what `to_json` gives for a value.
+pub fn write_json(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
+    Writer { zone, flavor: Flavor::Json, out }.value(Datum { ty, value });
+}
+
 impl Writer<'_> {
     pub fn push(&mut self, text: &str) {
         self.out.extend_from_slice(text.as_bytes());

@@ -150,6 +150,7 @@ pub enum Upkeep {
         limit: Option<usize>,
     },
     Detail(Name),
+    Convert(crate::load::Convert),
     Properties {
         table: Name,
         key: Option<String>,

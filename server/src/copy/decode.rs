@@ -104,7 +104,7 @@ impl Decoder {
             let cut = match self.options.format {
                 Format::Binary if self.awaits_header => binary::cut_header(rest, is_all)?,
                 Format::Binary => binary::cut_row(rest, is_all, self.width())?,
-                Format::Text | Format::Csv => self.lines.cut(rest, is_all, &self.options)?,
+                _ => self.lines.cut(rest, is_all, &self.options)?,
             };
             match cut {
                 Cut::Row { length, next } => {

@@ -7,11 +7,12 @@ use tarn_types::{Error, Result, SqlState};
 
 use super::ddl::step::{no_column, own_query};
 use super::query::Planner;
-use super::{Outcome, Rows, dml, execute_boxed};
+use super::{Outcome, Rows, dml, execute_boxed, export};
 use crate::copy::{Decoder, Encoder};
 use crate::session::Session;
 
-pub async fn start(session: &mut Session, CopyStatement { direction, options }: &CopyStatement) -> Result<Outcome> {
+pub async fn start(session: &mut Session, statement: &CopyStatement) -> Result<Outcome> {
+    let CopyStatement { direction, options, file } = statement;
     let rows = match direction {
         Direction::In(change) => {
             let load = dml::Load::plan(session, change).await?;
@@ -25,6 +26,9 @@ pub async fn start(session: &mut Session, CopyStatement { direction, options }: 
             _ => return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, "COPY query must have a RETURNING clause")),
         },
     };
+    if let Some(file) = file {
+        return export::execute(session, rows, file, options).await;
+    }
     let encoder = Encoder::new(options.clone(), rows.fields())?;
     Ok(Outcome::CopyOut(rows, Box::new(encoder)))
 }

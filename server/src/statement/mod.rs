@@ -8,6 +8,7 @@ mod cursor;
 mod ddl;
 mod dml;
 mod explain;
+mod export;
 mod formats;
 mod portal;
 mod prepared;

@@ -15,6 +15,7 @@ mod listing;
 mod log;
 mod lookup;
 mod object;
+mod outside;
 mod rename;
 mod schemas;
 mod state;

@@ -28,6 +28,7 @@ pub(crate) use properties::Properties;
 pub(crate) use protocol::Protocol;
 pub(crate) use replay::Version;
 pub(crate) use schema::{Column, FieldName, PLACEHOLDER, Schema, Shape, sql_columns};
+pub(crate) use sql_types::annotation;
 pub(crate) use stats::FileStats;
 pub(crate) use tip::{LogState, Tip};
 pub(crate) use values::{NULL_FOLDER, partition_value};

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use delta_kernel::schema::{DataType, MetadataValue, StructField, StructType};
+use delta_kernel::schema::{ArrayType, DataType, MapType, MetadataValue, StructField, StructType};
 use delta_kernel::table_configuration::TableConfiguration;
 use delta_kernel::table_features::ColumnMappingMode;
 use tarn_types::{Field, Type};
 
-use super::sql_types::{SQL_TYPE, annotated, scalar_type};
+use super::sql_types::{SQL_TYPE, annotated, annotation, delta_type, scalar_type};
 
 /// Data files need a column. A table that has none for them gets one of this name, which is always NULL and which SQL
 /// does not see. The name is also a key in that field's metadata, to tell it from a column that a user has named so.
@@ -85,11 +85,30 @@ impl FieldName {
 
 impl Shape {
     pub(super) fn of_column(field: &StructField, mode: ColumnMappingMode) -> Self {
-        match text_of(field, SQL_TYPE).and_then(|annotation| annotated(annotation, &field.data_type)) {
-            Some(Type::Array(element)) => Self::Array(Box::new(Self::Scalar(element.as_ref().clone()))),
-            Some(ty) => Self::Scalar(ty),
-            None => Self::of(&field.data_type, mode),
-        }
+        let annotated = text_of(field, SQL_TYPE).and_then(|annotation| Self::annotated(annotation, &field.data_type));
+        annotated.unwrap_or_else(|| Self::of(&field.data_type, mode))
+    }
+
+    /// That of the SQL type which an annotation names, if `stored` stands in for it.
+    pub fn annotated(annotation: &str, stored: &DataType) -> Option<Self> {
+        Some(match annotated(annotation, stored)? {
+            Type::Array(element) => Self::Array(Box::new(Self::Scalar(element.as_ref().clone()))),
+            ty => Self::Scalar(ty),
+        })
+    }
+
+    /// The Delta type, unless some part has none of its own and would need a stand-in.
+    pub fn stored(&self) -> Option<DataType> {
+        Some(match self {
+            Self::Scalar(ty) => delta_type(ty).ok().filter(|_| annotation(ty).is_none())?,
+            Self::Array(element) => ArrayType::new(element.stored()?, true).into(),
+            Self::Map(key, value) => MapType::new(key.stored()?, value.stored()?, true).into(),
+            Self::Struct(members) => {
+                let members = members.iter().map(|(name, it)| Some(StructField::nullable(&name.logical, it.stored()?)));
+                StructType::try_new(members.collect::<Option<Vec<_>>>()?).ok()?.into()
+            }
+            Self::Variant => return None,
+        })
     }
 
     fn of(ty: &DataType, mode: ColumnMappingMode) -> Self {

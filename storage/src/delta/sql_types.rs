@@ -56,7 +56,7 @@ pub(super) fn delta_type(ty: &Type) -> Result<DataType> {
 }
 
 /// What to record under [`SQL_TYPE`], if the Delta type does not say it all.
-pub(super) fn annotation(ty: &Type) -> Option<String> {
+pub(crate) fn annotation(ty: &Type) -> Option<String> {
     match ty {
         Type::Array(element) => Some(format!("{}[]", annotation(element)?)),
         Type::Varchar(Some(length)) | Type::Char(Some(length)) => Some(format!("{ty}({length})")),

@@ -20,6 +20,7 @@ use url::Url;
 pub(crate) use column::ColumnDecoder;
 pub(crate) use conversion::Conversion;
 pub(crate) use footer::Footer;
+pub(crate) use schema::{TYPES_KEY, describe_types};
 pub(crate) use surrogate::{is_textual, stands_in};
 
 use crate::store::{guard, show};

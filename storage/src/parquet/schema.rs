@@ -7,11 +7,34 @@ use parquet::schema::types::Type as ParquetType;
 use tarn_types::{Error, Result, Type};
 
 use super::{Footer, decoding, scalars};
-use crate::delta::{FieldName, Shape};
+use crate::delta::{FieldName, Shape, annotation};
+
+/// The key in an exported file's metadata that holds the SQL types which its columns stand in for.
+pub(crate) const TYPES_KEY: &str = "tarn.types";
+
+/// The value for [`TYPES_KEY`]. A limit on length is left out, since other files of the table need not keep to it.
+pub(crate) fn describe_types(fields: &[tarn_types::Field]) -> String {
+    let is_limited = |ty: &Type| matches!(ty.element().unwrap_or(ty), Type::Varchar(_) | Type::Char(_));
+    let fields = fields.iter().filter(|field| !is_limited(&field.ty));
+    let types = fields.filter_map(|field| Some((field.name.clone(), annotation(&field.ty)?.into())));
+    serde_json::Value::Object(types.collect()).to_string()
+}
 
 impl Footer {
     /// The name and type of each top-level column.
     pub fn columns(&self) -> Result<Vec<(String, Shape)>> {
+        let mut pairs = self.metadata.file_metadata().key_value_metadata().into_iter().flatten();
+        let types = pairs.find(|pair| pair.key == TYPES_KEY).and_then(|pair| pair.value.as_deref());
+        let types: serde_json::Value = types.and_then(|types| serde_json::from_str(types).ok()).unwrap_or_default();
+        let restore = |(name, shape): (String, Shape)| {
+            let restored = types[&name].as_str().and_then(|annotation| Shape::annotated(annotation, &shape.stored()?));
+            (name, restored.unwrap_or(shape))
+        };
+        Ok(self.stored_columns()?.into_iter().map(restore).collect())
+    }
+
+    /// The same, with the types that other engines see.
+    pub fn stored_columns(&self) -> Result<Vec<(String, Shape)>> {
         let schema = self.metadata.file_metadata().schema_descr();
         decoding(&self.url, || {
             let fields = parquet_to_arrow_schema(schema, None)?.fields;

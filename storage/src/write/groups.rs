@@ -33,7 +33,11 @@ pub(super) struct Groups {
 impl Groups {
     /// The encodings are chosen to suit `sample`.
     pub fn new(sample: &RecordBatch) -> Result<Self> {
-        let options = ArrowWriterOptions::new().with_properties(properties(sample)).with_skip_arrow_metadata(true);
+        Self::compressed(sample, Compression::SNAPPY)
+    }
+
+    pub fn compressed(sample: &RecordBatch, compression: Compression) -> Result<Self> {
+        let options = ArrowWriterOptions::new().with_properties(properties(sample, compression)).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), sample.schema(), options)?;
         let (file, factory) = writer.into_serialized_writer()?;
         Ok(Self { file, factory, leaves: Vec::new(), rows: 0 })
@@ -97,10 +101,10 @@ fn is_text(values: &ArrayRef) -> bool {
 }
 
 /// Encodings that are quick to write. Building a dictionary is the slowest, so it is kept for where it pays.
-fn properties(sample: &RecordBatch) -> WriterProperties {
+fn properties(sample: &RecordBatch, compression: Compression) -> WriterProperties {
     let mut properties = WriterProperties::builder()
         .set_created_by(concat!("tarn version ", env!("CARGO_PKG_VERSION")).into())
-        .set_compression(Compression::SNAPPY)
+        .set_compression(compression)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_statistics_truncate_length(Some(LONGEST_BOUND))
         .set_offset_index_disabled(true)

@@ -7,6 +7,7 @@
 
 mod deletions;
 mod encoder;
+mod export;
 mod form;
 mod groups;
 mod held;
@@ -29,6 +30,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tarn_types::Result;
 
 pub use deletions::Deletions;
+pub use export::{Export, ExportFormat, ExportPlan, RowEncoder, RowFormat};
 use form::Form;
 use options::Options;
 pub use packing::Bin;

@@ -5,7 +5,7 @@ mod options;
 use std::sync::Arc;
 
 use sqlparser::ast::{Ident, ObjectName};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tarn_types::{Error, Result, SqlState};
 
 use self::options::{Argument, Setting};
@@ -23,9 +23,9 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<CopyStatement> {
     if cursor.eat_token(&Token::LParen) {
         let query = query(cursor)?;
         cursor.require("to")?;
-        client(cursor, "to")?;
-        let options = options::check(&settings(cursor)?, false, false)?;
-        return Ok(CopyStatement { direction: Direction::QueryOut(query), options });
+        let location = location(cursor, "to")?;
+        let (options, file) = options::check(settings(cursor)?, location, false, false)?;
+        return Ok(CopyStatement { direction: Direction::QueryOut(query), options, file });
     }
     let mut settings = Vec::new();
     if cursor.eat("binary") {
@@ -37,27 +37,32 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<CopyStatement> {
     if !is_in {
         cursor.require("to")?;
     }
-    client(cursor, if is_in { "from" } else { "to" })?;
+    let location = location(cursor, if is_in { "from" } else { "to" })?;
     settings.extend(self::settings(cursor)?);
     let position = cursor.position();
     let condition = cursor.eat("where").then(|| cursor.standalone_expression()).transpose()?;
     if condition.is_some() && !is_in {
         return Err(Error::new(SqlState::SYNTAX_ERROR, "WHERE clause not allowed with COPY TO").at(position));
     }
-    let options = options::check(&settings, is_in, !columns.is_empty())?;
+    let (options, file) = options::check(settings, location, is_in, !columns.is_empty())?;
     if !is_in {
-        return Ok(CopyStatement { direction: Direction::TableOut(table, columns), options });
+        return Ok(CopyStatement { direction: Direction::TableOut(table, columns), options, file });
     }
     let (table, columns) = target(&mut words)?;
     let body = Body::Copy { columns, has_defaults: options.default.is_some(), condition: condition.map(|it| it.ast) };
     let statement = Statement { with: None, table, alias: None, body, returning: None };
     let script = Script { is_recursive: false, nested: Vec::new(), last: Last::Change(Box::new(statement)) };
     let change = ChangeText { ast: Arc::new(script), source: Arc::clone(cursor.source) };
-    Ok(CopyStatement { direction: Direction::In(change), options })
+    Ok(CopyStatement { direction: Direction::In(change), options, file })
 }
 
 /// Reads a statement and the bracket that closes it.
 fn query(cursor: &mut Cursor) -> Result<Box<crate::Statement>> {
+    rows_statement(&Cursor::new(bracketed_tokens(cursor)?, cursor.source))
+}
+
+/// Moves past the bracket that closes one which has been read, and gives what lies between them.
+fn bracketed_tokens<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [TokenWithSpan]> {
     let mut open = 1;
     let length = cursor.rest().iter().take_while(|token| {
         open += i64::from(token.token == Token::LParen) - i64::from(token.token == Token::RParen);
@@ -67,9 +72,8 @@ fn query(cursor: &mut Cursor) -> Result<Box<crate::Statement>> {
     if tokens.is_empty() {
         return Err(cursor.error());
     }
-    let statement = rows_statement(&Cursor::new(tokens, cursor.source))?;
     cursor.advance(tokens.len());
-    cursor.require_token(&Token::RParen).map(|()| statement)
+    cursor.require_token(&Token::RParen).map(|()| tokens)
 }
 
 /// Reads the table and its columns as the binder takes them.
@@ -89,14 +93,16 @@ fn target(cursor: &mut Cursor) -> Result<(ObjectName, Vec<Assignee>)> {
     Ok((parts.into(), names.into_iter().map(|name| Assignee { name, path: Vec::new() }).collect()))
 }
 
-/// As in PostgreSQL, either word means the client in either direction.
-fn client(cursor: &mut Cursor, preposition: &str) -> Result<()> {
+/// Gives `None` for the client. As in PostgreSQL, either word means that in either direction.
+fn location(cursor: &mut Cursor, preposition: &str) -> Result<Option<String>> {
     if cursor.eat_any(&["stdin", "stdout"]) {
-        return Ok(());
+        return Ok(None);
     }
-    let place = if cursor.eat("program") { "a program" } else { "a file" };
+    if !cursor.eat("program") {
+        return cursor.string().map(Some);
+    }
     cursor.string()?;
-    Err(Error::unsupported(format_args!("COPY {preposition} {place}"))
+    Err(Error::unsupported(format_args!("COPY {preposition} a program"))
         .hint("Use STDIN or STDOUT, as psql's \\copy command does."))
 }
 

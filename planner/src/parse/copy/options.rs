@@ -2,25 +2,29 @@
 
 use tarn_types::{Error, Result, SqlState};
 
-use crate::copy::{Chosen, Format, Header, Options, Verbosity};
+use crate::Identifier;
+use crate::copy::{Chosen, File, Format, Header, Options, Verbosity};
 
 /// The formats and directions that allow an option.
 #[derive(Clone, Copy, PartialEq)]
 enum Only {
     NotBinary,
+    /// PostgreSQL's own formats.
+    Classic,
     Csv,
     In,
     Out,
+    File,
 }
 
-const OPTIONS: [(&str, &[Only]); 15] = [
+const OPTIONS: [(&str, &[Only]); 18] = [
     ("format", &[]),
     ("encoding", &[]),
     ("log_verbosity", &[]),
-    ("header", &[]),
+    ("header", &[Only::Classic]),
     ("freeze", &[]),
-    ("delimiter", &[Only::NotBinary]),
-    ("null", &[Only::NotBinary]),
+    ("delimiter", &[Only::NotBinary, Only::Classic]),
+    ("null", &[Only::NotBinary, Only::Classic]),
     ("default", &[Only::NotBinary, Only::In]),
     ("quote", &[Only::Csv]),
     ("escape", &[Only::Csv]),
@@ -29,6 +33,17 @@ const OPTIONS: [(&str, &[Only]); 15] = [
     ("force_null", &[Only::Csv, Only::In]),
     ("on_error", &[Only::In]),
     ("reject_limit", &[]),
+    ("compression", &[Only::File, Only::Out]),
+    ("partition_by", &[Only::File, Only::Out]),
+    ("append", &[Only::File, Only::Out]),
+];
+
+const FORMATS: [(&str, Format); 5] = [
+    ("text", Format::Text),
+    ("csv", Format::Csv),
+    ("binary", Format::Binary),
+    ("json", Format::Json),
+    ("parquet", Format::Parquet),
 ];
 
 /// An option as it is written.
@@ -90,8 +105,17 @@ impl Setting {
         Ok(columns.clone())
     }
 
-    fn check_allowed(&self, format: Format, is_in: bool) -> Result<()> {
-        let Some((_, limits)) = OPTIONS.iter().find(|(name, _)| *name == self.name) else {
+    /// One column needs no brackets.
+    fn named_columns(&self) -> Result<Vec<Identifier>> {
+        match &self.argument {
+            Argument::Columns(Chosen::Named(columns)) => Ok(columns.clone()),
+            _ => Ok(vec![Identifier { name: self.text()?.to_owned(), quoted: false }]),
+        }
+    }
+
+    fn check_allowed(&self, format: Format, is_in: bool, has_file: bool) -> Result<()> {
+        let known = OPTIONS.iter().find(|(name, _)| *name == self.name);
+        let Some((_, limits)) = known.filter(|(_, limits)| has_file || !limits.contains(&Only::File)) else {
             let message = format!("option \"{}\" not recognized", self.name);
             return Err(Error::new(SqlState::SYNTAX_ERROR, message).at(self.position));
         };
@@ -99,6 +123,9 @@ impl Setting {
         limits.iter().try_for_each(|limit| match limit {
             Only::NotBinary if format == Format::Binary => {
                 Err(Error::new(SqlState::SYNTAX_ERROR, format!("cannot specify {name} in BINARY mode")))
+            }
+            Only::Classic if matches!(format, Format::Json | Format::Parquet) => {
+                Err(refused(format!("COPY {name} requires text or CSV mode")))
             }
             Only::Csv if format != Format::Csv => Err(refused(format!("COPY {name} requires CSV mode"))),
             Only::In if !is_in && name == "DEFAULT" => Err(refused("COPY DEFAULT cannot be used with COPY TO")),
@@ -117,15 +144,59 @@ fn refused(message: impl Into<String>) -> Error {
     Error::new(SqlState::FEATURE_NOT_SUPPORTED, message)
 }
 
-pub(super) fn check(settings: &[Setting], is_in: bool, lists_columns: bool) -> Result<Options> {
+/// `location` is that of the file, unless the data passes through the client.
+pub(super) fn check(
+    mut settings: Vec<Setting>,
+    location: Option<String>,
+    is_in: bool,
+    lists_columns: bool,
+) -> Result<(Options, Option<File>)> {
+    let Some(location) = location else { return Ok((options(&settings, is_in, false, lists_columns)?, None)) };
     let get = |name: &str| settings.iter().find(|setting| setting.name == name);
-    let formats = [("text", Format::Text), ("csv", Format::Csv), ("binary", Format::Binary)];
-    let format = get("format").map_or(Ok(Format::Text), |it| it.choice("format", &formats))?;
+    let partition_by = get("partition_by").map_or(Ok(Vec::new()), Setting::named_columns)?;
+    let file = File {
+        is_folder: !is_in && (location.ends_with('/') || !partition_by.is_empty()),
+        appends: get("append").map_or(Ok(false), Setting::flag)?,
+        compression: get("compression").map(Setting::text).transpose()?.map(str::to_lowercase),
+        location,
+        partition_by,
+    };
+    if file.appends && !file.is_folder {
+        return Err(invalid("COPY APPEND requires a folder").hint("End the path with a slash."));
+    }
+    if let Some(format) = implied_format(&file).filter(|_| get("format").is_none()) {
+        // A first line that is no header must not be dropped as one.
+        let header = Setting::word("header", if is_in { "match" } else { "true" }, 0);
+        let header = Some(header).filter(|_| format == "csv" && get("header").is_none());
+        settings.extend(header.into_iter().chain([Setting::word("format", format, 0)]));
+    }
+    Ok((options(&settings, is_in, true, lists_columns)?, Some(file)))
+}
+
+/// The format of a file for which PostgreSQL's default, text, cannot be meant.
+fn implied_format(file: &File) -> Option<&'static str> {
+    let name = file.location.to_lowercase();
+    let name = [".gz", ".zst"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+    match name.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("csv") => Some("csv"),
+        Some("json" | "jsonl" | "ndjson") => Some("json"),
+        Some("parquet") => Some("parquet"),
+        _ => file.is_folder.then_some("parquet"),
+    }
+}
+
+fn options(settings: &[Setting], is_in: bool, has_file: bool, lists_columns: bool) -> Result<Options> {
+    let get = |name: &str| settings.iter().find(|setting| setting.name == name);
+    let formats = if has_file { &FORMATS[..] } else { &FORMATS[..3] };
+    let format = get("format").map_or(Ok(Format::Text), |it| it.choice("format", formats))?;
+    if is_in && matches!(format, Format::Json | Format::Parquet) {
+        return Err(Error::unsupported("COPY FROM a JSON or Parquet file").hint("Use COPY INTO."));
+    }
     for (index, setting) in settings.iter().enumerate() {
         if settings[..index].iter().any(|earlier| earlier.name == setting.name) {
             return Err(Error::new(SqlState::SYNTAX_ERROR, "conflicting or redundant options").at(setting.position));
         }
-        setting.check_allowed(format, is_in)?;
+        setting.check_allowed(format, is_in, has_file)?;
     }
     // Rows in a lake are never vacuumed for their age, so all are as good as frozen.
     if get("freeze").map_or(Ok(false), Setting::flag)? && !is_in {

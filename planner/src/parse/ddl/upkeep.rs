@@ -1,10 +1,11 @@
-//! OPTIMIZE, VACUUM, ANALYZE, RESTORE, DESCRIBE and SHOW TBLPROPERTIES.
+//! OPTIMIZE, VACUUM, ANALYZE, RESTORE, CONVERT TO DELTA, DESCRIBE and SHOW TBLPROPERTIES.
 
 use sqlparser::tokenizer::Token;
-use tarn_types::{Error, Result};
+use tarn_types::{Error, Field, Result};
 
 use super::at_list_end;
 use crate::ddl::{Moment, Target, Upkeep, Vacuum, syntax_error};
+use crate::load::{Convert, Convertible};
 use crate::parse::cursor::Cursor;
 
 /// PostgreSQL's options, which tune work on heaps and indexes that a Delta table does not have.
@@ -24,6 +25,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Upkeep>> {
         Upkeep::Analyze(targets(cursor)?)
     } else if cursor.eat_any(&["restore table", "restore"]) {
         Upkeep::Restore { table: cursor.relation()?, moment: moment(cursor)? }
+    } else if cursor.eat("convert to delta") {
+        Upkeep::Convert(convert(cursor)?)
     } else if cursor.eat_any(&["describe history", "desc history"]) {
         Upkeep::History {
             table: cursor.relation()?,
@@ -50,6 +53,29 @@ fn optimize(cursor: &mut Cursor) -> Result<Upkeep> {
         false => Vec::new(),
     };
     Ok(Upkeep::Optimize { table, filter, zorder_by })
+}
+
+fn convert(cursor: &mut Cursor) -> Result<Convert> {
+    let next: Vec<_> = cursor.rest().iter().take(3).map(|token| &token.token).collect();
+    let source = match next[..] {
+        [Token::Word(format), Token::Period, Token::SingleQuotedString(_)] => {
+            if !cursor.eat("parquet") {
+                let feature = format!("converting {} files", format.value.to_uppercase());
+                return Err(Error::unsupported(feature).at(cursor.position()));
+            }
+            cursor.advance(1);
+            Convertible::Folder(cursor.string()?)
+        }
+        [Token::SingleQuotedString(_), ..] => Convertible::Folder(cursor.string()?),
+        _ => Convertible::Table(cursor.relation()?),
+    };
+    let with_statistics = !cursor.eat("no statistics");
+    let column = |cursor: &mut Cursor| {
+        let name = cursor.object()?.name;
+        Ok(Field::new(name, if cursor.eat("string") { tarn_types::Type::Text } else { cursor.column_type()?.0 }))
+    };
+    let partition_by = cursor.eat("partitioned by").then(|| cursor.bracketed_list(column)).transpose()?;
+    Ok(Convert { source, with_statistics, partition_by })
 }
 
 fn vacuum(cursor: &mut Cursor) -> Result<Vacuum> {

@@ -17,7 +17,7 @@ pub(super) enum Kind {
     Parameter,
     /// A string in single quotes, with any that continue it on later lines.
     String(Prefix),
-    /// `$tag$…$tag$`, with the length of each delimiter.
+    /// `$tag$…$tag$`, or the path in ``parquet.`…` ``, with the length of each delimiter.
     DollarString(usize),
     Operator,
     /// Any other character, `::`, `:=` or `..`.
@@ -98,6 +98,10 @@ impl<'a> Scanner<'a> {
             [b'$', ..] if let Some(tag) = tag_length(rest) => {
                 let body = self.text[start + tag..].find(&self.text[start..start + tag]);
                 (Kind::DollarString(tag), body.ok_or_else(|| to_end("unterminated dollar-quoted string"))? + 2 * tag)
+            }
+            // To PostgreSQL a backtick is an operator, which cannot follow a period.
+            [b'`', path @ ..] if self.text[..start].ends_with('.') && let Some(end) = path.iter().position(|&it| it == b'`') => {
+                (Kind::DollarString(1), end + 2)
             }
             [b':', b':' | b'=', ..] | [b'.', b'.', ..] => (Kind::Punctuation, 2),
             [first, ..] if is_operator(*first) => (Kind::Operator, self.operator_length()),
