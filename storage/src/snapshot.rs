@@ -8,8 +8,8 @@ use url::Url;
 use crate::delta::Header;
 use crate::scan::{DataFile, Layout, TableReader};
 use crate::statistics::TableStatistics;
-use crate::table::{Lineage, Pending, Table};
 use crate::text::TextTable;
+use crate::table::{Lineage, Marks, Pending, Table};
 
 /// A table's columns and files as of one commit, perhaps with changes that are not committed yet.
 ///
@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub(crate) lineage: Lineage,
     pub(crate) pending: Option<Pending>,
     outside_files: OnceLock<Result<Vec<Url>>>,
+    /// The record of loaded files, once it has been needed.
+    pub(crate) marks: OnceLock<Arc<Marks>>,
 }
 
 /// What a snapshot is made of.
@@ -38,7 +40,7 @@ impl Snapshot {
         let reader = TableReader::new(&table.store, table.filler.as_ref(), files.into());
         let statistics = Arc::new(TableStatistics::new(&layout, reader.clone()));
         let (table, outside_files) = (Arc::clone(table), OnceLock::new());
-        Arc::new(Self { table, header, layout, reader, statistics, lineage, pending, outside_files })
+        Arc::new(Self { table, header, layout, reader, statistics, lineage, pending, outside_files, marks: OnceLock::new() })
     }
 
     /// `contents` has only the columns.

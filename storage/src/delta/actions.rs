@@ -58,6 +58,8 @@ pub(crate) struct Commit {
     pub metadata: Option<Metadata>,
     pub added: Vec<AddAction>,
     pub removed: Vec<RemoveAction>,
+    /// The id and version of each `txn` action.
+    pub transactions: Vec<(String, i64)>,
     /// Whether rows were added or removed, rather than only moved between files.
     pub changes_data: bool,
 }
@@ -70,6 +72,14 @@ struct Line {
     meta_data: Option<Metadata>,
     add: Option<Flagged<AddAction>>,
     remove: Option<Flagged<RemoveAction>>,
+    txn: Option<TransactionAction>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TransactionAction {
+    app_id: String,
+    version: i64,
 }
 
 #[derive(Deserialize)]
@@ -84,7 +94,7 @@ impl Commit {
     pub fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
         let mut commit = Self::default();
         for line in serde_json::Deserializer::from_slice(bytes).into_iter::<Line>() {
-            let Line { commit_info, protocol, meta_data, add, remove } = line?;
+            let Line { commit_info, protocol, meta_data, add, remove, txn } = line?;
             commit.info = commit_info.unwrap_or(commit.info);
             commit.protocol = protocol.or(commit.protocol);
             commit.metadata = meta_data.or(commit.metadata);
@@ -92,6 +102,7 @@ impl Commit {
                 || remove.as_ref().is_some_and(|remove| remove.data_change != Some(false));
             commit.added.extend(add.map(|add| add.action));
             commit.removed.extend(remove.map(|remove| remove.action));
+            commit.transactions.extend(txn.map(|txn| (txn.app_id, txn.version)));
         }
         Ok(commit)
     }

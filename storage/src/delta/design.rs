@@ -53,6 +53,16 @@ impl Header {
         design.finish(root)
     }
 
+    /// A table over files that exist. Its nested columns keep the `nested` types in which those store them.
+    pub fn over_files(root: &Url, definition: &TableDefinition, nested: Vec<(usize, DataType)>) -> Result<Self> {
+        let mut design = Self::create(root, definition)?.design();
+        for (column, stored) in nested {
+            design.fields[column].data_type = stored;
+            set_text(&mut design.fields[column], SQL_TYPE, None);
+        }
+        design.finish(root)
+    }
+
     /// The table keeps its id, and its protocol, which never goes down.
     pub fn replace(&self, definition: &TableDefinition) -> Result<Self> {
         self.check_unclustered()?;
@@ -274,19 +284,24 @@ impl Design {
 
     fn needed_features(&self) -> BTreeSet<&'static str> {
         let settings = &self.metadata.configuration;
-        let is_local_time = |field: &StructField| match &field.data_type {
-            DataType::Array(array) => array.element_type == DataType::TIMESTAMP_NTZ,
-            ty => *ty == DataType::TIMESTAMP_NTZ,
-        };
         let implied = [
             (self.fields.iter().any(|field| !field.nullable), "invariants"),
-            (self.fields.iter().any(is_local_time), "timestampNtz"),
+            (self.fields.iter().any(|field| has_local_time(&field.data_type)), "timestampNtz"),
             (mapping_mode(&self.metadata).is_some(), "columnMapping"),
             (settings.keys().any(|key| key.starts_with(CONSTRAINT_PREFIX)), "checkConstraints"),
             (settings.get(CHECKPOINT_POLICY).is_some_and(|policy| policy == "v2"), "v2Checkpoint"),
         ];
         let switched = SWITCHES.map(|(key, feature)| (Properties(settings).is_on(key), feature));
         implied.into_iter().chain(switched).filter(|(is_needed, _)| *is_needed).map(|(_, feature)| feature).collect()
+    }
+}
+
+fn has_local_time(ty: &DataType) -> bool {
+    match ty {
+        DataType::Array(array) => has_local_time(&array.element_type),
+        DataType::Map(map) => has_local_time(&map.key_type) || has_local_time(&map.value_type),
+        DataType::Struct(members) => members.fields().any(|member| has_local_time(&member.data_type)),
+        ty => *ty == DataType::TIMESTAMP_NTZ,
     }
 }
 

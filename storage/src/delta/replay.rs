@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use arrow::array::{Array, AsArray, RecordBatch, StructArray};
 use arrow::datatypes::{Int32Type, Int64Type};
-use delta_kernel::actions::LOG_REMOVE_SCHEMA;
+use delta_kernel::actions::{LOG_REMOVE_SCHEMA, LOG_TXN_SCHEMA};
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::engine::arrow_data::ArrowEngineData;
 use delta_kernel::history_manager::error::LogHistoryError::TimestampOutOfRange;
@@ -60,6 +60,19 @@ impl Version {
                 }
             }
             Ok(tombstones)
+        })
+    }
+
+    /// The id and version of each `txn` action, newest first. Blocks.
+    pub fn transactions(&self, store: &Store) -> Result<Vec<(String, i64)>> {
+        call_kernel(store, self.root(), || {
+            let (engine, mut transactions) = (Confined::new(store, self.root()), Vec::new());
+            for batch in self.0.log_segment().read_actions(&engine, LOG_TXN_SCHEMA.clone())? {
+                let rows = struct_of(batch?.actions)?;
+                let actions = (0..rows.len()).filter_map(|row| Row(&rows, row).nested("txn"));
+                transactions.extend(actions.filter_map(|txn| txn.text("appId").zip(txn.long("version"))));
+            }
+            Ok(transactions)
         })
     }
 

@@ -123,6 +123,11 @@ impl ColumnDecoder {
         decoding(&self.footer.url, || self.read_bounds()).ok()
     }
 
+    /// For a column that is not nested.
+    pub fn null_count(&self) -> Option<u64> {
+        (0..self.footer.groups()).map(|group| self.chunks(group)[0].statistics()?.null_count_opt()).sum()
+    }
+
     fn read_bounds(&self) -> Result<Vec<Bounds>, Fault> {
         let groups = self.footer.metadata.row_groups();
         let whole = self.footer.metadata.file_metadata().schema_descr();

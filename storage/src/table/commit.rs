@@ -171,6 +171,7 @@ impl<'a> Change<'a> {
     fn write(&self, version: u64, actions: &[Json]) -> Result<bool> {
         let written = self.wanted.table.log().write(version, actions);
         let claims = self.added.iter().chain(&self.effect.change_files).flat_map(|file| &file.claims);
+        let claims = claims.chain(&self.effect.claims);
         match &written {
             Ok(true) => claims.for_each(|claim| claim.release()),
             Err(error) if error.state == SqlState::TRANSACTION_RESOLUTION_UNKNOWN => {
@@ -220,6 +221,10 @@ impl<'a> Change<'a> {
         if !same_header(base, latest) || latest.version() < base.version() {
             return Err(conflict("Another transaction has changed the table's definition."));
         }
+        let marks = &self.effect.marks;
+        if !marks.is_empty() && marks.clash(&*base.marks()?, &*latest.marks()?) {
+            return Err(conflict("Another transaction has loaded one of the same files, or emptied the table."));
+        }
         let reads_rows = !self.effect.reads.is_empty() && self.effect.changes_data;
         // Rows that were appended meanwhile count as coming later, unless they would escape a new definition.
         let last_conflict = if self.alters_header() || (reads_rows && base.header.properties().is_serializable()) {
@@ -248,6 +253,7 @@ impl<'a> Change<'a> {
         if self.base.is_none_or(|base| base.header.metadata != header.metadata) {
             actions.push(json!({ "metaData": header.metadata }));
         }
+        actions.extend(self.effect.marks.actions());
         let [old_keys, keys] = [self.base.unwrap_or(self.wanted), self.wanted].map(partition_keys);
         actions.extend(self.removed.iter().map(|file| file.add.removing(&old_keys, changes_data, now)));
         actions.extend(self.added.iter().map(|file| file.add.adding(&keys, changes_data)));

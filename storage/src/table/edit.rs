@@ -86,7 +86,7 @@ impl Snapshot {
             reads: edit.reads,
             lacks_change_files: edit.data_change && edit.change_files.is_empty(),
             change_files: edit.change_files.into_iter().map(|file| file.0).collect(),
-            revived: Vec::new(),
+            ..Effect::default()
         };
         self.derive(Contents { header: Arc::clone(&self.header), layout: Arc::clone(&self.layout), files }, effect)
     }

@@ -13,7 +13,7 @@ use crate::scan::DataFile;
 use crate::snapshot::Contents;
 
 /// Further behind than this, a checkpoint is the quicker way: the kernel reads many commits at once.
-const MOST_COMMITS_FOLLOWED: u64 = 64;
+pub(super) const MOST_COMMITS_FOLLOWED: u64 = 64;
 
 /// A version, and when things last happened that a writer which began earlier conflicts with.
 #[derive(Clone, Copy, Default)]

@@ -9,6 +9,8 @@ mod history;
 mod listing;
 mod load;
 mod path_columns;
+mod loads;
+mod marks;
 mod pending;
 mod plain;
 mod reads;
@@ -32,6 +34,8 @@ pub(crate) use listing::split_glob;
 pub use listing::{ListedFile, Listing};
 pub(crate) use load::Lineage;
 pub(crate) use path_columns::{PathColumn, PathOptions};
+pub use loads::{Candidate, LoadState, RejectedFile, rejected_fields};
+pub(crate) use marks::Marks;
 pub(crate) use pending::Pending;
 pub use reads::Reads;
 pub use vacuum::Vacuum;
@@ -52,6 +56,7 @@ pub(crate) struct Table {
     /// The version of the last checkpoint that is known of, or under way.
     checkpointed: AtomicU64,
     merges: compaction::Merges,
+    marks: marks::KnownMarks,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -116,6 +121,7 @@ impl Tables {
             kind,
             checkpointed: AtomicU64::new(0),
             merges: compaction::Merges::default(),
+            marks: marks::KnownMarks::default(),
         }))
     }
 }

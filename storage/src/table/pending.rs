@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tarn_types::{Alteration, AsOf, Error, Result, SqlState, TableDefinition};
 use url::Url;
 
-use super::Table;
+use super::{Marks, Table};
 use crate::delta::Header;
 use crate::scan::DataFile;
 use crate::snapshot::Contents;
-use crate::store::show;
+use crate::store::{Claim, show};
 use crate::{Reads, Snapshot};
 
 /// What a commit needs to know that the difference between a snapshot and its base does not show.
@@ -34,6 +34,10 @@ pub(super) struct Effect {
     pub lacks_change_files: bool,
     /// Files that had left the table and come back, so that VACUUM may delete them until the commit.
     pub revived: Vec<Url>,
+    /// Changes to the record of loaded files.
+    pub marks: Marks,
+    /// On the files that only `marks` name.
+    pub claims: Vec<Arc<Claim>>,
 }
 
 impl Pending {
@@ -43,7 +47,7 @@ impl Pending {
 }
 
 impl Effect {
-    fn of(operation: &'static str) -> Self {
+    pub(super) fn of(operation: &'static str) -> Self {
         Self { operation, ..Self::default() }
     }
 
@@ -63,6 +67,8 @@ impl Effect {
         self.reads = self.reads.and(next.reads);
         self.change_files.extend(next.change_files);
         self.revived.extend(next.revived);
+        self.marks.extend(&next.marks);
+        self.claims.extend(next.claims);
         self
     }
 
@@ -99,7 +105,12 @@ impl Snapshot {
 
     pub(super) fn derive(self: &Arc<Self>, contents: Contents, effect: Effect) -> Result<Arc<Self>> {
         if !self.table.has_log() {
-            return Ok(Self::new(&self.table, contents, self.lineage, None));
+            let (next, mut marks) = (Self::new(&self.table, contents, self.lineage, None), self.marks()?);
+            if !effect.marks.is_empty() {
+                Arc::make_mut(&mut marks).extend(&effect.marks);
+            }
+            next.marks.get_or_init(|| marks);
+            return Ok(next);
         }
         let effect = self.pending.as_ref().map(|pending| pending.effect.clone()).unwrap_or_default().then(effect);
         effect.check_loggable(&contents.header)?;
@@ -134,10 +145,11 @@ impl Snapshot {
         self.check_writable(has_rows)
     }
 
-    /// An empty table in this one's place, whose history it continues.
+    /// An empty table in this one's place, whose history it continues. Blocks.
     pub fn replace(self: &Arc<Self>, definition: &TableDefinition) -> Result<Arc<Self>> {
         self.check_writable(true)?;
-        self.derive(Contents::empty(self.header.replace(definition)?), Effect::total("CREATE OR REPLACE TABLE"))
+        let contents = Contents::empty(self.header.replace(definition)?);
+        self.derive(contents, Effect::total("CREATE OR REPLACE TABLE"))?.forget_loads()
     }
 
     /// A new version with the rows and definition of an earlier one. Blocks.
@@ -149,7 +161,7 @@ impl Snapshot {
         let effect = Effect { revived, ..Effect::total("RESTORE") };
         effect.check_revived(&self.table)?;
         let contents = past.contents().under(self.header.restore(&past.header)?)?;
-        self.derive(contents, effect)
+        self.derive(contents, Effect { marks: self.marks()?.becoming(&*past.marks()?), ..effect })
     }
 }
 

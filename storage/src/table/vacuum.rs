@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use tarn_types::{Error, Result, SqlState};
 use url::Url;
 
+use super::loads::REJECTED_FOLDER;
 use crate::delta::{Version, now_millis};
 use crate::store::{is_absent, local_error, local_names, local_path, staged_for};
 use crate::{Lake, Snapshot};
@@ -49,6 +50,9 @@ impl Lake {
             if tombstone.deletion_timestamp.is_some_and(|removed| i128::from(removed) > cutoff) {
                 needed.extend(tombstone.files(root)?);
             }
+        }
+        if doomed.iter().any(|(name, _)| name.starts_with(REJECTED_FOLDER)) {
+            needed.extend(latest.rejected_files(cutoff)?);
         }
         let names = needed.iter().flat_map(|file| [within(root, file), really_within(root, file)]);
         let needed: FxHashSet<String> = names.flatten().collect();
@@ -98,7 +102,7 @@ fn list(table: &Snapshot) -> Result<Vec<Listed>> {
     let columns = table.layout.schema.columns.iter().filter(|column| column.is_partition);
     let partitions: Vec<String> = columns.map(|column| format!("{}=", column.name.physical)).collect();
     let is_hidden = |name: &str| {
-        name.starts_with(['.', '_']) && name != "_change_data" && !partitions.iter().any(|key| name.starts_with(key))
+        name.starts_with(['.', '_']) && !["_change_data", REJECTED_FOLDER].contains(&name) && !partitions.iter().any(|key| name.starts_with(key))
     };
     files.retain(|(name, _)| {
         let is_nested = name.match_indices('/').any(|(end, _)| nested.contains(&name[..end]));

@@ -2,6 +2,8 @@
 //!
 //! A bound that JSON or another engine could not hold truthfully is left out.
 
+use std::sync::Arc;
+
 use arrow::datatypes::DataType;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
@@ -9,9 +11,10 @@ use serde_json::Value as Json;
 use tarn_types::datetime::{Civil, Clock, split_timestamp};
 use tarn_types::{Type, Value, Zone, text};
 
-use super::Plan;
+use super::texts::LONGEST_BOUND;
+use super::{Plan, TableWriter};
 use super::form::{Form, Parts};
-use crate::parquet::is_textual;
+use crate::parquet::{ColumnDecoder, Conversion, Footer, is_textual};
 
 const MICROS_PER_MILLI: i64 = 1000;
 /// 0001-01-01 to 9999-12-31, the dates that every engine reads.
@@ -21,13 +24,63 @@ const CALENDAR: std::ops::RangeInclusive<i32> = -719_162..=2_932_896;
 pub(super) fn json(plan: &Plan, footer: &ParquetMetaData) -> String {
     let forms = plan.data_columns.iter().map(|&column| &plan.forms[column]);
     let mut walk = Walk { plan, footer, path: Vec::new(), leaf: 0, columns: 0 };
-    let [min, max, nulls] = walk.objects(forms).map(|object| object.unwrap_or_else(|| "{}".into()));
-    let rows = footer.file_metadata().num_rows();
+    whole(footer.file_metadata().num_rows() as u64, walk.objects(forms))
+}
+
+impl TableWriter {
+    /// The same for a file that another writer made, whose columns may differ in order and type from the table's.
+    pub(crate) fn foreign_stats(&self, footer: &Arc<Footer>) -> String {
+        let (plan, mut objects) = (&self.plan, Members::default());
+        for (before, &column) in plan.data_columns.iter().enumerate() {
+            let (form, name) = (&plan.forms[column], &plan.layout.schema.columns[column].name);
+            let is_wanted = matches!(form.parts, Parts::Scalar) && plan.options.indexed.includes(&[&form.name], before);
+            let decoder = is_wanted.then(|| ColumnDecoder::find(footer, name).ok()?).flatten();
+            objects.add(form, decoder.and_then(|decoder| foreign_entries(form, &decoder)).unwrap_or_default());
+        }
+        whole(footer.rows() as u64, objects.finish())
+    }
+}
+
+fn foreign_entries(form: &Form, decoder: &ColumnDecoder) -> Option<Entries> {
+    let conversion = Conversion::between(&decoder.scalar_type()?, &form.ty)?;
+    let groups = decoder.bounds()?.into_iter().filter(|bounds| bounds.may_have_values);
+    let (mins, maxes): (Vec<_>, Vec<_>) = groups.map(|it| conversion.bounds(it)).map(|it| (it.min, it.max)).unzip();
+    let sorted = |values: Vec<Option<Value>>| {
+        let mut values: Vec<Value> = values.into_iter().collect::<Option<_>>().unwrap_or_default();
+        values.sort_by(|a, b| a.compare(b).unwrap_or(std::cmp::Ordering::Equal));
+        values
+    };
+    let logged = |value: Option<&Value>, slack| {
+        bound(form, value.filter(|value| value.as_str().is_none_or(|text| text.len() <= LONGEST_BOUND))?, slack)
+    };
+    let nulls = decoder.null_count().map(|nulls| nulls.to_string());
+    Some([logged(sorted(mins).first(), 0), logged(sorted(maxes).last(), MICROS_PER_MILLI - 1), nulls])
+}
+
+fn whole(rows: u64, objects: Entries) -> String {
+    let [min, max, nulls] = objects.map(|object| object.unwrap_or_else(|| "{}".into()));
     format!(r#"{{"numRecords":{rows},"minValues":{min},"maxValues":{max},"nullCount":{nulls}}}"#)
 }
 
 /// The JSON of a column's minimum, maximum and count of NULLs.
 type Entries = [Option<String>; 3];
+
+/// The members of the three objects that hold the entries of some columns.
+#[derive(Default)]
+struct Members([Vec<String>; 3]);
+
+impl Members {
+    fn add(&mut self, form: &Form, entries: Entries) {
+        let name = Json::from(form.field.name().as_str());
+        for (members, entry) in self.0.iter_mut().zip(entries) {
+            members.extend(entry.map(|entry| format!("{name}:{entry}")));
+        }
+    }
+
+    fn finish(self) -> Entries {
+        self.0.map(|members| (!members.is_empty()).then(|| format!("{{{}}}", members.join(","))))
+    }
+}
 
 struct Walk<'a> {
     plan: &'a Plan,
@@ -41,16 +94,13 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn objects(&mut self, forms: impl Iterator<Item = &'a Form>) -> Entries {
-        let mut objects: [Vec<String>; 3] = Default::default();
+        let mut objects = Members::default();
         for form in forms {
             self.path.push(&form.name);
-            let name = Json::from(form.field.name().as_str());
-            for (members, entry) in objects.iter_mut().zip(self.entries(form)) {
-                members.extend(entry.map(|entry| format!("{name}:{entry}")));
-            }
+            objects.add(form, self.entries(form));
             self.path.pop();
         }
-        objects.map(|members| (!members.is_empty()).then(|| format!("{{{}}}", members.join(","))))
+        objects.finish()
     }
 
     fn entries(&mut self, form: &'a Form) -> Entries {

@@ -42,8 +42,11 @@ pub(super) fn create(cursor: &mut Cursor, temporary: bool, replace: bool) -> Res
         let last = if table.with_data { 2 * usize::from(cursor.ends_with("with data")) } else { 3 };
         table.query = Some(cursor.query_until(last)?.0);
         cursor.advance(last);
-    } else if !table.column_names.is_empty() || table.elements.is_none() && table.location.is_none() {
+    } else if !table.column_names.is_empty() {
         return Err(cursor.error());
+    } else if table.elements.is_none() && table.location.is_none() {
+        // COPY INTO can give it its columns.
+        table.elements = Some(Vec::new());
     }
     Ok(Ddl::CreateTable(table.into()))
 }

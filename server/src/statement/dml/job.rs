@@ -76,6 +76,10 @@ impl Job {
         };
         let operation = if verb == Verb::Insert { "WRITE" } else { verb.name() };
         let edit = Edit { operation, added, removed, deleted, change_files, data_change: true, reads };
-        Ok(Written { snapshot: blocking(move || snapshot.change(edit)).await?, rows, returned })
+        let change = move || {
+            let changed = snapshot.change(edit)?;
+            if verb == Verb::Truncate { changed.forget_loads() } else { Ok(changed) }
+        };
+        Ok(Written { snapshot: blocking(change).await?, rows, returned })
     }
 }

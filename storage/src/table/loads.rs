@@ -1,0 +1,131 @@
+//! What COPY INTO asks of a table: which files it has loaded, and a place for the rows that it sets aside.
+
+use std::sync::Arc;
+
+use tarn_types::{Error, Field, Result, Type};
+use url::{Position, Url};
+use uuid::Uuid;
+
+use super::marks::{LOADED, Marks, REJECTED};
+use super::pending::Effect;
+use crate::delta::now_millis;
+use crate::store::{Claim, local_path, show};
+use crate::{Export, ExportFormat, ExportPlan, Lake, Snapshot};
+
+/// Other engines' VACUUM passes over a folder whose name begins with an underscore.
+pub(super) const REJECTED_FOLDER: &str = "_tarn_rejected";
+
+/// A file that might be loaded.
+#[derive(Clone)]
+pub struct Candidate {
+    id: String,
+    /// In milliseconds.
+    modified: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LoadState {
+    New,
+    Loaded,
+    /// It was loaded, and has been written to since.
+    Modified,
+}
+
+/// A file of rows that were set aside. It is deleted unless a commit comes to name it.
+pub struct RejectedFile {
+    path: String,
+    claim: Arc<Claim>,
+}
+
+/// The columns of the rows that are set aside.
+pub fn rejected_fields() -> Vec<Field> {
+    use Type::{Int8, Text, TimestampTz};
+    let columns =
+        [("loaded_at", TimestampTz), ("file", Text), ("line", Int8), ("column_name", Text), ("error", Text), ("content", Text)];
+    columns.map(|(name, ty)| Field::new(name, ty)).into()
+}
+
+impl Lake {
+    /// Every spelling of a file gives the same id: links are followed, and a file in the lake moves with it.
+    pub(crate) fn candidate(&self, file: &Url, modified: i64) -> Candidate {
+        let spell = |url: &Url| match local_path(url) {
+            Some(path) => path.canonicalize().unwrap_or(path).display().to_string(),
+            None => {
+                let scheme = match url.scheme() {
+                    "s3a" => "s3",
+                    "azure" | "abfs" | "abfss" => "az",
+                    other => other,
+                };
+                let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
+                format!("{scheme}{}{}", &url[Position::AfterScheme..Position::BeforePath], path.trim_end_matches('/'))
+            }
+        };
+        let (file, lake) = (spell(file), spell(self.store.root()));
+        let location = file.strip_prefix(&lake).and_then(|rest| rest.strip_prefix('/')).unwrap_or(&file);
+        Candidate { id: format!("{LOADED}{location}"), modified }
+    }
+
+    /// Starts a file for rows of [`rejected_fields`] in a table's folder.
+    pub fn start_rejected(&self, table: &Snapshot) -> Result<(Export, RejectedFile)> {
+        if !table.table.has_log() {
+            return Err(Error::unsupported("setting rows aside for a temporary table"));
+        }
+        let path = format!("{REJECTED_FOLDER}/{}-{}.parquet", now_millis(), Uuid::new_v4());
+        let url = table.layout.url(&path)?;
+        let plan = ExportPlan {
+            location: show(&url),
+            is_folder: false,
+            appends: false,
+            keys: Vec::new(),
+            format: ExportFormat::Parquet(rejected_fields()),
+            compression: None,
+        };
+        let claim = table.table.store.claim(&url);
+        Ok((Export::new(self, url, plan)?, RejectedFile { path, claim }))
+    }
+}
+
+impl Snapshot {
+    /// Of several names for one file, only the first is new. Blocks.
+    pub fn load_states(&self, files: &[Candidate]) -> Result<Vec<LoadState>> {
+        let (marks, mut seen) = (self.marks()?, rustc_hash::FxHashSet::default());
+        marks.check_format()?;
+        let state = |Candidate { id, modified }: &Candidate| match marks.time(id) {
+            Some(loaded) if *modified > loaded => LoadState::Modified,
+            None if seen.insert(id.clone()) => LoadState::New,
+            _ => LoadState::Loaded,
+        };
+        Ok(files.iter().map(state).collect())
+    }
+
+    /// Records that `files` have been loaded. The commit then conflicts with any other that records one of them. Blocks.
+    pub fn record_load(self: &Arc<Self>, files: &[Candidate], rejected: Option<RejectedFile>) -> Result<Arc<Self>> {
+        let now = now_millis();
+        // The store's clock may be ahead of this one.
+        let loaded = files.iter().map(|file| (file.id.clone(), now.max(file.modified)));
+        let marks = self.marks()?.setting(loaded.chain(rejected.iter().map(|it| (format!("{REJECTED}{}", it.path), now))));
+        let claims = rejected.into_iter().map(|file| file.claim).collect();
+        self.derive(self.contents(), Effect { marks, claims, ..Effect::of("COPY INTO") })
+    }
+
+    /// Lets every file be loaded again, and drops the rows that were set aside. Blocks.
+    pub fn forget_loads(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let marks = self.marks()?.becoming(&Marks::default());
+        if marks.is_empty() {
+            return Ok(Arc::clone(self));
+        }
+        self.derive(self.contents(), Effect { marks, ..Effect::of("TRUNCATE") })
+    }
+
+    /// The files of rows that are set aside, or were until after `since`, oldest first. Blocks.
+    pub(crate) fn rejected_files(&self, since: i128) -> Result<Vec<Url>> {
+        let marks = self.marks()?;
+        // Whoever can write the log must not thereby reach other files.
+        let is_inside = |path: &str| {
+            let name = path.strip_prefix(REJECTED_FOLDER).and_then(|rest| rest.strip_prefix('/'));
+            name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c)))
+        };
+        let kept = marks.with_prefix(REJECTED).filter(|&(_, version)| version > 0 || -i128::from(version) > since);
+        kept.filter(|(path, _)| is_inside(path)).map(|(path, _)| self.layout.url(path)).collect()
+    }
+}
