@@ -59,7 +59,7 @@ fn a_load_takes_less_memory_than_its_data() {
 }
 
 #[tokio::test]
-async fn copy_needs_privileges_and_reaches_no_file() {
+async fn copy_needs_privileges_and_runs_no_program() {
     let home = Home::with_numbers(1);
     let server = home.serve();
     let admin = server.client().await;
@@ -68,7 +68,7 @@ async fn copy_needs_privileges_and_reaches_no_file() {
     for sql in ["COPY numbers TO STDOUT", "COPY (TABLE numbers) TO STDOUT", "COPY numbers FROM STDIN"] {
         assert_eq!(error(&bi, sql).await.code().code(), "42501", "{sql}");
     }
-    for sql in ["COPY numbers TO 'out.csv'", "COPY numbers FROM PROGRAM 'true'", "COPY INTO numbers FROM 'in'"] {
+    for sql in ["COPY numbers TO PROGRAM 'true'", "COPY numbers FROM PROGRAM 'true'"] {
         assert_eq!(error(&admin, sql).await.code().code(), "0A000", "{sql}");
     }
 }

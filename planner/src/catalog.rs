@@ -6,7 +6,7 @@ use tarn_expr::{Context, Functions};
 use tarn_types::{AsOf, Error, Field, FileOptions, Privileges, Result, Statistics, TableDefinition, ViewDefinition};
 
 use crate::Source;
-use crate::ddl::Format;
+use crate::ddl::{Format, Name};
 
 /// A table's place in the list of snapshots that a statement has pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,6 +78,8 @@ pub enum Lookup<'a> {
     /// As a view names its sources.
     Oid(u32),
     Path(Format, &'a str, &'a FileOptions),
+    /// The rows that COPY INTO has set aside for the table of this name.
+    Rejected(&'a Name),
 }
 
 /// What a relation is asked for, and by whom. The default wants only its definition, which anybody may see.

@@ -1,7 +1,5 @@
 //! COPY INTO and CONVERT TO DELTA, which make the rows of files a Delta table's.
 
-use std::collections::BTreeMap;
-
 use tarn_types::Field;
 
 use crate::ddl::{Format, Name};
@@ -20,7 +18,7 @@ pub struct CopyInto {
     /// How many rows to test, if none is to be written.
     pub validate: Option<u64>,
     pub choice: FileChoice,
-    pub format_options: BTreeMap<String, String>,
+    pub format_options: Vec<(String, String)>,
     /// Whether files that have been loaded are loaded again.
     pub force: bool,
     /// Whether the table gains the columns that it lacks.

@@ -12,6 +12,7 @@ use crate::copy::CopyStatement;
 use crate::cursor::CursorStatement;
 use crate::ddl::{Ddl, Expression, Name, Upkeep};
 use crate::dml::ChangeText;
+use crate::load::CopyInto;
 use crate::parse::Source;
 use crate::warehouse::WarehouseStatement;
 
@@ -61,6 +62,7 @@ pub enum Statement {
     Release(String),
     RollbackTo(String),
     Copy(Box<CopyStatement>),
+    CopyInto(Box<CopyInto>),
     Cursor(CursorStatement),
     /// The types of the parameters after these are inferred.
     Prepare {

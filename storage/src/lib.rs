@@ -39,6 +39,10 @@ pub use encoding::Mask;
 pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
-pub use text::{BadRow, Collector, TextChunk, TextChunks, TextRows, TextTable};
-pub use table::{Candidate, Detail, Edit, HistoryEntry, ListedFile, Listing, LoadState, Reads, RejectedFile, Vacuum, rejected_fields};
-pub use write::{Bin, Deletions, Export, ExportFormat, ExportPlan, NewFile, PartWriter, RowEncoder, RowFormat, TableWriter};
+pub use table::{
+    Candidate, Detail, Edit, HistoryEntry, ListedFile, Listing, LoadState, Reads, RejectedFile, Vacuum, rejected_fields,
+};
+pub use text::{BadRow, Collector, FileBytes, TextChunk, TextChunks, TextRows, TextTable};
+pub use write::{
+    Bin, Deletions, Export, ExportFormat, ExportPlan, NewFile, PartWriter, RowEncoder, RowFormat, TableWriter,
+};

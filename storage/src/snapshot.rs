@@ -8,8 +8,8 @@ use url::Url;
 use crate::delta::Header;
 use crate::scan::{DataFile, Layout, TableReader};
 use crate::statistics::TableStatistics;
-use crate::text::TextTable;
 use crate::table::{Lineage, Marks, Pending, Table};
+use crate::text::TextTable;
 
 /// A table's columns and files as of one commit, perhaps with changes that are not committed yet.
 ///
@@ -40,7 +40,17 @@ impl Snapshot {
         let reader = TableReader::new(&table.store, table.filler.as_ref(), files.into());
         let statistics = Arc::new(TableStatistics::new(&layout, reader.clone()));
         let (table, outside_files) = (Arc::clone(table), OnceLock::new());
-        Arc::new(Self { table, header, layout, reader, statistics, lineage, pending, outside_files, marks: OnceLock::new() })
+        Arc::new(Self {
+            table,
+            header,
+            layout,
+            reader,
+            statistics,
+            lineage,
+            pending,
+            outside_files,
+            marks: OnceLock::new(),
+        })
     }
 
     /// `contents` has only the columns.

@@ -82,6 +82,7 @@ impl<'a> Binder<'a> {
             Some("read_parquet") => Format::Parquet,
             Some("read_csv" | "read_csv_auto") => Format::Csv,
             Some("read_json" | "read_json_auto" | "read_ndjson") => Format::Json,
+            Some("rejected_rows") => return self.rejected_rows(name, args).map(Some),
             _ => return Ok(None),
         };
         let mut options = FileOptions::default();
@@ -117,6 +118,22 @@ impl<'a> Binder<'a> {
             ));
         };
         self.rows_of(&relation).inspect(|table| self.columns.owners.add(&relation, &table.columns)).map(Some)
+    }
+
+    fn rejected_rows(&mut self, function: &ObjectName, args: &'a [FunctionArg]) -> Result<Table> {
+        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast))] = args else {
+            let error = self.error(SqlState::UNDEFINED_FUNCTION, "invalid arguments to rejected_rows", function);
+            return Err(error.hint("It takes the name of a table, as a string."));
+        };
+        let value = self.fixed_value("a table's name", ast, &Type::Text)?;
+        let Some(text) = value.as_ref().and_then(Value::as_str) else {
+            return Err(self.unsupported("a parameter as a table's name", ast));
+        };
+        let name = crate::parse::written_relation(text).map_err(|error| self.point(error.without_position(), ast))?;
+        let found = self.environment.catalog.find(Lookup::Rejected(&name), None, self.views.reading());
+        let missing = || self.error(SqlState::UNDEFINED_TABLE, format!("table \"{name}\" does not exist"), ast);
+        let relation = found.map_err(|error| self.point(error, ast))?.ok_or_else(missing)?;
+        self.rows_of(&relation)
     }
 
     pub(super) fn version(&mut self, ast: &'a ast::Expr) -> Result<Option<AsOf>> {

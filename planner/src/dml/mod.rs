@@ -19,7 +19,7 @@ use crate::parse::Source;
 use crate::{Environment, Optimized, Origin, Table};
 
 pub use self::check::{bind_check, own_check};
-pub use crate::bind::dml::{bind, bind_insertion, describe};
+pub use crate::bind::dml::{bind, bind_insertion, bind_load, describe};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {

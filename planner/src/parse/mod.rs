@@ -75,6 +75,15 @@ pub(crate) fn written_rows(text: &str) -> Result<(Arc<Source>, Vec<Vec<Given>>)>
     read(&Cursor::new(&tokens, &source), dml::rows).map(|rows| (source, rows))
 }
 
+/// Parses text that is only the name of a relation.
+pub(crate) fn written_relation(text: &str) -> Result<crate::ddl::Name> {
+    let (source, tokens) = tokens::tokenize(text)?;
+    let source = Arc::new(source);
+    let mut cursor = Cursor::new(&tokens, &source);
+    let name = cursor.relation()?;
+    cursor.finish().map(|()| name)
+}
+
 fn statement(mut cursor: Cursor) -> Result<Statement> {
     if cursor.eat("explain") {
         return explain::statement(cursor);
@@ -101,7 +110,10 @@ fn transfer(cursor: &mut Cursor) -> Result<Option<Statement>> {
     if !cursor.eat("copy") {
         return portal::statement(cursor);
     }
-    let statement = Statement::Copy(Box::new(copy::statement(cursor)?));
+    let statement = match cursor.eat("into") {
+        true => Statement::CopyInto(Box::new(copy::into::statement(cursor)?)),
+        false => Statement::Copy(Box::new(copy::statement(cursor)?)),
+    };
     cursor.finish().map(|()| Some(statement))
 }
 

@@ -17,6 +17,8 @@ pub struct LakeCatalog {
     pub objects: Arc<Objects>,
     /// The tables given to the planner, by [`TableId`].
     used: RefCell<Vec<(Arc<Table>, TableHandle)>>,
+    /// The files that a COPY INTO reads, which their name in quotes stands for.
+    provided: RefCell<Option<TableHandle>>,
 }
 
 impl LakeCatalog {
@@ -25,12 +27,16 @@ impl LakeCatalog {
     }
 
     pub fn of(objects: Arc<Objects>) -> Self {
-        Self { work: Arc::clone(&objects.work), objects, used: RefCell::default() }
+        Self { work: Arc::clone(&objects.work), objects, used: RefCell::default(), provided: RefCell::default() }
     }
 
     /// A reader for each table that the planner asked for, by [`TableId`].
     pub fn readers(&self, use_cache: bool) -> Vec<TableReader> {
         self.used.borrow().iter().map(|(_, handle)| handle.snapshot.reader(use_cache)).collect()
+    }
+
+    pub fn provide(&self, files: TableHandle) {
+        self.provided.replace(Some(files));
     }
 
     pub fn handle(&self, table: TableId) -> TableHandle {
@@ -66,7 +72,7 @@ impl LakeCatalog {
             }
             Lookup::Name(None, name) => Declared::named(PG_CATALOG.name, &name.name),
             Lookup::Oid(oid) => Declared::with_oid(oid),
-            Lookup::Path(..) => None,
+            Lookup::Path(..) | Lookup::Rejected(_) => None,
         })
     }
 
@@ -74,6 +80,14 @@ impl LakeCatalog {
         match lookup {
             Lookup::Name(schema, name) => work.relation(schema.map(lake_name), lake_name(name)),
             Lookup::Oid(oid) => work.relation_by_oid(oid),
+            Lookup::Rejected(name) => {
+                match work.relation(name.schema.as_ref().map(lake_name), lake_name(&name.name))? {
+                    Some(storage::Relation::Table(table)) => {
+                        Ok(Some(storage::Relation::Table(work.rejected_rows(role, &table)?)))
+                    }
+                    _ => Ok(None),
+                }
+            }
             Lookup::Path(format, path, options) => {
                 Ok(Some(storage::Relation::Table(work.files_as(role, table_format(format), path, options)?)))
             }
@@ -83,6 +97,12 @@ impl LakeCatalog {
 
 impl Catalog for LakeCatalog {
     fn find(&self, lookup: Lookup, as_of: Option<AsOf>, Usage { needs, view }: Usage) -> Result<Option<Relation>> {
+        if let (Lookup::Name(None, name), Some(files), None) = (lookup, &*self.provided.borrow(), as_of)
+            && name.quoted
+            && name.name == files.name
+        {
+            return Ok(Some(self.table_for(files.clone()).into()));
+        }
         if let Some(system) = self.system_relation(lookup)? {
             if as_of.is_some() {
                 let message = format!("cannot read a past version of system relation \"{}\"", system.name);
@@ -96,7 +116,7 @@ impl Catalog for LakeCatalog {
         let mut work = self.work.lock();
         let role = work.reader(view);
         let found = Self::look_up(&mut work, lookup, role)?;
-        if let Some(relation) = found.as_ref().filter(|_| !matches!(lookup, Lookup::Path(..))) {
+        if let Some(relation) = found.as_ref().filter(|_| !matches!(lookup, Lookup::Path(..) | Lookup::Rejected(_))) {
             work.require(role, relation.oid(), needs)?;
         }
         Ok(Some(match found {

@@ -83,6 +83,7 @@ async fn describe(
         Statement::Cursor(CursorStatement::Declare { query, .. }) => {
             (Planner::new(session).describe(query.clone(), declared).await?.0, None)
         }
+        Statement::CopyInto(statement) => (declared, Some(dml::copy_into::fields(session, statement).await?)),
         Statement::Upkeep(statement) => (declared, upkeep::fields(statement)),
         Statement::Show(name) => (declared, Some(rows::text_fields(&[session.settings.get(name)?.0]))),
         Statement::ShowAll => (declared, Some(rows::text_fields(&SHOW_ALL_COLUMNS))),
@@ -147,6 +148,7 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
             return Ok(Outcome::Done(if committed { "COMMIT" } else { "ROLLBACK" }));
         }
         Statement::Copy(statement) => return copy::start(session, statement).await,
+        Statement::CopyInto(statement) => return dml::copy_into::execute(session, statement).await,
         Statement::Cursor(statement) => return portal::execute(session, statement, parameters).await,
         Statement::Prepare { name, types, statement } => {
             return done("PREPARE", prepared::prepare(session, name, types, statement).await);

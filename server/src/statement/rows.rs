@@ -127,7 +127,7 @@ impl Rows {
     }
 }
 
-fn batch(fields: &[Field], rows: &[Vec<Value>]) -> Batch {
+pub(super) fn batch(fields: &[Field], rows: &[Vec<Value>]) -> Batch {
     let column = |(index, field): (usize, &Field)| {
         let mut values = FlatBuilder::with_capacity(field.ty.physical(), rows.len());
         rows.iter().for_each(|row| values.push(&row[index]));

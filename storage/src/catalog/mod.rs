@@ -5,6 +5,7 @@
 
 pub mod access;
 mod commit;
+mod convert;
 mod create;
 mod discovery;
 mod drop;
@@ -12,6 +13,7 @@ mod folders;
 mod format;
 mod keys;
 mod listing;
+mod loads;
 mod log;
 mod lookup;
 mod object;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use arrow::array::{Array, AsArray, RecordBatch, StructArray};
 use arrow::datatypes::{Int32Type, Int64Type};
-use delta_kernel::actions::{LOG_REMOVE_SCHEMA, LOG_TXN_SCHEMA};
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::actions::{LOG_REMOVE_SCHEMA, LOG_TXN_SCHEMA};
 use delta_kernel::engine::arrow_data::ArrowEngineData;
 use delta_kernel::history_manager::error::LogHistoryError::TimestampOutOfRange;
 use delta_kernel::history_manager::{HistoryCommitType, latest_version_as_of};

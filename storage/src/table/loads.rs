@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use tarn_types::{Error, Field, Result, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tarn_types::{ColumnDefinition, Error, Field, FileOptions, Result, SqlState, TableDefinition, Type};
 use url::{Position, Url};
 use uuid::Uuid;
 
 use super::marks::{LOADED, Marks, REJECTED};
 use super::pending::Effect;
+use super::{ListedFile, Listing};
 use crate::delta::now_millis;
-use crate::store::{Claim, local_path, show};
-use crate::{Export, ExportFormat, ExportPlan, Lake, Snapshot};
+use crate::parquet::ColumnDecoder;
+use crate::store::{Claim, local_path, show, subfolder};
+use crate::{Export, ExportFormat, ExportPlan, Lake, Snapshot, TableFormat};
 
 /// Other engines' VACUUM passes over a folder whose name begins with an underscore.
 pub(super) const REJECTED_FOLDER: &str = "_tarn_rejected";
@@ -40,14 +43,21 @@ pub struct RejectedFile {
 /// The columns of the rows that are set aside.
 pub fn rejected_fields() -> Vec<Field> {
     use Type::{Int8, Text, TimestampTz};
-    let columns =
-        [("loaded_at", TimestampTz), ("file", Text), ("line", Int8), ("column_name", Text), ("error", Text), ("content", Text)];
+    let columns = [
+        ("loaded_at", TimestampTz),
+        ("file", Text),
+        ("line", Int8),
+        ("column_name", Text),
+        ("value", Text),
+        ("error", Text),
+        ("content", Text),
+    ];
     columns.map(|(name, ty)| Field::new(name, ty)).into()
 }
 
 impl Lake {
     /// Every spelling of a file gives the same id: links are followed, and a file in the lake moves with it.
-    pub(crate) fn candidate(&self, file: &Url, modified: i64) -> Candidate {
+    pub(crate) fn candidate(&self, file: &ListedFile) -> Candidate {
         let spell = |url: &Url| match local_path(url) {
             Some(path) => path.canonicalize().unwrap_or(path).display().to_string(),
             None => {
@@ -60,16 +70,14 @@ impl Lake {
                 format!("{scheme}{}{}", &url[Position::AfterScheme..Position::BeforePath], path.trim_end_matches('/'))
             }
         };
-        let (file, lake) = (spell(file), spell(self.store.root()));
+        let (modified, file, lake) = (file.modified, spell(&file.url), spell(self.store.root()));
         let location = file.strip_prefix(&lake).and_then(|rest| rest.strip_prefix('/')).unwrap_or(&file);
         Candidate { id: format!("{LOADED}{location}"), modified }
     }
 
     /// Starts a file for rows of [`rejected_fields`] in a table's folder.
     pub fn start_rejected(&self, table: &Snapshot) -> Result<(Export, RejectedFile)> {
-        if !table.table.has_log() {
-            return Err(Error::unsupported("setting rows aside for a temporary table"));
-        }
+        table.table.check_log("setting rows aside")?;
         let path = format!("{REJECTED_FOLDER}/{}-{}.parquet", now_millis(), Uuid::new_v4());
         let url = table.layout.url(&path)?;
         let plan = ExportPlan {
@@ -83,12 +91,45 @@ impl Lake {
         let claim = table.table.store.claim(&url);
         Ok((Export::new(self, url, plan)?, RejectedFile { path, claim }))
     }
+
+    /// The rows that are set aside for a table. Blocks.
+    pub(crate) fn rejected_rows(&self, table: &Snapshot) -> Result<Arc<Snapshot>> {
+        let (store, wanted) = (&table.table.store, table.rejected_files(i128::MAX)?);
+        if wanted.is_empty() {
+            let columns = rejected_fields().into_iter().map(|it| ColumnDefinition::new(it.name, it.ty)).collect();
+            return self.draft(None, &TableDefinition { columns, ..TableDefinition::default() });
+        }
+        let root = subfolder(&table.table.root, REJECTED_FOLDER);
+        let found = store.files_under(&root)?;
+        let found: FxHashMap<_, _> = found.iter().map(|object| (&object.location, object)).collect();
+        let listed = |url: Url| match found.get(&store.path(&url)?) {
+            Some(object) => Ok(ListedFile::new(url, String::new(), object)),
+            None => Err(Error::new(SqlState::UNDEFINED_FILE, format!("file \"{}\" does not exist", show(&url)))),
+        };
+        let files = wanted.into_iter().map(listed).collect::<Result<_>>()?;
+        self.plain(TableFormat::Parquet, &Listing { glob: show(&root), root, files }, &FileOptions::default(), None)
+    }
 }
 
 impl Snapshot {
+    /// For each of a table of plain files, whether it has each of `columns`. Blocks.
+    pub fn columns_by_file(&self, columns: &[usize]) -> Result<Vec<Vec<bool>>> {
+        if let Some(text) = &self.reader.text {
+            let has = |file| columns.iter().map(|&column| text.has_column(file, column)).collect();
+            return Ok((0..text.file_count()).map(has).collect());
+        }
+        if columns.is_empty() {
+            return Ok(vec![Vec::new(); self.reader.files.len()]);
+        }
+        let columns = || columns.iter().map(|&column| &self.layout.schema.columns[column]);
+        let has = |footer| columns().map(|it| Ok(ColumnDecoder::find(footer, &it.name)?.is_some())).collect();
+        let footers = self.reader.footers()?;
+        footers.iter().map(has).collect()
+    }
+
     /// Of several names for one file, only the first is new. Blocks.
     pub fn load_states(&self, files: &[Candidate]) -> Result<Vec<LoadState>> {
-        let (marks, mut seen) = (self.marks()?, rustc_hash::FxHashSet::default());
+        let (marks, mut seen) = (self.marks()?, FxHashSet::default());
         marks.check_format()?;
         let state = |Candidate { id, modified }: &Candidate| match marks.time(id) {
             Some(loaded) if *modified > loaded => LoadState::Modified,
@@ -103,7 +144,8 @@ impl Snapshot {
         let now = now_millis();
         // The store's clock may be ahead of this one.
         let loaded = files.iter().map(|file| (file.id.clone(), now.max(file.modified)));
-        let marks = self.marks()?.setting(loaded.chain(rejected.iter().map(|it| (format!("{REJECTED}{}", it.path), now))));
+        let marks =
+            self.marks()?.setting(loaded.chain(rejected.iter().map(|it| (format!("{REJECTED}{}", it.path), now))));
         let claims = rejected.into_iter().map(|file| file.claim).collect();
         self.derive(self.contents(), Effect { marks, claims, ..Effect::of("COPY INTO") })
     }

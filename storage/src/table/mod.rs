@@ -2,15 +2,17 @@
 //!
 //! Every method here blocks, except those that only derive one [`Snapshot`] from another.
 
+mod choice;
 mod commit;
 mod compaction;
+mod convert;
 mod edit;
 mod history;
 mod listing;
 mod load;
-mod path_columns;
 mod loads;
 mod marks;
+mod path_columns;
 mod pending;
 mod plain;
 mod reads;
@@ -33,9 +35,9 @@ pub use history::{Detail, HistoryEntry};
 pub(crate) use listing::split_glob;
 pub use listing::{ListedFile, Listing};
 pub(crate) use load::Lineage;
-pub(crate) use path_columns::{PathColumn, PathOptions};
 pub use loads::{Candidate, LoadState, RejectedFile, rejected_fields};
 pub(crate) use marks::Marks;
+pub(crate) use path_columns::{PathColumn, PathOptions};
 pub(crate) use pending::Pending;
 pub use reads::Reads;
 pub use vacuum::Vacuum;

@@ -102,7 +102,9 @@ fn list(table: &Snapshot) -> Result<Vec<Listed>> {
     let columns = table.layout.schema.columns.iter().filter(|column| column.is_partition);
     let partitions: Vec<String> = columns.map(|column| format!("{}=", column.name.physical)).collect();
     let is_hidden = |name: &str| {
-        name.starts_with(['.', '_']) && !["_change_data", REJECTED_FOLDER].contains(&name) && !partitions.iter().any(|key| name.starts_with(key))
+        name.starts_with(['.', '_'])
+            && !["_change_data", REJECTED_FOLDER].contains(&name)
+            && !partitions.iter().any(|key| name.starts_with(key))
     };
     files.retain(|(name, _)| {
         let is_nested = name.match_indices('/').any(|(end, _)| nested.contains(&name[..end]));

@@ -21,15 +21,15 @@ const REQUESTS_AHEAD: usize = 4;
 /// How much is looked at to tell the compression and the encoding.
 const HEAD_BYTES: u64 = 512;
 
-pub(super) struct Source {
+pub struct Source {
     /// The first bytes that `rest` gives.
-    pub head: Vec<u8>,
-    pub is_compressed: bool,
+    pub(super) head: Vec<u8>,
+    pub(super) is_compressed: bool,
     rest: Box<dyn Read + Send>,
 }
 
 impl Source {
-    pub fn open(store: &Arc<Store>, file: &ListedFile) -> Result<Self> {
+    pub(crate) fn open(store: &Arc<Store>, file: &ListedFile) -> Result<Self> {
         let stored = match local_path(&file.url) {
             Some(path) => {
                 let open = std::fs::File::open(&path).map_err(|error| local_error(&path, &error))?;

@@ -93,7 +93,7 @@ fn declared_places(file: &Detected, options: &FileOptions) -> Result<Vec<Option<
         Declared::Target => file.has_names,
         Declared::Columns => file.has_names && (matched == names.len() || matched == declared.len()),
     };
-    if goes_by_name || names.is_empty() {
+    if goes_by_name || file.layout.has_keys() || names.is_empty() {
         return Ok(by_name);
     }
     let is_in_order = by_name.iter().enumerate().all(|(at, place)| place.is_none_or(|place| place == at));

@@ -49,6 +49,11 @@ pub(crate) trait Layout: Send + Sync {
     /// The length of the whole rows in `text`, which begins with a row. Zero if not even the first is whole.
     fn cut(&self, text: &[u8]) -> usize;
 
+    /// Whether each row names its own values, so that no position means anything.
+    fn has_keys(&self) -> bool {
+        false
+    }
+
     fn parser(self: Arc<Self>, chunk: Chunk, request: &Arc<Request>) -> Result<Box<dyn Parser>>;
 }
 
@@ -58,6 +63,8 @@ pub(crate) struct Request {
     pub targets: Vec<Target>,
     /// For a time that names no zone, in a column that has one.
     pub zone: Zone,
+    /// Whether the targets stand for all that a row holds, so that a value which is none of theirs would be lost.
+    pub wants_every_key: bool,
 }
 
 pub(crate) struct Target {

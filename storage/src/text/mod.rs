@@ -7,6 +7,7 @@ mod bytes;
 mod columns;
 mod encoding;
 mod format;
+mod json;
 mod scan;
 mod settings;
 mod window;
@@ -19,6 +20,7 @@ use tarn_types::{
     Batch, Bounds, ColumnStatistics, Declared, Error, Field, FileOptions, Result, SqlState, Statistics, Type, Value,
 };
 
+pub use self::bytes::Source as FileBytes;
 pub(crate) use columns::position_of;
 use columns::{Column, listed};
 pub use format::{BadRow, Collector};
@@ -45,6 +47,8 @@ pub struct TextTable {
     origins: Vec<Origin>,
     files: Vec<TextFile>,
     collector: Option<Collector>,
+    /// Whether its columns are the declared ones, whatever else the files have.
+    is_fixed: bool,
 }
 
 /// Where a column's values come from.
@@ -106,7 +110,15 @@ impl TextTable {
             detected,
         });
         let (store, files) = (Arc::clone(store), files.collect());
-        let mut table = Self { store, encoding, fields: Vec::new(), origins: Vec::new(), files, collector };
+        let mut table = Self {
+            store,
+            encoding,
+            fields: Vec::new(),
+            origins: Vec::new(),
+            files,
+            collector,
+            is_fixed: options.declared == Declared::Columns,
+        };
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let in_paths = paths.columns(listing, &names, &options.columns)?;
         table.set_columns(columns, in_paths, options).map_err(|error| in_file(error, &listing.glob))?;
@@ -151,6 +163,10 @@ impl TextTable {
         self.files.iter().map(|file| file.listed.size).sum()
     }
 
+    pub(crate) fn has_column(&self, file: usize, column: usize) -> bool {
+        !matches!(&self.origins[column], Origin::Rows(column) if column.sources[file].is_none())
+    }
+
     /// What a file's path says of a column.
     pub fn file_bounds(&self, file: usize, column: usize) -> Bounds {
         match self.origins.get(column) {
@@ -187,7 +203,10 @@ impl Statistics for TextTable {
 }
 
 /// The format takes the options that are left.
-fn with_settings(format: TableFormat, _settings: Settings) -> Result<Box<dyn Format>> {
+fn with_settings(format: TableFormat, settings: Settings) -> Result<Box<dyn Format>> {
+    if format == TableFormat::Json {
+        return Ok(Box::new(json::Json::new(settings)?));
+    }
     Err(Error::unsupported(format_args!("reading {format:?} files")))
 }
 

@@ -59,7 +59,10 @@ impl TextTable {
                 Some(Target { field: self.fields[at].clone(), source, is_declared })
             }
         });
-        let request = Arc::new(Request { targets: targets.collect(), zone: zone.clone() });
+        let (targets, in_rows): (Vec<_>, _) =
+            (targets.collect(), self.origins.iter().filter(|it| matches!(it, Origin::Rows(_))));
+        let wants_every_key = !self.is_fixed && targets.len() >= in_rows.count();
+        let request = Arc::new(Request { targets, zone: zone.clone(), wants_every_key });
         let scan = Arc::new(FileScan { table: Arc::clone(self), file, columns: columns.to_vec(), request });
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
         self.store.runtime().spawn(Arc::clone(&scan).read_ahead(sender));

@@ -37,7 +37,8 @@ impl Groups {
     }
 
     pub fn compressed(sample: &RecordBatch, compression: Compression) -> Result<Self> {
-        let options = ArrowWriterOptions::new().with_properties(properties(sample, compression)).with_skip_arrow_metadata(true);
+        let options =
+            ArrowWriterOptions::new().with_properties(properties(sample, compression)).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), sample.schema(), options)?;
         let (file, factory) = writer.into_serialized_writer()?;
         Ok(Self { file, factory, leaves: Vec::new(), rows: 0 })

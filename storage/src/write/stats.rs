@@ -11,9 +11,9 @@ use serde_json::Value as Json;
 use tarn_types::datetime::{Civil, Clock, split_timestamp};
 use tarn_types::{Type, Value, Zone, text};
 
+use super::form::{Form, Parts};
 use super::texts::LONGEST_BOUND;
 use super::{Plan, TableWriter};
-use super::form::{Form, Parts};
 use crate::parquet::{ColumnDecoder, Conversion, Footer, is_textual};
 
 const MICROS_PER_MILLI: i64 = 1000;

@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 pub use builder::JsonbBuilder;
-pub use parser::{check_escapes, find_member, parse, validate};
+pub use parser::{check_escapes, find_member, parse, scan_value, validate};
 pub use text::JsonText;
 
 use crate::numeric::Numeric;

@@ -46,6 +46,26 @@ pub fn find_member<'a>(text: &'a str, key: &str, is_jsonb: bool) -> Result<Optio
     parser.end().map(|()| found.map(|range| JsonText::new(&text[range])))
 }
 
+/// Checks the syntax of the value with which some text begins, and tells where it ends, or else where it goes wrong.
+/// If it is an object, `member` is given its keys and values. Python's `NaN` and `Infinity` pass as numbers.
+pub fn scan_value<'a>(
+    text: &'a str,
+    mut member: impl FnMut(JsonText<'a>, JsonText<'a>),
+) -> Result<usize, (usize, Error)> {
+    let mut parser = Parser { text, at: 0, reader: &mut Skim };
+    let outcome = match parser.peek() {
+        Some(b'{') => parser.children(b'}', |parser| {
+            parser.peek();
+            let key = parser.at;
+            let key = key..key + parser.key()?.text.len() + 2;
+            let start = parser.at;
+            parser.value(1).map(|()| member(JsonText::new(&text[key]), JsonText::new(&text[start..parser.at])))
+        }),
+        _ => parser.value(0),
+    };
+    outcome.map(|()| parser.at).map_err(|error| (parser.at, error))
+}
+
 impl JsonbBuilder {
     /// Adds the value that JSON text holds.
     pub fn json(&mut self, text: &str) -> Result<()> {
@@ -62,6 +82,9 @@ struct Content<'a> {
 
 /// Takes the tokens of valid text, in order.
 trait Reader {
+    /// Words besides JSON's own.
+    const OTHER_WORDS: &'static [&'static str] = &[];
+
     fn string(&mut self, content: Content) -> Result<()>;
 
     /// A number, `true`, `false` or `null`.
@@ -70,6 +93,23 @@ trait Reader {
     fn open(&mut self, _closer: u8) {}
 
     fn close(&mut self) {}
+}
+
+/// Keeps and refuses nothing.
+struct Skim;
+
+impl Reader for Skim {
+    const OTHER_WORDS: &'static [&'static str] = &["NaN", "Infinity", "-Infinity"];
+
+    #[inline]
+    fn string(&mut self, _: Content) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline]
+    fn word(&mut self, _: &str) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Keeps nothing, and refuses the escapes or the numbers that `jsonb` cannot hold.
@@ -148,7 +188,10 @@ impl<'a, R: Reader> Parser<'a, '_, R> {
             None | Some(b']' | b'}' | b',' | b':') => Err(self.expected("JSON value")),
             Some(_) => {
                 let start = self.at;
-                self.at = word_end(self.text, start)?;
+                self.at = word_end(self.text, start).or_else(|error| {
+                    let other = R::OTHER_WORDS.iter().find(|word| self.text[start..].starts_with(**word));
+                    other.map(|word| start + word.len()).ok_or(error)
+                })?;
                 self.reader.word(&self.text[start..self.at])
             }
         }

@@ -14,9 +14,10 @@ mod update;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tarn_expr::{Column, Expr, ExprKind};
+use tarn_expr::{Coercion, Column, Expr, ExprKind};
 use tarn_types::{Privileges, Result, Type, Value};
 
+use self::assign::Slot;
 pub(super) use self::steps::Nesting;
 use self::target::Target;
 use super::parameters::Parameters;
@@ -43,13 +44,30 @@ pub fn bind(text: &ChangeText, environment: &Environment, parameters: &[(Type, V
 
 /// Binds the insertion of a query's rows into `table`, with the casts and constraints of an INSERT.
 pub fn bind_insertion(table: Arc<crate::Table>, query: Query, environment: &Environment) -> Result<Change> {
+    bind_load(table, query, &[], environment)
+}
+
+/// The same into some `columns`, for COPY INTO. Text is then also read as any type, since files store some so.
+pub fn bind_load(
+    table: Arc<crate::Table>,
+    query: Query,
+    columns: &[usize],
+    environment: &Environment,
+) -> Result<Change> {
     let source = Source::default();
     let mut binder = Binder::new(&source, environment, Parameters::Given(&[]), FxHashSet::default());
     binder.columns = query.columns;
     let target = binder.new_target(table, None);
-    let rows = Table { plan: query.plan, columns: query.output }.into();
+    let mut rows: Rows = Table { plan: query.plan, columns: query.output }.into();
     binder.in_level(Clause::Input("VALUES"), |binder| {
-        let edits = binder.insert_query(&target, &[], rows, None)?;
+        for ((_, value), ty) in rows.outputs.iter_mut().zip(columns.iter().map(|&column| target.ty(column))) {
+            // An explicit cast would cut a string short.
+            if value.ty == Type::Text && !matches!(ty.element().unwrap_or(ty), Type::Varchar(_) | Type::Char(_)) {
+                *value = binder.cast(value.clone(), ty, Coercion::Explicit)?;
+            }
+        }
+        let slots: Vec<_> = columns.iter().copied().map(Slot::whole).collect();
+        let edits = binder.insert_query(&target, &slots, rows, None)?;
         binder.conclude(&target, edits, None)
     })
 }

@@ -1,7 +1,7 @@
 //! COPY INTO, as Databricks spells it.
 
 use sqlparser::tokenizer::Token;
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, FileOptions, Result, SqlState};
 
 use super::bracketed_tokens;
 use crate::QueryText;
@@ -34,7 +34,7 @@ pub(in crate::parse) fn statement(cursor: &mut Cursor) -> Result<CopyInto> {
         format: format(cursor)?,
         validate: None,
         choice: FileChoice::All,
-        format_options: Default::default(),
+        format_options: Vec::new(),
         force: false,
         merge_schema: false,
         reject_limit: None,
@@ -100,7 +100,7 @@ fn clause(cursor: &mut Cursor, load: &mut CopyInto) -> Result<Option<&'static st
         load.choice = FileChoice::Matching(cursor.string()?);
         "FILES or PATTERN"
     } else if cursor.eat("format_options") {
-        load.format_options = cursor.properties()?;
+        load.format_options = cursor.option_list()?;
         "FORMAT_OPTIONS"
     } else if cursor.eat("copy_options") {
         copy_options(cursor, load)?;
@@ -114,12 +114,12 @@ fn copy_options(cursor: &mut Cursor, load: &mut CopyInto) -> Result<()> {
     let position = cursor.position();
     let invalid = |message: String| Error::new(SqlState::INVALID_PARAMETER_VALUE, message).at(position);
     let (mut rejects, mut limit) = (false, None);
-    for (key, value) in cursor.properties()? {
+    for (key, value) in cursor.option_list()? {
         let either = |no: &str, yes: &str| match value.to_lowercase() {
             given if given == no || given == yes => Ok(given == yes),
             _ => Err(invalid(format!("copy option \"{key}\" must be '{no}' or '{yes}'"))),
         };
-        match key.to_lowercase().replace('_', "").as_str() {
+        match FileOptions::plain_name(&key).as_str() {
             "force" => load.force = either("false", "true")?,
             "mergeschema" => load.merge_schema = either("false", "true")?,
             "onerror" => rejects = either("stop", "reject")?,

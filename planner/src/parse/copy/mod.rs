@@ -1,5 +1,6 @@
 //! COPY, with its options in either syntax.
 
+pub(super) mod into;
 mod options;
 
 use std::sync::Arc;
@@ -17,9 +18,6 @@ use crate::dml::syntax::{Assignee, Body, Last, Script, Statement};
 
 /// Reads what follows the word COPY.
 pub(super) fn statement(cursor: &mut Cursor) -> Result<CopyStatement> {
-    if cursor.eat("into") {
-        return Err(Error::unsupported("COPY INTO"));
-    }
     if cursor.eat_token(&Token::LParen) {
         let query = query(cursor)?;
         cursor.require("to")?;

@@ -122,7 +122,7 @@ impl Cursor<'_> {
         Ok(self.source.slice(self.range_since(first)).to_owned())
     }
 
-    pub(in crate::parse) fn properties(&mut self) -> Result<BTreeMap<String, String>> {
+    pub(super) fn properties(&mut self) -> Result<BTreeMap<String, String>> {
         let pairs = self.bracketed_list(|cursor| {
             let key = cursor.property_key()?;
             cursor.eat_token(&Token::Eq);

@@ -100,7 +100,10 @@ impl<'a> Scanner<'a> {
                 (Kind::DollarString(tag), body.ok_or_else(|| to_end("unterminated dollar-quoted string"))? + 2 * tag)
             }
             // To PostgreSQL a backtick is an operator, which cannot follow a period.
-            [b'`', path @ ..] if self.text[..start].ends_with('.') && let Some(end) = path.iter().position(|&it| it == b'`') => {
+            [b'`', path @ ..]
+                if self.text[..start].ends_with('.')
+                    && let Some(end) = path.iter().position(|&it| it == b'`') =>
+            {
                 (Kind::DollarString(1), end + 2)
             }
             [b':', b':' | b'=', ..] | [b'.', b'.', ..] => (Kind::Punctuation, 2),

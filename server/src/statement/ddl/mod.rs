@@ -16,6 +16,7 @@ use tarn_storage::{self as storage, Entry, Relation};
 use tarn_types::{Alteration, Result, SqlState, Type, Value};
 
 pub use self::columns::check_views;
+pub use self::definition::check_columns;
 use self::step::{Step, column_position, lake_names, step};
 use super::Outcome;
 use super::catalog::lake_name;

@@ -3,6 +3,7 @@
 //! A statement writes files and derives a snapshot, which its transaction takes only after the rows have passed every
 //! test. So a statement that fails or is cancelled leaves the table as it was.
 
+pub mod copy_into;
 mod job;
 mod load;
 

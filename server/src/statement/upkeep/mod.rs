@@ -1,5 +1,6 @@
 //! Runs the statements that maintain or describe a Delta table.
 
+mod convert;
 pub(super) mod describe;
 mod optimize;
 mod vacuum;
@@ -19,7 +20,11 @@ pub fn fields(statement: &Upkeep) -> Option<Vec<Field>> {
         Upkeep::History { .. } => Some(describe::history_fields()),
         Upkeep::Detail(_) => Some(describe::detail_fields()),
         Upkeep::Properties { .. } => Some(describe::property_fields()),
-        Upkeep::Optimize { .. } | Upkeep::Vacuum(_) | Upkeep::Analyze(_) | Upkeep::Restore { .. } => None,
+        Upkeep::Optimize { .. }
+        | Upkeep::Vacuum(_)
+        | Upkeep::Analyze(_)
+        | Upkeep::Restore { .. }
+        | Upkeep::Convert(_) => None,
     }
 }
 
@@ -32,6 +37,7 @@ pub async fn execute(session: &mut Session, statement: Upkeep) -> Result<Outcome
         Upkeep::Vacuum(statement) => {
             ("VACUUM", vacuum::vacuum(session, statement).await?.iter().map(|path| vec![Value::text(path)]).collect())
         }
+        Upkeep::Convert(statement) => ("CONVERT", convert::convert(session, statement).await.map(|()| Vec::new())?),
         Upkeep::Analyze(targets) => ("ANALYZE", vacuum::analyze(session, targets).await.map(|()| Vec::new())?),
         Upkeep::Restore { table, moment } => {
             ("RESTORE", step(session, move |step| restore(step, &table, &moment)).await.map(|()| Vec::new())?)
