@@ -13,6 +13,7 @@ mod errors;
 mod freshness;
 mod functions;
 mod interrupts;
+mod loads;
 mod optimize;
 mod plans;
 mod protocol;
