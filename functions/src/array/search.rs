@@ -12,15 +12,27 @@ fn same(list: List, a: ValueRef, b: ValueRef) -> bool {
     key::compare(list.element, a, b).is_eq()
 }
 
-/// Here a NULL equals nothing.
-fn has(list: List, value: ValueRef) -> bool {
-    !value.is_null() && list.array.elements().any(|element| same(list, element, value))
+/// Tells for each of the `wanted` elements whether the list has it. Here a NULL equals nothing.
+fn found<'a>(list: List<'a>, wanted: Array<'a>) -> impl Iterator<Item = bool> {
+    /// For more elements than this, sorting the list costs less than going through it for each.
+    const FEW: usize = 32;
+    let order = move |a: &ValueRef, b: &ValueRef| key::compare(list.element, *a, *b);
+    let sorted = wanted.elements().nth(FEW).map(|_| {
+        let mut elements: Vec<_> = list.array.elements().filter(|element| !element.is_null()).collect();
+        elements.sort_unstable_by(order);
+        elements
+    });
+    wanted.elements().map(move |value| match &sorted {
+        _ if value.is_null() => false,
+        Some(sorted) => sorted.binary_search_by(|element| order(element, &value)).is_ok(),
+        None => list.array.elements().any(|element| same(list, element, value)),
+    })
 }
 
 /// Tests whether every element of the second array is in the first.
 #[scalar("@>(anyarray, anyarray) -> bool", specialize = needs_equality, example("'{1,4,3}'::int4[] @> '{3,1,3}'", "t"))]
 fn contains(whole: List, part: Array) -> bool {
-    part.elements().all(|element| has(whole, element))
+    found(whole, part).all(|is_found| is_found)
 }
 
 /// Tests whether every element of the first array is in the second.
@@ -32,7 +44,7 @@ fn is_contained(part: Array, whole: List) -> bool {
 /// Tests whether the arrays have an element in common.
 #[scalar("&&(anyarray, anyarray) -> bool", specialize = needs_equality, example("'{1,4}'::int4[] && '{2,1}'", "t"))]
 fn overlaps(left: List, right: Array) -> bool {
-    right.elements().any(|element| has(left, element))
+    found(left, right).any(|is_found| is_found)
 }
 
 fn positions<'a>(list: List<'a>, value: ValueRef<'a>) -> Result<impl Iterator<Item = i32>> {

@@ -44,6 +44,7 @@ fn depends_on_session(ty: &Type) -> bool {
             | Type::TimeTz
             | Type::Timestamp
             | Type::TimestampTz
+            | Type::Interval
             | Type::Reg(_)
             | Type::Array(_)
             | Type::Record(_)

@@ -11,7 +11,7 @@ const NAMES: &str = "\
     *range isempty lower_inc lower_inf upper_inc upper_inf range_agg range_intersect_agg range_merge \
     *tsvector* *tsquery* ts_* get_current_ts_config numnode querytree setweight strip \
     xml* *_to_xml* xpath xpath_exists \
-    jsonb_path_* arraycontain* arrayoverlap json_exists json_query json_value json_table \
+    jsonb_path_* arraycontain* arrayoverlap json_table \
     cash_* money bit varbit to_ascii icu_unicode_version similar_escape like notlike \
     hash* bt*cmp *send *typmodin *_accum *_accum_inv *_statefunc dcbrt dexp dlog1 dlog10 dpow dround dsqrt dtrunc";
 

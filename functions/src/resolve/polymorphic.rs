@@ -1,5 +1,7 @@
 //! Gives polymorphic parameters and results their actual types.
 
+use std::cell::LazyCell;
+
 use tarn_expr::Expr;
 use tarn_types::{Error, Result, SqlState, Type};
 
@@ -53,17 +55,19 @@ pub fn instantiate(overload: &'static Overload, args: &[Expr]) -> Result<Match> 
         let is_null = Branch::of(arg).is_null && shape != Shape::Record;
         family.extend(element(shape, &arg.ty).map(|ty| Branch { ty, is_null }));
     }
+    // A variadic call may have thousands of arguments, so each family's type is found once.
+    let common = |family: &[Branch]| common_type(&overload.name().to_uppercase(), family);
+    let elements = (LazyCell::new(|| common(&same)), LazyCell::new(|| common(&compatible)));
     let actual = |formal: &Formal, given: &Type| {
-        let (family, shape) = match *formal {
+        let (element, shape) = match *formal {
             Formal::Exact(_) | Formal::ArrayOf(_) | Formal::Any => {
                 return Ok(formal.exact().unwrap_or_else(|| given.clone()));
             }
             Formal::Same(_) if same.iter().all(|branch| *branch.ty == Type::Unknown) => return Err(indeterminate()),
-            Formal::Same(shape) => (&same, shape),
-            Formal::Compatible(shape) => (&compatible, shape),
+            Formal::Same(shape) => (&*elements.0, shape),
+            Formal::Compatible(shape) => (&*elements.1, shape),
         };
-        let element = common_type(&overload.name().to_uppercase(), family)?;
-        match (shape, element) {
+        match (shape, element.clone()?) {
             (Shape::Array, element @ Type::Array(_)) => Err(Error::new(
                 SqlState::UNDEFINED_OBJECT,
                 format!("could not find array type for data type {element}"),

@@ -1,5 +1,7 @@
 //! Functions that rewrite a string.
 
+use std::collections::HashMap;
+
 use tarn_macros::scalar;
 use tarn_types::Result;
 use tarn_types::size::check_value;
@@ -46,10 +48,17 @@ fn initcap(text: &str, out: &mut String) {
 /// Replaces each character of the second string with its counterpart in the third, or drops it if there is none.
 #[scalar("translate(text, text, text) -> text", example("translate('a-b.c', '-.', '_')", "a_bc"))]
 fn translate(text: &str, from: &str, to: &str, out: &mut String) {
-    out.extend(text.chars().filter_map(|character| match from.chars().position(|listed| listed == character) {
-        Some(index) => to.chars().nth(index),
-        None => Some(character),
-    }));
+    /// Searching more characters than this for each of the text's costs more than a map of them.
+    const SHORT: usize = 64;
+    let pairs = || from.chars().zip(to.chars().map(Some).chain(std::iter::repeat(None)));
+    if from.len().min(text.len()) <= SHORT {
+        let translated =
+            |character| pairs().find(|(listed, _)| *listed == character).map_or(Some(character), |it| it.1);
+        return out.extend(text.chars().filter_map(translated));
+    }
+    let mut map = HashMap::new();
+    pairs().for_each(|(listed, counterpart)| _ = map.entry(listed).or_insert(counterpart));
+    out.extend(text.chars().filter_map(|character| map.get(&character).copied().unwrap_or(Some(character))));
 }
 
 /// Reverses the characters.

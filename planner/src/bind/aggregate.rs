@@ -10,6 +10,8 @@ use super::scope::Clause;
 
 /// The result has a bit for each argument.
 const MAX_GROUPING_ARGUMENTS: usize = 31;
+/// Each is compared with all the others.
+const MAX_AGGREGATES: usize = 10_000;
 
 impl<'a> Binder<'a> {
     /// Adds an aggregate to the level that it belongs to, and gives its column.
@@ -97,6 +99,10 @@ impl<'a> Binder<'a> {
             level.attachments.truncate(attachments);
             level.grouping.direct_arguments.extend(arguments);
             direct = aggregate.args.len() - call.within_group.len();
+        }
+        if self.level().grouping.aggregates.len() >= MAX_AGGREGATES {
+            let message = format!("a query can have at most {MAX_AGGREGATES} aggregates");
+            return Err(self.error(SqlState::STATEMENT_TOO_COMPLEX, message, &call.place));
         }
         let forms = self.level().grouping.forms_by_set(aggregate, direct);
         let results = forms.into_iter().map(|(form, sets)| (self.aggregate_column(call.name, form), sets)).collect();

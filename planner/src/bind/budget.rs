@@ -1,7 +1,7 @@
 //! Bounds on what a statement grows into. The parser bounds its text, but views, CTEs and repeated operands expand.
 
 use tarn_expr::Expr;
-use tarn_types::Result;
+use tarn_types::{Error, Result, SqlState};
 
 use super::Binder;
 use crate::parse::too_complex;
@@ -14,6 +14,14 @@ const MAX_JOINS: usize = 2000;
 const MAX_ALL_JOINS: usize = 20_000;
 /// Expressions that are bound, counting those of a view or an inlined CTE each time, and the nodes of those repeated.
 const MAX_NODES: usize = 10_000_000;
+
+/// The entries of a select list with its sort keys, and the keys of a GROUP BY, as in PostgreSQL.
+const MAX_TARGETS: usize = 1664;
+
+pub(super) fn check_targets(count: usize) -> Result<()> {
+    let message = || format!("target lists can have at most {MAX_TARGETS} entries");
+    if count > MAX_TARGETS { Err(Error::new(SqlState::TOO_MANY_COLUMNS, message())) } else { Ok(()) }
+}
 
 /// What a statement has used so far.
 #[derive(Clone, Copy, Default)]

@@ -5,6 +5,7 @@ use tarn_expr::Expr;
 use tarn_types::{Error, Result, SqlState, Type};
 
 use super::Binder;
+use super::budget::check_targets;
 use super::place::{Located, unnested};
 use super::scope::Clause;
 use super::select::Item;
@@ -14,6 +15,9 @@ use crate::parse::marker;
 const MAX_SETS: usize = 4096;
 const MAX_CUBE: usize = 12;
 
+/// In all the sets together.
+const MAX_KEYS: usize = 250_000;
+
 const SET_FORMS: [&str; 3] = [marker::GROUPING_SETS, "rollup", "cube"];
 
 /// Positions among the keys.
@@ -22,6 +26,11 @@ type Set = Vec<usize>;
 /// Each of `left` joined with each of `right`.
 fn product(left: &[Set], right: &[Set]) -> Result<Vec<Set>> {
     check_count(left.len() * right.len())?;
+    let keys = |sets: &[Set]| sets.iter().map(Vec::len).sum::<usize>();
+    if keys(left) * right.len() + keys(right) * left.len() > MAX_KEYS {
+        let message = format!("grouping sets can have at most {MAX_KEYS} keys in all");
+        return Err(Error::new(SqlState::STATEMENT_TOO_COMPLEX, message));
+    }
     Ok(left.iter().flat_map(|first| right.iter().map(move |second| [&first[..], second].concat())).collect())
 }
 
@@ -170,6 +179,7 @@ impl<'a> Binder<'a> {
                 let grouping = &mut self.level().grouping;
                 grouping.repeats.extend(is_repeat.then_some(column.id));
                 grouping.keys.push((column, key.clone()));
+                check_targets(grouping.keys.len())?;
                 grouping.keys.len() - 1
             }
         };

@@ -20,6 +20,7 @@ mod from_function;
 mod group_by;
 mod grouping;
 mod join;
+mod json_query;
 mod limit;
 mod literal;
 mod names;

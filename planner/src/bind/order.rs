@@ -7,6 +7,7 @@ use tarn_expr::{Column, CompareOp, Expr, SortKey};
 use tarn_types::{Result, SqlState, Type, Value};
 
 use super::attachment::{Attachment, attach, from_sets};
+use super::budget::check_targets;
 use super::literal::signed_number;
 use super::names::{Matching, built_in, positions};
 use super::place::{Located, unnested};
@@ -101,6 +102,7 @@ impl<'a> Binder<'a> {
     /// The first target that an expression stands for, which is added if there is none.
     fn target(&mut self, clause: &str, ast: &'a ast::Expr, ordering: &mut Ordering) -> Result<usize> {
         let targets = &mut ordering.targets;
+        check_targets(targets.len())?;
         let names: Vec<_> = targets[..ordering.shown].iter().map(|(name, _)| name.clone()).collect();
         let expr = match self.output_position(clause, ast, &names, |a, b| targets[a].1 == targets[b].1)? {
             Some(position) if targets[position].1.is_volatile() => return Ok(position),

@@ -7,6 +7,7 @@ use tarn_expr::Expr;
 use tarn_types::{Error, Field, Result, SqlState};
 
 use super::attachment::{Attachment, attach};
+use super::budget::check_targets;
 use super::order::Ordering;
 use super::place::Located;
 use super::query::Tail;
@@ -15,9 +16,6 @@ use super::scope::{Clause, NamedColumn};
 use super::{Binder, Rows, filter, names};
 use crate::logical::Plan;
 use crate::parse::Place;
-
-/// PostgreSQL's limit, which also keeps the count within the protocol's 16 bits.
-const MAX_OUTPUTS: usize = 1664;
 
 /// An entry of the select list, after `*` is expanded.
 pub(super) struct Item<'a> {
@@ -221,10 +219,7 @@ impl<'a> Binder<'a> {
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(expr), _)
                 | SelectItem::ExprWithAliases { expr, .. } => return Err(self.source.syntax_error(expr.place())),
             }
-            if sources.len() > MAX_OUTPUTS {
-                let message = format!("target lists can have at most {MAX_OUTPUTS} entries");
-                return Err(Error::new(SqlState::TOO_MANY_COLUMNS, message));
-            }
+            check_targets(sources.len())?;
         }
         Ok(sources.into_iter().map(|source| Item { source, key: None, bound: None, is_repeat: false }).collect())
     }

@@ -27,7 +27,7 @@ impl Options {
     }
 }
 
-fn is_string(ty: &Type) -> bool {
+pub(super) fn is_string(ty: &Type) -> bool {
     matches!(ty, Type::Unknown | Type::Text | Type::Varchar(_) | Type::Char(_))
 }
 
@@ -36,12 +36,12 @@ fn mismatch(message: impl Into<String>) -> Error {
 }
 
 /// The arguments of a marker's call.
-fn marked<'a>(ast: &'a ast::Expr, marker: &str) -> Option<Vec<&'a ast::Expr>> {
+pub(super) fn marked<'a>(ast: &'a ast::Expr, marker: &str) -> Option<Vec<&'a ast::Expr>> {
     marker::plain_call(ast).filter(|(name, _)| *name == marker).map(|(_, args)| args)
 }
 
 /// If FORMAT JSON follows a value: the value, and whether an encoding is named.
-fn formatted(ast: &ast::Expr) -> Result<Option<(&ast::Expr, bool)>> {
+pub(super) fn formatted(ast: &ast::Expr) -> Result<Option<(&ast::Expr, bool)>> {
     let Some(args) = marked(ast, marker::FORMAT_JSON) else { return Ok(None) };
     match args.get(1).map(|name| name.to_string().to_lowercase()).as_deref().map(|name| name.trim_matches('\'')) {
         None | Some("utf8") => Ok(Some((args[0], args.len() > 1))),
@@ -51,11 +51,14 @@ fn formatted(ast: &ast::Expr) -> Result<Option<(&ast::Expr, bool)>> {
 }
 
 impl<'a> Binder<'a> {
-    /// Binds a constructor, or a value with FORMAT JSON. Gives `None` for any other call.
+    /// Binds a constructor, a query function, or a value with FORMAT JSON. Gives `None` for any other call.
     pub(super) fn sql_json(&mut self, ast: &'a ast::Expr, function: &'a ast::Function) -> Result<Option<Expr>> {
         if let Some((value, has_encoding)) = formatted(ast)? {
             let value = self.expr(value)?;
             return self.read_json(value, has_encoding).map(Some);
+        }
+        if let Some(result) = self.json_query(ast)? {
+            return Ok(Some(result));
         }
         let FunctionArguments::List(list) = &function.args else { return Ok(None) };
         let options = match list.args.first() {

@@ -4,7 +4,7 @@ use sqlparser::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
 use tarn_expr::{Coercion, Expr};
 use tarn_types::built_in::BuiltIn;
 use tarn_types::text::{IntervalUnit, parse_interval};
-use tarn_types::{Error, Result, SqlState, TimePrecision, Type, Value};
+use tarn_types::{Error, Result, SqlState, TimePrecision, Type, Value, Zone};
 
 use super::literal::{integer_literal, quoted, signed_number};
 use super::names::identifier;
@@ -168,9 +168,9 @@ fn interval_fields(data_type: &DataType) -> Vec<&str> {
 }
 
 /// Reads an interval literal whose type has fields, which say what a bare number counts.
-fn interval_literal(text: &str, fields: &[&str]) -> Result<Expr> {
+fn interval_literal(text: &str, fields: &[&str], zone: &Zone) -> Result<Expr> {
     let unit = |field: Option<&&str>| field.and_then(|it| IntervalUnit::from_name(it)).unwrap_or(IntervalUnit::Second);
-    let interval = parse_interval(text, unit(fields.first()), unit(fields.last()))?;
+    let interval = parse_interval(text, unit(fields.first()), unit(fields.last()), zone.style.intervals)?;
     Ok(Expr::literal(Value::I128(interval.pack()), Type::Interval))
 }
 
@@ -230,7 +230,8 @@ impl<'a> Binder<'a> {
         let place = if literal.is_some() { unnested(operand).place() } else { Place::END };
         self.refuse(&[(literal.is_some() && is_any_record(&ty), "input of anonymous composite types")], &place)?;
         if let Some(text) = literal.filter(|_| ty == Type::Interval && !fields.is_empty()) {
-            expr = interval_literal(text, &fields).map_err(|error| self.point(error, &place))?;
+            expr = interval_literal(text, &fields, &self.environment.context.time_zone)
+                .map_err(|error| self.point(error, &place))?;
         }
         let cast = self.cast(expr, &ty, Coercion::Explicit).map_err(|error| self.point(error, &place))?;
         self.limit_precision(cast, precision.as_ref())

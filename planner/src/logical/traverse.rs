@@ -200,16 +200,19 @@ impl Plan {
 
     /// The columns that come out.
     pub(crate) fn columns(&self) -> Vec<&Column> {
-        let mut columns = match self {
-            Self::Aggregate { .. } | Self::GroupingSets { .. } | Self::Append { .. } | Self::Recursive { .. } => {
-                Vec::new()
-            }
-            Self::Join { kind, left, .. } if !kind.yields_right() => left.columns(),
-            Self::With { body, .. } => body.columns(),
-            _ => self.inputs().into_iter().flat_map(|input| input.columns()).collect(),
-        };
-        columns.extend(self.defined());
+        let mut columns = Vec::new();
+        self.add_columns(&mut columns);
         columns
+    }
+
+    fn add_columns<'a>(&'a self, columns: &mut Vec<&'a Column>) {
+        match self {
+            Self::Aggregate { .. } | Self::GroupingSets { .. } | Self::Append { .. } | Self::Recursive { .. } => {}
+            Self::Join { kind, left, .. } if !kind.yields_right() => left.add_columns(columns),
+            Self::With { body, .. } => body.add_columns(columns),
+            _ => self.inputs().into_iter().for_each(|input| input.add_columns(columns)),
+        }
+        columns.extend(self.defined());
     }
 
     pub(crate) fn column_ids(&self) -> FxHashSet<ColumnId> {

@@ -43,6 +43,10 @@ pub const JSON_OPTIONS: &str = "<json options>";
 pub const FORMAT_JSON: &str = "<format json>";
 /// `JSON_ROWS(query)`, as the value in `JSON_ARRAY(query)`.
 pub const JSON_ROWS: &str = "<json rows>";
+/// `JSON_PATH_OPTIONS(NULL::returning, 'form', on empty, on error)`, as a SQL/JSON query function's first argument.
+pub const JSON_PATH_OPTIONS: &str = "<json path options>";
+/// `ERROR`, as what to do ON EMPTY or ON ERROR.
+pub const RAISE: &str = "<raise>";
 /// `VALUES LONG_ROWS`: a long list of rows, which is left as text.
 pub const LONG_ROWS: &str = "<long rows>";
 

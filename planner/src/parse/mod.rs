@@ -11,6 +11,7 @@ mod dialect;
 mod dml;
 mod explain;
 mod file_options;
+mod json_query;
 mod keywords;
 pub(crate) mod marker;
 mod portal;

@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Span, Token, Word};
 
 use super::cursor::word;
 use super::dialect::binds;
-use super::{keywords, marker, sql_json, type_name};
+use super::{json_query, keywords, marker, sql_json, type_name};
 
 pub(super) type Parsed<T = Expr> = Result<T, ParserError>;
 
@@ -128,6 +128,10 @@ fn after_word(parser: &mut Parser, first: &Word, span: Span) -> Parsed {
         "normalize" | "exists" | "row" | "extract" | "position" | "substring" | "overlay" | "trim" if is_call => {
             parser.advance_token();
             parenthesized(parser, |parser| special_form(parser, ident.clone()))
+        }
+        name if is_call && json_query::is_query_function(name) => {
+            parser.advance_token();
+            parenthesized(parser, |parser| json_query::inside(parser, &ident))
         }
         name if is_call && sql_json::is_constructor(name) => {
             parser.advance_token();

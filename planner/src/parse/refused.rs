@@ -9,7 +9,6 @@ use super::{Place, Source};
 
 const XML_FORMS: [&str; 8] =
     ["xmlelement", "xmlexists", "xmlforest", "xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable"];
-const JSON_QUERY_FORMS: [&str; 4] = ["json_exists", "json_query", "json_table", "json_value"];
 
 pub(super) fn check(tokens: &[TokenWithSpan], source: &Source) -> Result<()> {
     for (index, first) in tokens.iter().enumerate() {
@@ -19,7 +18,7 @@ pub(super) fn check(tokens: &[TokenWithSpan], source: &Source) -> Result<()> {
         let feature = match (name, ahead(1), ahead(2)) {
             _ if *token(1) == Token::LParen && XML_FORMS.contains(&name) => "XML",
             ("is", "document", _) | ("is", "not", "document") => "XML",
-            _ if *token(1) == Token::LParen && JSON_QUERY_FORMS.contains(&name) => name,
+            ("json_table", ..) if *token(1) == Token::LParen => name,
             ("for", "no", "key") | ("for", "key", "share") | ("for", "update" | "share", "of") => {
                 "locking rows with FOR UPDATE or FOR SHARE"
             }

@@ -85,11 +85,11 @@ fn member(key: Expr, parser: &mut Parser) -> Parsed<Vec<Expr>> {
     Ok(vec![key, value(parser)?])
 }
 
-fn value(parser: &mut Parser) -> Parsed {
+pub(super) fn value(parser: &mut Parser) -> Parsed {
     with_format(parser.parse_expr()?, parser)
 }
 
-fn with_format(value: Expr, parser: &mut Parser) -> Parsed {
+pub(super) fn with_format(value: Expr, parser: &mut Parser) -> Parsed {
     let span = parser.peek_token_ref().span;
     if !eat(parser, "format json") {
         return Ok(value);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tarn_storage::{DEFAULT_WAREHOUSE, WAREHOUSE_SETTING};
-use tarn_types::datetime::Interval;
+use tarn_types::datetime::{DateOrder, Interval, IntervalStyle};
 use tarn_types::{Type, Zone, text};
 
 use super::Identity;
@@ -82,8 +82,6 @@ const fn reported(name: &'static str, default: &'static str, rule: Rule, descrip
 const SERVER_VERSION: &str = concat!("18.0 (Tarn ", env!("CARGO_PKG_VERSION"), ")");
 const ISOLATION: &[&str] = &["read committed", "read uncommitted", "repeatable read"];
 const DEFAULT_ISOLATION: Rule = Choice { honoured: ISOLATION, refused: &["serializable"] };
-const INTERVAL_STYLE: Rule =
-    Choice { honoured: &["postgres"], refused: &["postgres_verbose", "sql_standard", "iso_8601"] };
 const BYTEA_OUTPUT: Rule = Choice { honoured: &["hex"], refused: &["escape"] };
 const PASSWORD_ENCRYPTION: Rule = Choice { honoured: &["scram-sha-256"], refused: &["md5"] };
 const IDLE_TIMEOUT: Rule = Time(|options, limit| options.idle_timeout = limit);
@@ -110,7 +108,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("check_function_bodies", "on", Switch, "Checks new functions, which Tarn does not take."),
     reported("client_encoding", "UTF8", Apply(client_encoding), "The encoding of text on the wire."),
     setting("client_min_messages", "notice", Apply(message_level), "The lowest level of message sent to the client."),
-    reported("DateStyle", "ISO, MDY", Apply(date_style), "The text form of dates."),
+    reported("DateStyle", "ISO, MDY", Apply(date_style), "The text form of dates, and the order of their fields in input."),
     setting("default_table_access_method", "heap", one_of(&["heap"]), "The access method of new tables."),
     setting("default_tablespace", "", ONLY_EMPTY, "The tablespace of new tables, of which Tarn has none."),
     setting("default_transaction_deferrable", "off", Switch, "Whether new transactions are deferrable."),
@@ -123,7 +121,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("idle_session_timeout", "0", IDLE_TIMEOUT, "Ends a session idle outside a transaction."),
     reported("in_hot_standby", "off", Fixed, "Whether the server is a standby."),
     reported("integer_datetimes", "on", Fixed, "Whether times are integers in binary form."),
-    reported("IntervalStyle", "postgres", INTERVAL_STYLE, "The text form of intervals."),
+    reported("IntervalStyle", "postgres", Apply(interval_style), "The text form of intervals."),
     reported("is_superuser", "on", Fixed, "Whether the user is a superuser."),
     setting("jit", "off", Switch, "Allows compiling queries, which Tarn never does."),
     setting("lc_messages", "C", Apply(locale), "The locale of messages."),
@@ -205,12 +203,40 @@ fn message_level(options: &mut Options, value: &str) -> Checked<String> {
     Ok(level.to_owned())
 }
 
-fn date_style(_: &mut Options, value: &str) -> Checked<String> {
-    let others = ["SQL", "Postgres", "German", "DMY", "YMD", "Euro", "European"];
+/// A value that names no order leaves it as it is.
+fn date_style(options: &mut Options, value: &str) -> Checked<String> {
+    let mut orders = Vec::new();
     for word in identifiers(value)? {
-        choice(&word, &["ISO", "MDY", "US", "NonEuro", "NonEuropean"], &others)?;
+        let known = ["ISO", "MDY", "US", "NonEuro", "NonEuropean", "DMY", "Euro", "European", "YMD"];
+        orders.push(match choice(&word, &known, &["SQL", "Postgres", "German"])? {
+            "ISO" => continue,
+            "DMY" | "Euro" | "European" => DateOrder::DayFirst,
+            "YMD" => DateOrder::YearFirst,
+            _ => DateOrder::MonthFirst,
+        });
     }
-    Ok("ISO, MDY".to_owned())
+    let order = &mut options.time_zone.style.order;
+    if orders.iter().any(|other| *other != orders[0]) {
+        return Err(Refusal::Invalid("Name only one order of the fields.".to_owned()));
+    }
+    *order = orders.pop().unwrap_or(*order);
+    let name = match order {
+        DateOrder::MonthFirst => "MDY",
+        DateOrder::DayFirst => "DMY",
+        DateOrder::YearFirst => "YMD",
+    };
+    Ok(format!("ISO, {name}"))
+}
+
+fn interval_style(options: &mut Options, value: &str) -> Checked<String> {
+    let name = choice(value, &["postgres", "postgres_verbose", "sql_standard", "iso_8601"], &[])?;
+    options.time_zone.style.intervals = match name {
+        "postgres_verbose" => IntervalStyle::Verbose,
+        "sql_standard" => IntervalStyle::Standard,
+        "iso_8601" => IntervalStyle::Iso8601,
+        _ => IntervalStyle::Postgres,
+    };
+    Ok(name.to_owned())
 }
 
 fn float_digits(_: &mut Options, value: &str) -> Checked<String> {
@@ -247,7 +273,9 @@ fn time_zone(options: &mut Options, value: &str) -> Checked<String> {
     let hint = "Give a zone such as \"UTC\" or \"Europe/Oslo\", or an offset in hours.";
     let hours = interval_hours(value).map(|hours| hours.to_string());
     let zone = Zone::parse(hours.as_deref().unwrap_or(value));
+    let style = options.time_zone.style;
     options.time_zone = zone.map_err(|_| Refusal::Invalid(hint.to_owned()))?;
+    options.time_zone.style = style;
     Ok(options.time_zone.name().to_owned())
 }
 

@@ -6,11 +6,13 @@
 mod abbreviations;
 mod calendar;
 mod interval;
+mod style;
 mod zone;
 mod zoned_time;
 
 pub use calendar::{Civil, Clock, MONTH_NAMES, WEEKDAY_NAMES, days_in_month, is_leap_year, iso_week, weekday};
 pub use interval::Interval;
+pub use style::{DateOrder, IntervalStyle, Style};
 pub use zone::Zone;
 pub use zoned_time::ZonedTime;
 

@@ -7,7 +7,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
 use super::abbreviations;
 use super::calendar::DAYS_PER_ERA;
-use super::{MICROS_PER_SECOND, checked_timestamp, is_finite_timestamp};
+use super::{MICROS_PER_SECOND, Style, checked_timestamp, is_finite_timestamp};
 use crate::text::split_sign;
 use crate::{Error, Result, SqlState};
 
@@ -22,6 +22,8 @@ const MAX_OFFSET_HOURS: i32 = 167;
 pub struct Zone {
     name: Arc<str>,
     rule: Rule,
+    /// A session's zone reaches everything that reads or writes its dates and times, so its style goes with it.
+    pub style: Style,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +96,7 @@ impl Zone {
             }
             _ => Rule::Meanings(zone.clone(), meanings),
         };
-        Some(Self { name: abbreviation.into(), rule })
+        Some(Self { style: Style::default(), name: abbreviation.into(), rule })
     }
 
     /// The zone that is always `offset` ahead of UTC.
@@ -109,7 +111,11 @@ impl Zone {
     }
 
     fn fixed_as(name: &str, abbreviation: &str, offset: i32) -> Self {
-        Self { name: name.into(), rule: Rule::Fixed { offset, abbreviation: abbreviation.into() } }
+        Self {
+            style: Style::default(),
+            name: name.into(),
+            rule: Rule::Fixed { offset, abbreviation: abbreviation.into() },
+        }
     }
 
     fn named(text: &str) -> Option<Self> {
@@ -118,7 +124,7 @@ impl Zone {
         };
         let name = zone.iana_name().unwrap_or(text);
         if zone.following(Timestamp::MIN).next().is_some() {
-            return Some(Self { name: name.into(), rule: Rule::Varying(zone) });
+            return Some(Self { style: Style::default(), name: name.into(), rule: Rule::Varying(zone) });
         }
         let info = zone.to_offset_info(Timestamp::UNIX_EPOCH);
         Some(Self::fixed_as(name, info.abbreviation(), info.offset().seconds()))
@@ -135,7 +141,11 @@ impl Zone {
         }
         // Daylight saving time without dates follows the United States.
         let dates = if text.contains(',') { "" } else { ",M3.2.0,M11.1.0" };
-        Some(Self { name: text.into(), rule: Rule::Varying(TimeZone::posix(&format!("{text}{dates}")).ok()?) })
+        Some(Self {
+            style: Style::default(),
+            name: text.into(),
+            rule: Rule::Varying(TimeZone::posix(&format!("{text}{dates}")).ok()?),
+        })
     }
 
     /// Every zone in the IANA database.

@@ -1,9 +1,9 @@
-//! Reads dates, times and timestamps. Where the order of fields is ambiguous, it is month, day, year.
+//! Reads dates, times and timestamps. Where the order of fields is ambiguous, the session's style decides.
 
 use super::datetime_tokens::{Fault, Parsed, Token, clock_micros, integer, parse_clock, split_fraction, tokenize};
 use crate::datetime::{
-    Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, UNIX_EPOCH_JULIAN_DAY, WEEKDAY_NAMES,
-    ZonedTime, checked_date, join_timestamp, split_timestamp,
+    Civil, DateOrder, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, UNIX_EPOCH_JULIAN_DAY,
+    WEEKDAY_NAMES, ZonedTime, checked_date, join_timestamp, split_timestamp,
 };
 use crate::{Error, Result, SqlState, Zone};
 
@@ -111,6 +111,7 @@ enum Stated {
 struct Fields {
     /// Whether a `time` is being read, so that bare digits are not a date.
     time_only: bool,
+    order: DateOrder,
     year: Option<i32>,
     two_digit_year: bool,
     month: Option<i32>,
@@ -137,7 +138,7 @@ impl Fields {
     fn read(text: &str, time_only: bool, setting: Setting) -> Parsed<Self> {
         let text = text.to_ascii_lowercase();
         let tokens = tokenize(&text, is_keyword)?;
-        let mut fields = Self { time_only, ..Self::default() };
+        let mut fields = Self { time_only, order: setting.zone.style.order, ..Self::default() };
         let mut rest = tokens.as_slice();
         while let [token, after @ ..] = rest {
             rest = after;
@@ -294,12 +295,19 @@ impl Fields {
     /// Takes a number as the year, month or day, going by its length and by which of them are still missing.
     fn date_part(&mut self, digits: &str) -> Parsed<()> {
         let (value, long) = (integer(digits)?, digits.len() >= 3);
+        let may_be_year = long || self.order == DateOrder::YearFirst;
         match (self.year, self.month, self.day) {
             (Some(_), None, None) if digits.len() == 3 && (1..=366).contains(&value) => {
                 set(&mut self.day_of_year, value)
             }
-            (None, None, None) if long => self.set_year(digits),
-            (None, Some(_), None) if long && self.named_month => self.set_year(digits),
+            (None, None, None) if may_be_year => self.set_year(digits),
+            (None, None, None) if self.order == DateOrder::DayFirst => set(&mut self.day, value),
+            (None, Some(_), None) if may_be_year && self.named_month => self.set_year(digits),
+            // In `08-Jan-1999`, what looked like the year was the day.
+            (Some(_), Some(_), None) if long && self.named_month && self.two_digit_year => {
+                self.day = self.year.take();
+                self.set_year(digits)
+            }
             (None, Some(_), Some(_)) => self.set_year(digits),
             (_, None, _) => set(&mut self.month, value),
             (_, Some(_), _) => set(&mut self.day, value),

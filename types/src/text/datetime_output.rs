@@ -1,10 +1,8 @@
-//! Dates, times and intervals as text, in the ISO date style and the `postgres` interval style.
+//! Dates and times as text, in the ISO style.
 
-use super::number::{write_integer, write_padded};
+use super::number::write_padded;
 use crate::Zone;
-use crate::datetime::{
-    Civil, Clock, Interval, MICROS_PER_SECOND, is_finite_date, is_finite_timestamp, split_timestamp,
-};
+use crate::datetime::{Civil, Clock, MICROS_PER_SECOND, is_finite_date, is_finite_timestamp, split_timestamp};
 
 pub(super) fn write_date(date: i32, out: &mut Vec<u8>) {
     if !is_finite_date(date) {
@@ -47,9 +45,14 @@ pub(super) fn write_time(micros: i64, out: &mut Vec<u8>) {
     write_padded(clock.hour, 2, out);
     write_field(b':', clock.minute, out);
     write_field(b':', clock.second, out);
-    if clock.micros != 0 {
+    write_fraction(clock.micros, out);
+}
+
+#[inline]
+pub(super) fn write_fraction(micros: u32, out: &mut Vec<u8>) {
+    if micros != 0 {
         out.push(b'.');
-        write_padded(clock.micros, 6, out);
+        write_padded(micros, 6, out);
         while out.pop_if(|digit| *digit == b'0').is_some() {}
     }
 }
@@ -66,37 +69,12 @@ pub(crate) fn write_offset(offset: i32, out: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn write_interval(interval: Interval, out: &mut Vec<u8>) {
-    if !interval.is_finite() {
-        return write_infinity(interval.months < 0, out);
-    }
-    // A positive field shows its sign only right after a negative one.
-    let mut previous = 0;
-    let mut begin_field = |value: i64, out: &mut Vec<u8>| {
-        out.extend((previous != 0).then_some(b' '));
-        out.extend(if value < 0 { Some(b'-') } else { (previous < 0).then_some(b'+') });
-        previous = value;
-    };
-    for (count, unit) in [(interval.months / 12, " year"), (interval.months % 12, " mon"), (interval.days, " day")] {
-        if count != 0 {
-            begin_field(count.into(), out);
-            write_integer(count.unsigned_abs(), out);
-            out.extend_from_slice(unit.as_bytes());
-            out.extend((count != 1).then_some(b's'));
-        }
-    }
-    if interval.micros != 0 || interval == Interval::default() {
-        begin_field(interval.micros, out);
-        write_time(interval.micros, out);
-    }
-}
-
 #[inline]
 fn write_field(separator: u8, value: u32, out: &mut Vec<u8>) {
     out.push(separator);
     write_padded(value, 2, out);
 }
 
-fn write_infinity(negative: bool, out: &mut Vec<u8>) {
+pub(super) fn write_infinity(negative: bool, out: &mut Vec<u8>) {
     out.extend_from_slice(if negative { b"-infinity" } else { b"infinity" });
 }

@@ -2,7 +2,9 @@
 
 use super::datetime_tokens::{Fault, Parsed, Token, integer, parse_clock, split_fraction, tokenize};
 use crate::Result;
-use crate::datetime::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, out_of_range};
+use crate::datetime::{
+    Interval, IntervalStyle, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, out_of_range,
+};
 
 /// A unit of an interval, from the smallest up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,10 +78,10 @@ impl IntervalUnit {
 
 /// Reads the text of `INTERVAL 'text' first TO last`. A bare number counts in `last`, and smaller units are dropped.
 /// Without a qualifier, both are seconds.
-pub fn parse_interval(text: &str, first: IntervalUnit, last: IntervalUnit) -> Result<Interval> {
+pub fn parse_interval(text: &str, first: IntervalUnit, last: IntervalUnit, style: IntervalStyle) -> Result<Interval> {
     let interval = match text.strip_prefix('P') {
         Some(designators) => read_iso(designators),
-        None => read_words(&text.to_ascii_lowercase(), first, last),
+        None => read_words(&text.to_ascii_lowercase(), first, last, style),
     };
     let interval = interval.map_err(|fault| fault.report("interval", text))?;
     Ok(if interval.is_finite() { last.truncate(interval) } else { interval })
@@ -189,7 +191,7 @@ fn year_months(years: &str, months: &str) -> Parsed<i128> {
 }
 
 /// Reads from right to left, since a unit follows its number.
-fn read_words(text: &str, first: Unit, last: Unit) -> Parsed<Interval> {
+fn read_words(text: &str, first: Unit, last: Unit, style: IntervalStyle) -> Parsed<Interval> {
     let tokens = tokenize(text, |word| matches!(word, "y" | "mon" | "d" | "h" | "m" | "s" | "dec"))?;
     let (sign, tokens) = match &tokens[..] {
         [Token::Word("infinity") | Token::Signed(false, "infinity")] => return Ok(Interval::INFINITY),
@@ -197,6 +199,8 @@ fn read_words(text: &str, first: Unit, last: Unit) -> Parsed<Interval> {
         [rest @ .., Token::Word("ago")] => (-1, rest),
         all => (1, all),
     };
+    let all_negative = style == IntervalStyle::Standard
+        && matches!(tokens, [Token::Signed(true, _), rest @ ..] if !rest.iter().any(|it| matches!(it, Token::Signed(..))));
     let minutes_first = (first, last) == (Unit::Minute, Unit::Second);
     let (mut sum, mut unit, mut awaits_number) = (Sum::default(), (sign > 0).then_some(last), false);
     for token in tokens.iter().rev() {
@@ -205,7 +209,7 @@ fn read_words(text: &str, first: Unit, last: Unit) -> Parsed<Interval> {
             Token::Word(word) => Unit::from_name(word).ok_or(Fault::Syntax)?,
             Token::Signed(negative, text) => sum.add_token(negative, text, unit, minutes_first)?,
             Token::Number(text) | Token::Clock(text) | Token::Compound(text) => {
-                sum.add_token(false, text, unit, minutes_first)?
+                sum.add_token(all_negative, text, unit, minutes_first)?
             }
         });
         awaits_number = matches!(token, Token::Word(_));

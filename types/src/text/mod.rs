@@ -5,6 +5,7 @@ mod datetime_input;
 mod datetime_output;
 mod datetime_tokens;
 mod interval_input;
+mod interval_output;
 mod number;
 mod record;
 mod string;
@@ -13,8 +14,9 @@ mod system;
 pub use datetime_input::parse_zone;
 use datetime_input::{Setting, parse_date, parse_time, parse_timestamp, parse_zoned_time};
 pub(crate) use datetime_output::write_offset;
-use datetime_output::{write_date, write_interval, write_time, write_timestamp};
+use datetime_output::{write_date, write_time, write_timestamp};
 pub use interval_input::{IntervalUnit, parse_interval};
+use interval_output::write_interval;
 pub(crate) use number::{digit_run, parse_f64, split_radix, split_sign};
 use number::{parse_float, parse_integer, write_float, write_integer};
 pub use string::{parse_escaped_bytes, parse_hex, write_hex};
@@ -58,7 +60,9 @@ fn parse_in(ty: &Type, text: &str, setting: Setting) -> Result<Value> {
         Type::TimeTz => Value::I64(parse_zoned_time(text, setting)?.pack()),
         Type::Timestamp => Value::I64(parse_timestamp(text, false, setting)?),
         Type::TimestampTz => Value::I64(parse_timestamp(text, true, setting)?),
-        Type::Interval => Value::I128(parse_interval(text, IntervalUnit::Second, IntervalUnit::Second)?.pack()),
+        Type::Interval => Value::I128(
+            parse_interval(text, IntervalUnit::Second, IntervalUnit::Second, setting.zone.style.intervals)?.pack(),
+        ),
         Type::Json => jsonb::validate(text).map(|()| Value::text(text))?,
         Type::Jsonb => Value::Bytes(jsonb::parse(text)?.into()),
         Type::Name | Type::Opaque(_) => Value::text(text),
@@ -104,7 +108,7 @@ pub fn write_value(ty: &Type, value: ValueRef, zone: &Zone, out: &mut Vec<u8>) {
         (ValueRef::I64(timestamp), Type::TimestampTz) => write_timestamp(timestamp, Some(zone), out),
         (ValueRef::I64(value), _) => write_integer(value, out),
         (ValueRef::I128(unscaled), Type::Decimal { scale, .. }) => write_decimal(unscaled, (*scale).into(), out),
-        (ValueRef::I128(packed), _) => write_interval(Interval::unpack(packed), out),
+        (ValueRef::I128(packed), _) => write_interval(Interval::unpack(packed), zone.style.intervals, out),
         (ValueRef::F64(value), Type::Float4) => write_float(value as f32, f32::DIGITS, out),
         (ValueRef::F64(value), _) => write_float(value, f64::DIGITS, out),
         (ValueRef::Bytes(bytes), Type::Numeric | Type::WideNumeric { .. }) => Numeric::decode(bytes).write(out),

@@ -75,7 +75,11 @@ fn a_qualifier_gives_the_unit_and_drops_smaller_ones() {
         ("1:30", Minute, Second, "00:01:30"),
         ("1 2:03:04", Hour, Minute, "1 day 02:03:00"),
     ] {
-        assert_eq!(outcome(text::parse_interval(input, first, last).map(show_interval)), expected, "{input}");
+        assert_eq!(
+            outcome(text::parse_interval(input, first, last, Default::default()).map(show_interval)),
+            expected,
+            "{input}"
+        );
     }
 }
 

@@ -3,6 +3,7 @@
 mod evaluate;
 mod methods;
 mod parse;
+mod standard;
 mod tokens;
 mod tree;
 

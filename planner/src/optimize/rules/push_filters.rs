@@ -21,7 +21,8 @@ use crate::optimize::{Pass, Rewrite};
 
 pub const PASS: Pass = Pass::new("push_filters", Rewrite::Plan(|_, plan| push(plan, Vec::new())));
 
-/// Putting definitions in the place of columns can double a conjunct's size at each step.
+/// Putting definitions in the place of columns can double a conjunct's size at each step, and in a chain of subqueries
+/// each step adds a conjunct too. So this bounds each definition, and together the conjuncts that one step enlarges.
 const MAX_INLINED_NODES: usize = 1000;
 
 /// `plan`, filtered by `conjuncts`, with those and all its own pushed down.
@@ -69,7 +70,7 @@ pub fn push(plan: &Arc<Plan>, conjuncts: Vec<Expr>) -> Arc<Plan> {
 }
 
 /// Removes the conjuncts that `can_move`, except pinned ones behind one that stays.
-fn take(conjuncts: &mut Vec<Expr>, can_move: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+fn take(conjuncts: &mut Vec<Expr>, mut can_move: impl FnMut(&Expr) -> bool) -> Vec<Expr> {
     let mut moved = Vec::new();
     for conjunct in std::mem::take(conjuncts) {
         let moves = can_move(&conjunct) && (conjuncts.is_empty() || !is_pinned(&conjunct));
@@ -82,12 +83,17 @@ fn take(conjuncts: &mut Vec<Expr>, can_move: impl Fn(&Expr) -> bool) -> Vec<Expr
 fn take_inlined(conjuncts: &mut Vec<Expr>, exprs: &[(Column, Expr)], can_move: impl Fn(&Expr) -> bool) -> Vec<Expr> {
     let definitions = substitution(exprs);
     let is_repeatable = |expr: &Expr| !expr.is_volatile() && expr.walk().nth(MAX_INLINED_NODES).is_none();
+    let mut room = MAX_INLINED_NODES;
     let moved = take(conjuncts, |conjunct| {
-        can_move(conjunct)
-            && conjunct
-                .columns()
-                .filter_map(|id| definitions.get(&id))
-                .all(|definition| is_repeatable(definition) && (definition.args.is_empty() || is_repeatable(conjunct)))
+        let read = || conjunct.columns().filter_map(|id| definitions.get(&id));
+        if !can_move(conjunct) || !read().all(is_repeatable) {
+            return false;
+        }
+        if read().all(|definition| definition.args.is_empty()) {
+            return true;
+        }
+        let left = room.checked_sub(conjunct.walk().take(room + 1).count());
+        !conjunct.is_volatile() && left.inspect(|left| room = *left).is_some()
     });
     moved.iter().map(|conjunct| substitute(conjunct, &definitions)).collect()
 }

@@ -1,5 +1,7 @@
 //! Checks, which are enforced, and keys and indexes, which are only recorded.
 
+use std::collections::HashSet;
+
 use tarn_planner::Identifier;
 use tarn_planner::ddl::{
     Condition, Constraint, CreateIndex, Expression, IfExists, Name, Role, Rule, bind_row_expression,
@@ -21,7 +23,8 @@ pub fn new_check(
     bind_row_expression(condition, Role::Check, table, &fields, &step.environment)?;
     let columns: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
     let condition = Condition::new(condition.clone());
-    let is_taken = |name: &str| definition.checks.iter().any(|check| check.name.eq_ignore_ascii_case(name));
+    let taken: HashSet<_> = definition.checks.iter().map(|check| check.name.to_ascii_lowercase()).collect();
+    let is_taken = |name: &str| taken.contains(&name.to_ascii_lowercase());
     let stem = match (name, &condition.reads(&columns)[..]) {
         (Some(name), _) if is_taken(name) => return Err(constraint_exists(table, name)),
         (Some(name), _) => name.to_owned(),

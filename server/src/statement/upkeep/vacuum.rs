@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tarn_planner::ddl::{Target, Vacuum, quote};
-use tarn_storage as storage;
+use tarn_planner::Identifier;
+use tarn_planner::ddl::{Name, Target, Vacuum, quote};
+use tarn_storage::{self as storage, Entry, Kind};
 use tarn_types::{Error, Privileges, Result, SqlState};
 
 use crate::session::{Session, Status};
@@ -39,24 +40,53 @@ pub async fn vacuum(session: &mut Session, statement: Vacuum) -> Result<Vec<Stri
         Ok(stored.map(|table| database.lake.vacuum(&table.snapshot, options)).collect::<Result<Vec<_>>>()?.concat())
     })
     .await?;
-    if also_analyze && !targets.is_empty() {
+    if also_analyze {
         analyze(session, targets).await?;
     }
     Ok(deleted)
 }
 
-/// Reads the columns, since statistics are gathered from whatever is read. A whole lake is too much to read unasked.
+/// Reads the columns, since statistics are gathered from whatever is read.
 pub async fn analyze(session: &mut Session, targets: Vec<Target>) -> Result<()> {
     if targets.is_empty() {
-        let notice =
-            Error::new(SqlState::SUCCESSFUL_COMPLETION, "statistics are gathered as tables are read and written");
-        session.notice(notice.hint("Name a table to gather its statistics now."));
+        return analyze_all(session).await;
     }
     for target in targets {
-        let scan = step(session, move |step| scan_of(step, &target)).await?;
-        let mut rows = Planner::new(session).start(own_query(scan).await?, Vec::new()).await?;
-        while rows.next().await?.is_some() {}
+        read(session, target).await?;
     }
+    Ok(())
+}
+
+/// A lake may hold tables that Tarn cannot read, and those must not keep the others from being analyzed.
+async fn analyze_all(session: &mut Session) -> Result<()> {
+    for table in step(session, maintained_tables).await? {
+        let target = Target { table: table.clone(), columns: Vec::new() };
+        match read(session, target).await {
+            Err(error) if error.state != SqlState::QUERY_CANCELED => {
+                session.warn(error.state, &format!("skipping \"{table}\": {}", error.message));
+            }
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+fn maintained_tables(step: &mut Step) -> Result<Vec<Name>> {
+    let work = step.work.refreshed()?;
+    let may_analyze = |entry: &Entry| {
+        entry.kind == Kind::Table
+            && work.may_use(&entry.schema)
+            && work.require(work.role(), entry.oid, Privileges::MAINTAIN).is_ok()
+    };
+    let exactly = |name| Identifier { name, quoted: true };
+    let tables = work.relations()?.into_iter().filter(may_analyze);
+    Ok(tables.map(|entry| Name { schema: Some(exactly(entry.schema)), name: exactly(entry.name) }).collect())
+}
+
+async fn read(session: &mut Session, target: Target) -> Result<()> {
+    let scan = step(session, move |step| scan_of(step, &target)).await?;
+    let mut rows = Planner::new(session).start(own_query(scan).await?, Vec::new()).await?;
+    while rows.next().await?.is_some() {}
     Ok(())
 }
 
