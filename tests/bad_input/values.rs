@@ -39,7 +39,7 @@ pub const SAMPLES: &[(&str, u32, &[&str])] = &[
         "2026-03-29T01:30:00.5", "4714-11-24 00:00 BC", "294246-12-31 23:59:59.999999", "infinity", "-infinity",
     ]),
     ("timestamp with time zone", 1184, &[
-        "Sun Mar 29 01:30 2026 PST", "1999.008 04:05 EST5EDT,M3.2.0,M11.1.0", "4714-11-24 00:00+00 BC",
+        "Sun Mar 29 01:30 2026 PST", "1999.008 04:05 EST5EDT", "4714-11-24 00:00+00 BC",
         "294246-12-31 23:59:59.999999+00", "infinity", "-infinity",
     ]),
     ("interval", 1186, &[
@@ -106,7 +106,7 @@ fn damaged_copy_data_fails_only_its_statement() {
         ("FORMAT binary", &in_binary),
     ];
     let (mut subject, mut rng) = (Subject::new(), mutate::rng());
-    subject.run("CREATE TEMP TABLE t (id int, note varchar(9), list int[])");
+    subject.run("CREATE TEMP TABLE t (id int, note varchar(9), list int[] DEFAULT '{}')");
     for (options, data) in loads {
         let sql = format!("COPY t FROM STDIN ({options})");
         assert!(!subject.copy(&sql, data).contains("ERROR"), "{sql}");

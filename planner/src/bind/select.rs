@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, Distinct, SelectItem, SelectItemQualifiedWildcardKind, WildcardAdditionalOptions};
 use tarn_expr::Expr;
-use tarn_types::{Error, Field, Result, SqlState};
+use tarn_types::{Field, Result, SqlState};
 
 use super::attachment::{Attachment, attach};
 use super::budget::check_targets;

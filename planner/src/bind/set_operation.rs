@@ -131,12 +131,21 @@ impl<'a> Binder<'a> {
         if attachments.iter().all(Vec::is_empty) {
             return Plan::Values { columns, rows };
         }
-        let inputs = rows.into_iter().zip(attachments).map(|(row, attachments)| {
-            let outputs = columns.iter().map(|column| self.columns.name(column.id).to_owned()).zip(row).collect();
-            let Table { plan, columns } = self.compute(attach(one_row(), attachments), outputs);
-            (plan, columns.into_iter().map(|(_, column)| column).collect())
-        });
-        let inputs = inputs.collect();
+        let named: Vec<_> = columns.iter().map(|it| (self.columns.name(it.id).to_owned(), it.clone())).collect();
+        let own = |named: Vec<(String, Column)>| named.into_iter().map(|(_, column)| column).collect::<Vec<_>>();
+        let (mut rest, mut inputs) = (rows.into_iter().zip(attachments).peekable(), Vec::new());
+        while let Some((row, attachments)) = rest.next() {
+            if attachments.is_empty() {
+                let plain = std::iter::from_fn(|| rest.next_if(|(_, needed)| needed.is_empty()));
+                let rows = std::iter::once(row).chain(plain.map(|(row, _)| row)).collect();
+                let columns = own(self.fresh_columns(&named));
+                inputs.push((Arc::new(Plan::Values { columns: columns.clone(), rows }), columns));
+            } else {
+                let outputs = named.iter().map(|(name, _)| name.clone()).zip(row).collect();
+                let Table { plan, columns } = self.compute(attach(one_row(), attachments), outputs);
+                inputs.push((plan, own(columns)));
+            }
+        }
         Plan::Append { columns, inputs }
     }
 

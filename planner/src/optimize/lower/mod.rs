@@ -107,7 +107,7 @@ impl<'a> Lowering<'a> {
                 let values = Operator::Values { columns: columns.clone(), rows: rows.clone() };
                 Lowered::new(values, Estimate::of_rows(rows.len() as f64), 0.0)
             }
-            Plan::Append { columns, inputs } => self.append(columns, inputs, &below),
+            Plan::Append { columns, inputs } => self.append(columns, inputs),
             Plan::Recursive { id, columns, inputs, distinct } => {
                 let first = self.lower(&inputs[0].0, &below);
                 self.definitions.insert(*id, Estimate::of_rows(first.estimate.rows));
@@ -202,10 +202,10 @@ impl<'a> Lowering<'a> {
         Operator::Limit { input, count, offset }
     }
 
-    fn append(&mut self, columns: &[Column], inputs: &[(Arc<Plan>, Vec<Column>)], needed: &ColumnSet) -> Lowered {
+    fn append(&mut self, columns: &[Column], inputs: &[(Arc<Plan>, Vec<Column>)]) -> Lowered {
         let (mut nodes, mut estimates, mut cost) = (Vec::new(), Vec::new(), 0.0);
         for (input, fed) in inputs {
-            let input = self.lower(input, needed);
+            let input = self.lower(input, &fed.iter().map(|column| column.id).collect());
             estimates.push(input.estimate.renamed(columns.iter().zip(fed).map(|(column, fed)| (column.id, fed.id))));
             nodes.push((input.node, fed.clone()));
             cost += input.cost;
