@@ -3,6 +3,7 @@
 //! Integer keys are packed by their measured range, several to a word, and strings give seven bytes at a time. Rows are
 //! sorted by their first word, and only those that tie ever have a second one made.
 
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Batch, Flat, Strings, Values, Vector};
 
 use crate::keys::{Integer, KeyForm, integer_range, match_integers};
@@ -65,6 +66,21 @@ fn string_word(strings: &Strings, row: usize, offset: usize) -> u64 {
     rest.iter().enumerate().fold(rest.len() as u64, |word, (index, &byte)| word | u64::from(byte) << (56 - 8 * index))
 }
 
+/// Many items take long enough to sort that the comparisons must pass a checkpoint now and then.
+fn sort_by_word(items: &mut [Item]) {
+    if items.len() < 1 << 20 {
+        return items.sort_unstable_by_key(|item| item.word);
+    }
+    let mut comparisons = 0_u16;
+    items.sort_unstable_by(|a, b| {
+        comparisons = comparisons.wrapping_add(1);
+        if comparisons == 0 {
+            checkpoint();
+        }
+        a.word.cmp(&b.word)
+    });
+}
+
 pub struct Order {
     levels: Vec<Level>,
 }
@@ -102,6 +118,7 @@ impl Order {
     }
 
     fn add_field(&mut self, values: Flat, descending: bool) {
+        checkpoint();
         let Some((min, max)) = integer_range(&values).filter(|(min, max)| min < max) else { return };
         let field = Field { values, first: if descending { max } else { min }, bits: max.abs_diff(min).ilog2() + 1 };
         match self.levels.last_mut() {
@@ -125,6 +142,11 @@ impl Order {
     }
 
     fn fill(&self, items: &mut [Item], level: usize, offset: usize) {
+        items.chunks_mut(1 << 16).for_each(|piece| self.fill_piece(piece, level, offset));
+    }
+
+    fn fill_piece(&self, items: &mut [Item], level: usize, offset: usize) {
+        checkpoint();
         items.iter_mut().for_each(|item| item.word = 0);
         match self.levels.get(level) {
             Some(Level::Packed(fields)) => fields.iter().for_each(|field| field.append(items)),
@@ -148,7 +170,7 @@ impl Order {
             if (level, offset) != (0, 0) {
                 self.fill(tied, level, offset);
             }
-            tied.sort_unstable_by_key(|item| item.word);
+            sort_by_word(tied);
             for run in tied.chunk_by(|a, b| a.word == b.word) {
                 if run.len() > 1 {
                     let string_goes_on = matches!(self.levels[level], Level::Bytes { descending, .. }

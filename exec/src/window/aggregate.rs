@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use tarn_expr::{Accumulator, AggregateCall, ColumnId, Context, Evaluator, Groups, Predicate, Spans};
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{BATCH_ROWS, Batch, Flat, Result, gather, positions};
 
 use crate::aggregate::run_numbers;
@@ -88,6 +89,7 @@ pub fn over_frames(
 }
 
 fn take(columns: &[Flat], rows: &[u32]) -> Vec<Flat> {
+    checkpoint();
     columns.iter().map(|column| column.take(rows)).collect()
 }
 
@@ -111,6 +113,7 @@ impl Tree {
         accumulator.update(Groups::PerRow(&(0..len as u32).collect::<Vec<_>>()), args)?;
         let mut levels = vec![accumulator.take_state()];
         while len > 1 {
+            checkpoint();
             accumulator.grow(len.div_ceil(2));
             accumulator.merge(&(0..len as u32).map(|node| node / 2).collect::<Vec<_>>(), &levels[levels.len() - 1])?;
             levels.push(accumulator.take_state());

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use tarn_expr::{Bound, Exclusion, Expr, Frame, Spans};
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{Flat, Result, Value, match_values};
 
 use crate::keys::KeyForm;
@@ -103,6 +104,7 @@ impl<'a> Framing<'a> {
 
     /// Where a bound is for each row. An end is the position after the frame's last row.
     fn positions(&self, bound: &Edge, is_end: bool) -> Vec<u32> {
+        checkpoint();
         let edge = |spans: &Spans| if is_end { spans.ends.clone() } else { spans.starts.clone() };
         let within_partitions = |position: &dyn Fn(usize) -> i64| {
             let rows = self.partitions.iter().enumerate();

@@ -164,6 +164,7 @@ impl Window {
 
 /// The run that each of `len` rows is in, where `continues[i]` tells whether row `i + 1` is in the run of row `i`.
 fn runs(continues: &[u8], len: usize) -> Spans {
+    tarn_types::interrupt::checkpoint();
     let mut spans = Spans { starts: vec![0; len], ends: vec![len as u32; len] };
     let (mut start, mut end) = (0, len as u32);
     for (row, &continues) in continues.iter().enumerate() {

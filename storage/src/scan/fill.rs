@@ -12,6 +12,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use tarn_types::interrupt::Interrupt;
 use tarn_types::{Bounds, Error, Result, Vector};
 
 use super::Split;
@@ -78,7 +79,8 @@ impl Miss {
             }
             None => Ok(Stored::Plain(self.decode()?, Bounds::UNKNOWN)),
         };
-        self.values.get_or_init(once).clone()
+        // Other queries may share this, and a destructor may be the caller, so it is never interrupted.
+        self.values.get_or_init(|| Interrupt::default().scope(once)?).clone()
     }
 
     fn decode(&self) -> Result<Vector> {

@@ -7,6 +7,7 @@ use arrow_buffer::{Buffer, NullBufferBuilder};
 
 use super::{Charset, Dictionary, Flat, FlatBuilder, Strings, Vector, View};
 use crate::Physical;
+use crate::interrupt::checkpoint;
 
 impl Vector {
     /// The rows of one or more vectors of the same type.
@@ -22,7 +23,7 @@ impl Vector {
             return concat_strings(parts, len).into();
         }
         let mut builder = FlatBuilder::with_capacity(parts[0].base().physical(), len);
-        parts.iter().for_each(|part| builder.extend(part));
+        parts.iter().inspect(|_| checkpoint()).for_each(|part| builder.extend(part));
         builder.finish().into()
     }
 }
@@ -63,6 +64,7 @@ fn concat_strings(parts: &[&Vector], len: usize) -> Flat {
     let mut first_buffers = HashMap::new();
     let mut charset = Charset::Ascii;
     for part in parts {
+        checkpoint();
         let flat = part.flat();
         let strings = flat.strings();
         let first_buffer = *first_buffers.entry(strings.buffers().as_ptr()).or_insert_with(|| {
