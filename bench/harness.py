@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,33 +93,51 @@ def free_port() -> int:
 @contextmanager
 def serve(binary: str, lake: Path, flags: list[str]) -> Iterator[tuple[str, int]]:
     """Start Tarn with an empty cache and no stored statistics; yield its URL and process id."""
+    with tempfile.TemporaryDirectory(dir=lake.parent) as cache, start(binary, lake, Path(cache), flags) as server:
+        yield server
+
+
+@contextmanager
+def start(
+    binary: str,
+    lake: str | Path,
+    cache: Path,
+    flags: list[str],
+    variables: dict[str, str] | None = None,
+    prepare: Callable[[], None] | None = None,
+) -> Iterator[tuple[str, int]]:
+    """As `serve`, with a given cache. No AWS variables reach it but these, and `prepare` runs first in its process."""
     port = free_port()
-    with tempfile.TemporaryDirectory(dir=lake.parent) as cache:
-        place = ["--lake", str(lake), "--cache-dir", cache, "--listen", f"127.0.0.1:{port}"]
-        environment = os.environ | {"TARN_MEMORY_LIMIT": MEMORY_LIMIT}
-        server = subprocess.Popen([binary, "serve", *place, *flags], stdout=subprocess.DEVNULL, env=environment)
-        try:
-            for _ in range(200):
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            yield f"postgresql://tarn@127.0.0.1:{port}/tarn", server.pid
-        finally:
-            server.terminate()
-            server.wait()
+    command = [binary, "serve", "--lake", str(lake), "--cache-dir", str(cache), "--listen", f"127.0.0.1:{port}", *flags]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    environment |= {"TARN_MEMORY_LIMIT": MEMORY_LIMIT} | (variables or {})
+    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment, preexec_fn=prepare)  # noqa: PLW1509
+    try:
+        for _ in range(200):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.05)
+        yield f"postgresql://tarn@127.0.0.1:{port}/tarn", server.pid
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def ticks(pid: int) -> int:
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+
+def cpu_seconds(pid: int) -> float:
+    return ticks(pid) / os.sysconf("SC_CLK_TCK")
 
 
 def wait_until_idle(pid: int) -> float:
     """Let the server finish its background work, so that it slows no peer; return how long that took."""
-
-    def ticks() -> int:
-        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
-
-    busy, before = 0.0, ticks()
+    busy, before = 0.0, ticks(pid)
     while busy < 60:
         time.sleep(0.03)
-        if (now := ticks()) - before <= 1:
+        if (now := ticks(pid)) - before <= 1:
             break
         busy, before = busy + 0.03, now
     return busy

@@ -1,15 +1,17 @@
-"""A running Tarn, a proxy that records what it asks of a store, and sample rows."""
+"""A running Tarn, a proxy that records and disturbs what it asks of a store, and sample rows."""
 
 import datetime
 import decimal
+import enum
 import http.client
 import http.server
 import os
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -105,9 +107,19 @@ def start(arguments: list[str | Path], variables: dict[str, str]) -> Iterator[Ta
     assert process.returncode == 0
 
 
-class Proxy(http.server.ThreadingHTTPServer):
-    """Passes reads on to a store, and keeps their paths."""
+class Fault(enum.Enum):
+    ERROR = "500, and the store never hears of the request"
+    THROTTLING = "503, likewise"
+    ERROR_AFTER = "500, though the store has done as asked"
+    HANG_UP = "no reply, though the store has done as asked"
+    SHORT_READ = "a reply that breaks off halfway"
+    DELAY = "the store gets the request late"
 
+
+class Proxy(http.server.ThreadingHTTPServer):
+    """Passes requests on to a store, and keeps their paths. It asks `fault` what is to go wrong with each."""
+
+    DELAY = 2
     request_queue_size = 128
 
     def __init__(self, store: str):
@@ -115,7 +127,25 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.store = store
         self.endpoint = f"127.0.0.1:{self.server_port}"
         self.paths: list[str] = []
+        self.fault: Callable[[], Fault | None] = lambda: None
+        self.busy: set[object] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def process_request(self, request, client_address) -> None:
+        self.busy.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request) -> None:
+        super().shutdown_request(request)
+        self.busy.discard(request)
+
+    def handle_error(self, request, client_address) -> None:
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+    def wait_until_idle(self) -> None:
+        while self.busy:
+            time.sleep(0.01)
 
     def take_data_requests(self) -> list[str]:
         """The requests for data files since the last call."""
@@ -126,16 +156,28 @@ class Proxy(http.server.ThreadingHTTPServer):
 class Forwarder(http.server.BaseHTTPRequestHandler):
     def forward(self) -> None:
         self.server.paths.append(self.path)
-        store = http.client.HTTPConnection(self.server.store)
-        # The Host header goes on unchanged, since the request's signature covers it.
-        store.request(self.command, self.path, headers=dict(self.headers))
-        response = store.getresponse()
-        self.send_response_only(response.status)
-        for name, value in response.getheaders():
-            if name.lower() not in ("transfer-encoding", "connection"):
-                self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(response.read())
-        store.close()
+        fault, body = self.server.fault(), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if fault in (Fault.ERROR, Fault.THROTTLING):
+            return self.reply(500 if fault is Fault.ERROR else 503)
+        if fault is Fault.DELAY:
+            time.sleep(self.server.DELAY)
+        with closing(http.client.HTTPConnection(self.server.store)) as store:
+            # The Host header goes on unchanged, since the request's signature covers it.
+            store.request(self.command, self.path, body or None, dict(self.headers))
+            response = store.getresponse()
+            content = response.read()
+        if fault is Fault.ERROR_AFTER:
+            self.reply(500)
+        elif fault is not Fault.HANG_UP:
+            headers = {name.title(): value for name, value in response.getheaders()}
+            kept = {name: value for name, value in headers.items() if name not in ("Transfer-Encoding", "Connection")}
+            self.reply(response.status, {"Content-Length": str(len(content))} | kept)
+            self.wfile.write(content[: len(content) // 2] if fault is Fault.SHORT_READ else content)
 
-    do_GET = do_HEAD = forward
+    def reply(self, status: int, headers: dict[str, str] | None = None) -> None:
+        self.send_response_only(status)
+        for name, value in (headers or {"Content-Length": "0"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
