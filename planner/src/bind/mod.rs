@@ -23,6 +23,7 @@ mod join;
 mod json_query;
 mod limit;
 mod literal;
+mod mentions;
 mod names;
 mod order;
 mod parameters;

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use tarn_planner::ddl::Format;
-use tarn_planner::{Catalog, Content, Identifier, Lookup, Relation, Source, Table, TableId, Usage};
+use tarn_planner::ddl::{Format, Name};
+use tarn_planner::{Catalog, Content, Identifier, Lookup, QueryText, Relation, Source, Table, TableId, Usage};
 use tarn_storage::{self as storage, Oid, TableFormat, TableHandle, TableName, TableReader};
 use tarn_types::{AsOf, Error, Result, SqlState};
 
@@ -60,6 +60,19 @@ impl LakeCatalog {
         });
         used.push((Arc::clone(&table), handle));
         table
+    }
+
+    /// Gets ready for binding a query, by reading the logs of all its tables at once.
+    pub fn preload(&self, query: &QueryText) -> Result<()> {
+        if query.is_trivial() || !self.work.lock().is_remote() {
+            return Ok(());
+        }
+        let mentions = query.mentions();
+        let is_in_lake =
+            |it: &&Name| matches!(self.system_relation(Lookup::Name(it.schema.as_ref(), &it.name)), Ok(None));
+        let in_lake = mentions.iter().filter(is_in_lake);
+        let names: Vec<_> = in_lake.map(|it| (it.schema.as_ref().map(lake_name), lake_name(&it.name))).collect();
+        if names.is_empty() { Ok(()) } else { self.work.lock().preload(&names) }
     }
 
     /// `pg_catalog` comes first on every search path.

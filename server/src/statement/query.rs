@@ -52,6 +52,7 @@ impl Planner {
 
     pub async fn describe(self, query: QueryText, declared: Vec<Type>) -> Result<(Vec<Type>, Heading)> {
         blocking_unless(query.is_trivial(), move || {
+            self.catalog.preload(&query)?;
             let described = tarn_planner::describe(&query, &self.environment(), &declared)?;
             check_width(&described.fields)?;
             Ok((described.parameters, Heading { fields: described.fields, origins: described.origins }))
@@ -121,6 +122,7 @@ impl Planner {
     }
 
     fn bind(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<(Heading, Query)> {
+        self.catalog.preload(query)?;
         let bound = tarn_planner::bind(query, &self.environment(), parameters)?;
         let fields: Vec<_> = bound.output.iter().map(|(name, column)| Field::new(name, column.ty.clone())).collect();
         check_width(&fields)?;

@@ -18,6 +18,7 @@ mod log;
 mod lookup;
 mod object;
 mod outside;
+mod preload;
 mod rename;
 mod schemas;
 mod state;
