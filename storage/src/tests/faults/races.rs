@@ -1,5 +1,7 @@
 //! Upkeep that falls between the steps of a transaction.
 
+use futures::FutureExt;
+use object_store::ObjectStoreExt;
 use tarn_types::{AsOf, SqlState};
 
 use super::super::tables::{latest, listing, refusal, rows};
@@ -8,12 +10,9 @@ use super::*;
 
 /// Commits a row to `t` and the schema `s`, and dies before it has logged that outcome in the catalog.
 fn commit_both_and_die(bucket: &Arc<InMemory>) {
-    let ((lake, store), mut is_decided) = (server(bucket), false);
-    store.follow(move |_, path| {
-        let was_decided = is_decided;
-        is_decided |= path.as_ref().ends_with("t/_delta_log/00000000000000000002.json");
-        was_decided.then_some(Fault::Death)
-    });
+    let ((lake, store), files) = (server(bucket), Arc::clone(bucket));
+    let commit = format!("lake/t/_delta_log/{:020}.json", 2).into();
+    store.follow(move |_, _| files.head(&commit).now_or_never()?.ok().map(|_| Fault::Death));
     transact(&lake, |work| work.create_schema("s", false).and_then(|_| insert(work, "t"))).unwrap();
     lake.flush();
 }
