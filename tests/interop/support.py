@@ -110,6 +110,7 @@ def start(arguments: list[str | Path], variables: dict[str, str]) -> Iterator[Ta
 class Fault(enum.Enum):
     ERROR = "500, and the store never hears of the request"
     THROTTLING = "503, likewise"
+    REFUSAL = "400, likewise, which the client does not repeat"
     ERROR_AFTER = "500, though the store has done as asked"
     HANG_UP = "no reply, though the store has done as asked"
     SHORT_READ = "a reply that breaks off halfway"
@@ -127,7 +128,7 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.store = store
         self.endpoint = f"127.0.0.1:{self.server_port}"
         self.paths: list[str] = []
-        self.fault: Callable[[], Fault | None] = lambda: None
+        self.fault: Callable[[str, str], Fault | None] = lambda method, path: None
         self.busy: set[object] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -156,9 +157,10 @@ class Proxy(http.server.ThreadingHTTPServer):
 class Forwarder(http.server.BaseHTTPRequestHandler):
     def forward(self) -> None:
         self.server.paths.append(self.path)
-        fault, body = self.server.fault(), self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if fault in (Fault.ERROR, Fault.THROTTLING):
-            return self.reply(500 if fault is Fault.ERROR else 503)
+        fault = self.server.fault(self.command, self.path)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if status := {Fault.ERROR: 500, Fault.THROTTLING: 503, Fault.REFUSAL: 400}.get(fault):
+            return self.reply(status)
         if fault is Fault.DELAY:
             time.sleep(self.server.DELAY)
         with closing(http.client.HTTPConnection(self.server.store)) as store:

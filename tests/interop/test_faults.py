@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from collections import Counter
 
 from support import Fault, s3_settings, serve
 from workload import UNKNOWN, Workload
@@ -17,15 +18,18 @@ def test_kills_lose_nothing(pytestconfig):
 
 
 def test_a_faulty_store_loses_nothing(store, proxy, bucket_lake, tmp_path):
-    chance, outage = random.Random(7), 0
+    chance, refusals = random.Random(7), Counter()
 
-    def fault():
-        """Mostly one request at a time, which the client repeats, and now and then a run that outlasts its patience."""
-        nonlocal outage
-        outage = outage - 1 if outage else 70 * (chance.random() < 0.003)
-        if outage:
-            return chance.choice([Fault.THROTTLING, Fault.ERROR_AFTER])
-        return chance.choice(list(Fault)) if chance.random() < 0.1 else None
+    def fault(method, path):
+        if refusals[path]:
+            refusals[path] -= 1
+            return Fault.REFUSAL
+        # Now and then a commit meets so many faults that its outcome may stay unknown.
+        if method == "PUT" and path.endswith(".json") and chance.random() < 0.1:
+            refusals[path] = chance.randrange(10)
+            return chance.choice([Fault.ERROR, Fault.ERROR_AFTER, Fault.DELAY])
+        brief = [fault for fault in Fault if fault is not Fault.DELAY]
+        return chance.choice(brief) if chance.random() < 0.05 else None
 
     impatient = s3_settings(proxy.endpoint) | {"AWS_READ_TIMEOUT": f"{proxy.DELAY / 2}s", "TARN_LOG": "tarn=error"}
     with serve(bucket_lake, tmp_path / "first", s3_settings(store)) as tarn, tarn.connect() as connection:
@@ -35,7 +39,7 @@ def test_a_faulty_store_loses_nothing(store, proxy, bucket_lake, tmp_path):
             proxy.fault = fault
             with workload.running(tarn.connect, answers=30):
                 pass
-            proxy.fault = lambda: None
+            proxy.fault = lambda method, path: None
         proxy.wait_until_idle()
         with serve(bucket_lake, tmp_path / f"fresh-{turn}", s3_settings(store)) as tarn, tarn.connect() as connection:
             workload.verify(connection, s3_settings(store))
