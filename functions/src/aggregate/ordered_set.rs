@@ -160,6 +160,15 @@ impl Reducer for FloatPercentile {
         Ok(())
     }
 
+    fn add_all(&self, floats: &mut Floats, args: &[Flat], rows: &[u32]) -> Result<()> {
+        let values = &args[args.len() - 1];
+        let mut valid = rows.iter().map(|&row| row as usize).filter(|&row| !values.is_null(row));
+        valid.next().map_or(Ok(()), |first| self.add(floats, args, first))?;
+        let slots = values.slots();
+        floats.keys.extend(valid.map(|row| key::ordered_float(slots[row]) ^ self.flip));
+        Ok(())
+    }
+
     fn save(&self, Floats { fractions, keys }: Floats, out: &mut Vec<u8>) {
         fractions.iter().for_each(|fractions| record::push(fractions.into(), out));
         out.extend_from_slice(bytemuck::cast_slice(&keys));

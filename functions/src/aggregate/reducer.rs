@@ -14,6 +14,11 @@ pub trait Reducer: Send + 'static {
     /// The arguments may be NULL.
     fn add(&self, state: &mut Self::State, args: &[Flat], row: usize) -> Result<()>;
 
+    /// As [`Self::add`] for each of the rows.
+    fn add_all(&self, state: &mut Self::State, args: &[Flat], rows: &[u32]) -> Result<()> {
+        rows.iter().try_for_each(|&row| self.add(state, args, row as usize))
+    }
+
     /// Appends the state as bytes.
     fn save(&self, state: Self::State, out: &mut Vec<u8>);
 
@@ -70,13 +75,15 @@ impl<R: Reducer> Accumulator for States<R> {
     }
 
     fn update(&mut self, groups: Groups, args: &[Flat]) -> Result<()> {
-        let mut outcome = Ok(());
-        groups.for_each(|row, group| {
-            if outcome.is_ok() {
-                outcome = self.change(group, |reducer, state| reducer.add(state, args, row));
-            }
-        });
-        outcome
+        match groups {
+            Groups::Single { rows } => self.update(Groups::Listed(&[(0, &Vec::from_iter(0..rows as u32))]), args),
+            Groups::Listed(lists) => lists.iter().try_for_each(|&(group, rows)| {
+                self.change(group as usize, |reducer, state| reducer.add_all(state, args, rows))
+            }),
+            Groups::PerRow(groups) => groups.iter().enumerate().try_for_each(|(row, &group)| {
+                self.change(group as usize, |reducer, state| reducer.add(state, args, row))
+            }),
+        }
     }
 
     fn merge(&mut self, groups: &[u32], state: &[Flat]) -> Result<()> {
@@ -89,7 +96,7 @@ impl<R: Reducer> Accumulator for States<R> {
         for state in self.take() {
             buffer.clear();
             self.reducer.save(state, &mut buffer);
-            saved.push(&buffer);
+            saved.push_taking(&mut buffer);
         }
         vec![saved.finish().into()]
     }

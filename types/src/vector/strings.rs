@@ -240,6 +240,17 @@ impl StringsBuilder {
         self.store(bytes);
     }
 
+    /// As [`Self::push`], but takes the bytes away if they are too many to be worth copying.
+    pub fn push_taking(&mut self, bytes: &mut Vec<u8>) {
+        if !(Self::LARGEST_BUFFER..=i32::MAX as usize).contains(&bytes.len()) {
+            return self.push(bytes);
+        }
+        self.binary = true;
+        self.views.push(View::new(bytes, self.buffers.len() as u32, 0).0);
+        self.heap_bytes += bytes.capacity();
+        self.buffers.push(std::mem::take(bytes));
+    }
+
     /// Appends the `len` low bytes of a word, which are few enough to be inline.
     #[inline]
     pub(crate) fn push_inline(&mut self, bytes: u128, len: usize) {

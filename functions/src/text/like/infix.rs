@@ -36,10 +36,10 @@ impl Infix {
         let places = (text.len() + 1).checked_sub(self.needle.len())?;
         while from + STRIDE <= places {
             prefetch(text, from + PREFETCH_BYTES);
-            let hits = self.probes.iter().fold(u64::MAX, |hits, probe| {
-                let bytes = text[from + probe.offset..].first_chunk().expect("the needle fits at all these places");
-                hits & equal_bytes(bytes, *probe)
-            });
+            let window =
+                |offset: usize| text[from + offset..].first_chunk().expect("the needle fits at all these places");
+            let [first, middle, last] = &self.probes;
+            let hits = hits([(window(0), first), (window(middle.offset), middle), (window(last.offset), last)]);
             if hits != 0 {
                 return Some(from + hits.trailing_zeros() as usize);
             }
@@ -49,30 +49,30 @@ impl Infix {
     }
 }
 
-/// A bit for each byte that is the probe's.
-#[cfg(target_arch = "x86_64")]
+/// The bytes that a probe meets at each of the places.
+type Window<'a> = (&'a [u8; STRIDE], &'a Probe);
+
+/// A bit for each place at which every probe finds its byte.
+#[cfg(all(target_arch = "x86_64", target_feature = "avx2"))]
 #[inline(always)]
-fn equal_bytes(bytes: &[u8; STRIDE], probe: Probe) -> u64 {
-    #[cfg(not(target_feature = "avx2"))]
-    use std::arch::x86_64::{
-        __m128i as Lanes, _mm_cmpeq_epi8 as equal, _mm_movemask_epi8 as signs, _mm_or_si128 as or,
-        _mm_set1_epi8 as splat,
+fn hits([a, b, c]: [Window; 3]) -> u64 {
+    use std::arch::x86_64::*;
+    // SAFETY: this function is built only for AVX2.
+    let half = |at: usize| unsafe {
+        let equal = |(bytes, probe): Window| {
+            let folded =
+                _mm256_or_si256(bytemuck::pod_read_unaligned(&bytes[at..at + 32]), _mm256_set1_epi8(probe.fold as i8));
+            _mm256_cmpeq_epi8(folded, _mm256_set1_epi8(probe.byte as i8))
+        };
+        u64::from(_mm256_movemask_epi8(_mm256_and_si256(_mm256_and_si256(equal(a), equal(b)), equal(c))) as u32)
     };
-    #[cfg(target_feature = "avx2")]
-    use std::arch::x86_64::{
-        __m256i as Lanes, _mm256_cmpeq_epi8 as equal, _mm256_movemask_epi8 as signs, _mm256_or_si256 as or,
-        _mm256_set1_epi8 as splat,
-    };
-    let parts = bytes.chunks_exact(size_of::<Lanes>()).map(bytemuck::pod_read_unaligned::<Lanes>);
-    parts.enumerate().fold(0, |bits, (index, lanes)| {
-        // SAFETY: the imports above are of an instruction set that this build requires.
-        let own = unsafe { signs(equal(or(lanes, splat(probe.fold as i8)), splat(probe.byte as i8))) };
-        bits | u64::from(own as u32) << (index * size_of::<Lanes>())
-    })
+    half(0) | half(32) << 32
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(all(target_arch = "x86_64", target_feature = "avx2")))]
 #[inline(always)]
-fn equal_bytes(bytes: &[u8; STRIDE], probe: Probe) -> u64 {
-    tarn_types::positions::pack_word(&bytes.map(|byte| u8::from(byte | probe.fold == probe.byte)))
+fn hits(windows: [Window; 3]) -> u64 {
+    let is_hit =
+        |at: usize| windows.iter().fold(1, |all, (bytes, probe)| all & u8::from(bytes[at] | probe.fold == probe.byte));
+    tarn_types::positions::pack_word(&std::array::from_fn(is_hit))
 }
