@@ -25,6 +25,12 @@ async fn files_pass_with_every_optional_step_disabled() {
     run_files("-c tarn.disable=all").await;
 }
 
+/// Nor on whether rows fit in memory.
+#[tokio::test]
+async fn files_pass_when_everything_spills() {
+    run_files("-c tarn.query_memory=1kB").await;
+}
+
 #[tokio::test]
 async fn a_file_in_sqlites_format_is_read_by_its_rules() {
     let folder = tempfile::tempdir().unwrap();

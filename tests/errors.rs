@@ -42,16 +42,6 @@ async fn a_row_can_fail_a_query() {
 }
 
 #[tokio::test]
-async fn a_query_that_needs_more_than_the_memory_limit_fails_alone() {
-    let home = Home::with_numbers(100_000);
-    let server = Server::start(home.command().args(["--memory-limit", "32MB"]));
-    let client = server.client().await;
-    let sql = "SELECT a.id * b.id, count(*) FROM numbers a, numbers b GROUP BY 1";
-    assert_eq!(error(&client, sql).await.code().code(), "53200");
-    assert_eq!(rows(&client, "SELECT count(DISTINCT label) FROM numbers").await, ["50"]);
-}
-
-#[tokio::test]
 async fn an_unreachable_store_is_named() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let home = Home::new();

@@ -14,6 +14,7 @@ mod freshness;
 mod functions;
 mod interrupts;
 mod loads;
+mod memory;
 mod optimize;
 mod plans;
 mod protocol;

@@ -10,9 +10,10 @@ from generator import Generator
 
 QUERIES_PER_SEED = 250
 MODES = {
-    "as it is": "RESET tarn.disable; RESET tarn.cache",
+    "as it is": "RESET tarn.disable; RESET tarn.cache; RESET tarn.query_memory",
     "without the optimizer": "SET tarn.disable = 'all'",
     "without the cache, in tiny batches": "SET tarn.disable = 'full_batches'; SET tarn.cache = off",
+    "spilling everything": "RESET tarn.disable; SET tarn.query_memory = '1kB'",
 }
 
 Connection = psycopg.Connection[tuple[object, ...]]

@@ -96,6 +96,14 @@ impl Server {
         states.any(|status| status.contains("State:\tR"))
     }
 
+    /// How many of its open files have been unlinked.
+    pub fn unnamed_files(&self) -> usize {
+        let open = std::fs::read_dir(format!("/proc/{}/fd", self.process.id())).unwrap();
+        // The first three are the test's own, which may be unlinked too.
+        let paths = open.skip(3).filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok());
+        paths.filter(|path| path.to_string_lossy().ends_with(" (deleted)")).count()
+    }
+
     pub fn peak_memory_megabytes(&self) -> u64 {
         let status = std::fs::read(format!("/proc/{}/status", self.process.id())).unwrap();
         line_after(&mut &status[..], "VmHWM:").trim_end_matches(" kB").parse::<u64>().unwrap() / 1024

@@ -15,6 +15,7 @@ use tarn_types::{Batch, Field, Result};
 
 use crate::query::Query;
 use crate::scheduler::TimeSlice;
+use crate::write::{Paid, within_allowance};
 
 /// All that the engine needs to rewrite some of a table's files.
 pub struct Rearrangement {
@@ -54,17 +55,18 @@ async fn write_shares<S>(query: &Query, writer: &TableWriter, shares: Vec<S>) ->
 where
     S: Stream<Item = Result<Batch>> + Send + Unpin + 'static,
 {
-    let (scheduler, writer) = (Arc::clone(&query.scheduler), writer.for_shares());
+    let (scheduler, account) = (Arc::clone(&query.scheduler), query.pool.clone());
+    let writer = within_allowance(query, writer).for_shares();
     let start = move |mut batches: S| {
-        let mut part = writer.part();
+        let mut part = Paid::new(&writer, &account);
         scheduler.spawn(async move {
             let mut slice = TimeSlice::start();
             while let Some(batch) = batches.try_next().await? {
                 part.write(&batch)?;
-                poll_fn(|context| part.poll_ready(context)).await;
+                poll_fn(|context| part.writer.poll_ready(context)).await;
                 slice.yield_if_spent().await;
             }
-            part.finish().await
+            part.writer.finish().await
         })
     };
     stream::iter(shares).map(start).buffer_unordered(query.scheduler.threads()).try_concat().boxed().await

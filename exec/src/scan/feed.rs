@@ -16,6 +16,8 @@ const BLOCKS_PER_MORSEL: usize = 32;
 const FOOTERS_AHEAD: usize = 32;
 const ROW_GROUPS_AHEAD: usize = 16;
 const BYTES_AHEAD: usize = 128 << 20;
+/// About how much larger a row group is while it is decoded than in its file.
+const EXPANSION: usize = 4;
 
 pub struct Morsel {
     pub number: u64,
@@ -33,6 +35,7 @@ struct Fetching {
 
 struct Decoding {
     rows: usize,
+    bytes: usize,
     task: Task<RowGroup>,
 }
 
@@ -80,7 +83,7 @@ impl Feed {
     pub async fn next(&mut self) -> Result<Option<Morsel>> {
         while self.morsels.is_empty() {
             self.start_decoding().await?;
-            let Some(Decoding { rows, task }) = self.decoding.pop_front() else { return Ok(None) };
+            let Some(Decoding { rows, task, .. }) = self.decoding.pop_front() else { return Ok(None) };
             let row_group = Arc::new(task.await?);
             let blocks = rows.div_ceil(BATCH_ROWS);
             self.query.meter().blocks.add(blocks);
@@ -100,16 +103,19 @@ impl Feed {
 
     /// Gives every worker a row group to decode, so that none waits while another decodes the one that is needed next.
     async fn start_decoding(&mut self) -> Result<()> {
-        while self.decoding.len() <= self.query.scheduler.threads() {
+        let room = self.query.pool.allowance() / 4 / EXPANSION;
+        while self.decoding.len() <= self.query.scheduler.threads()
+            && self.decoding.iter().map(|ahead| ahead.bytes).sum::<usize>() <= room
+        {
             self.start_fetching().await?;
-            let Some(Fetching { split, fetch, .. }) = self.fetching.pop_front() else { break };
+            let Some(Fetching { split, fetch, bytes }) = self.fetching.pop_front() else { break };
             let columns = self.filters.table_columns.len();
             let task = self.query.scheduler.spawn(async move {
                 let row_group = fetch.await?;
                 (0..columns).try_for_each(|slot| row_group.chunk(slot).map(drop))?;
                 Ok(row_group)
             });
-            self.decoding.push_back(Decoding { rows: split.rows(), task });
+            self.decoding.push_back(Decoding { rows: split.rows(), bytes, task });
             self.row_groups_begun += 1;
         }
         Ok(())
@@ -117,7 +123,8 @@ impl Feed {
 
     async fn start_fetching(&mut self) -> Result<()> {
         let most = ROW_GROUPS_AHEAD.min(self.row_groups_begun + 1);
-        while self.fetching.len() < most && self.fetching.iter().map(|ahead| ahead.bytes).sum::<usize>() < BYTES_AHEAD {
+        let room = BYTES_AHEAD.min(self.query.pool.allowance() / 8);
+        while self.fetching.len() < most && self.fetching.iter().map(|ahead| ahead.bytes).sum::<usize>() <= room {
             self.find_splits(1).await?;
             let Some(split) = self.splits.pop_front() else { break };
             let columns = &self.filters.table_columns;

@@ -14,6 +14,7 @@ use tarn_types::{Batch, Result, Type};
 
 use self::changes::{Changes, Gathered};
 use self::files::Files;
+pub use self::files::{Paid, within_allowance};
 use crate::pipeline::Downstream;
 use crate::query::Query;
 use crate::run::run;
@@ -41,7 +42,7 @@ pub struct Changed {
 
 /// Writes all the rows of a query, whose columns are the table's.
 pub async fn rows(query: Arc<Query>, plan: physical::Query, table: TableWriter) -> Result<Vec<NewFile>> {
-    let files = Files::new(table);
+    let files = Files::new(&query, &table);
     run(&query, &plan.root, &plan.output, &Downstream::new(&query, files.clone())).await?;
     files.finish(&query).await
 }
@@ -49,7 +50,7 @@ pub async fn rows(query: Arc<Query>, plan: physical::Query, table: TableWriter) 
 /// Runs the query of an INSERT, UPDATE, DELETE or MERGE.
 pub async fn change(query: Arc<Query>, plan: physical::Query, layout: Layout, table: Destination) -> Result<Changed> {
     let Destination { types, files, feed, rewrite_from } = table;
-    let (files, feed) = (Files::new(files), feed.map(Files::new));
+    let (files, feed) = (Files::new(&query, &files), feed.map(|feed| Files::new(&query, &feed)));
     let changes = Changes::new(&query, layout, types.clone(), Arc::clone(&files), feed.clone());
     run(&query, &plan.root, &plan.output, &Downstream::new(&query, changes.clone())).await?;
     let Gathered { rows, deleted, mut returned } = changes.take();

@@ -7,13 +7,15 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use tarn_types::size::Share;
+
 use super::Entry;
 use super::disk::{Disk, IoMode};
 use super::index::Index;
 use super::store::Store;
 
 /// While this much waits to be written, new entries are not kept.
-const MOST_PENDING_BYTES: usize = 256 << 20;
+const MOST_PENDING_BYTES: Share = Share { one_in: 12, at_most: 256 << 20 };
 /// A batch takes no further entry once it has this much, so that memory is released steadily.
 const BATCH_BYTES: usize = 16 << 20;
 /// How long filling stays off after a write has failed.
@@ -45,7 +47,7 @@ impl Writer {
     }
 
     pub fn accepts(&self, entry: &Entry) -> bool {
-        Store::footprint(entry) <= self.largest_entry && self.pending_bytes.load(Relaxed) < MOST_PENDING_BYTES
+        Store::footprint(entry) <= self.largest_entry && self.pending_bytes.load(Relaxed) < MOST_PENDING_BYTES.bytes()
     }
 
     pub fn write(&self, entry: Arc<Entry>) {

@@ -13,6 +13,7 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tarn_types::interrupt::Interrupt;
+use tarn_types::size::Share;
 use tarn_types::{Bounds, Error, Result, Vector};
 
 use super::Split;
@@ -24,7 +25,7 @@ use crate::encoding::{Chunk, encode};
 use crate::store::{Store, guard};
 
 /// The most Parquet bytes that wait for the background thread. Beyond it, scans do that work themselves.
-const BACKLOG_BYTES: usize = 256 << 20;
+const BACKLOG_BYTES: Share = Share { one_in: 32, at_most: 256 << 20 };
 
 /// For each column of a request, the bytes of each of its leaves.
 type Download = Shared<BoxFuture<'static, Result<Arc<[Vec<Bytes>]>>>>;
@@ -149,7 +150,7 @@ impl Filler {
             return;
         }
         let has_arrived = matches!(miss.download.peek(), Some(Ok(_)));
-        if has_arrived && self.backlog.load(Relaxed) < BACKLOG_BYTES {
+        if has_arrived && self.backlog.load(Relaxed) < BACKLOG_BYTES.bytes() {
             self.backlog.fetch_add(miss.size(), Relaxed);
             if self.background.send(Arc::clone(miss)).is_ok() {
                 return;

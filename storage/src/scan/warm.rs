@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak, mpsc};
 
 use futures::executor::block_on;
+use tarn_types::size::Share;
 use tarn_types::{Error, Result};
 
 use super::fetch::interrupted;
@@ -14,7 +15,7 @@ use crate::cache::Lookup;
 use crate::store::Store;
 
 /// The most bytes that wait in memory. Beyond it, files are read back from the store.
-const BACKLOG_BYTES: usize = 64 << 20;
+const BACKLOG_BYTES: Share = Share { one_in: 32, at_most: 64 << 20 };
 const LOWEST_PRIORITY: libc::c_int = 19;
 
 enum Job {
@@ -52,7 +53,7 @@ impl Warmer {
     }
 
     pub fn add(&self, store: &Arc<Store>, file: Arc<DataFile>) {
-        let is_behind = self.backlog.load(Relaxed) > BACKLOG_BYTES;
+        let is_behind = self.backlog.load(Relaxed) > BACKLOG_BYTES.bytes();
         let file = Arc::new(file.holding(file.contents.clone().filter(|_| !is_behind)));
         self.backlog.fetch_add(held_bytes(&file), Relaxed);
         let _ = self.jobs.send(Job::Cache(Arc::clone(store), file));

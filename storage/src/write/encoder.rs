@@ -7,6 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
+use parquet::basic::Compression;
 use tarn_types::{Error, Result};
 
 use super::groups::Groups;
@@ -39,7 +40,7 @@ impl Encoder {
         let root = if table.placement == Placement::ChangeFeed { "_change_data/" } else { "" };
         let (number, id) = (SEQUENCE.fetch_add(1, Relaxed), uuid::Uuid::new_v4());
         let path = format!("{root}{}part-{number:08}-{id}.snappy.parquet", partition.folder);
-        let parquet = Groups::new(sample).map_err(failure)?;
+        let parquet = Groups::new(sample, Compression::SNAPPY, table.memory / 4).map_err(failure)?;
         Ok(Self { table: table.clone(), parquet, path, backlog: Arc::clone(backlog), upload: None })
     }
 

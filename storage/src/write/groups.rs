@@ -18,8 +18,8 @@ use tarn_types::BATCH_ROWS;
 use super::texts::{LONGEST_BOUND, Texts};
 
 const GROUP_ROWS: usize = 128 * BATCH_ROWS;
-/// Wide rows end their row group sooner, since it is in memory until then.
-const GROUP_BYTES: usize = 32 << 20;
+/// Smaller row groups would slow every later scan.
+const LEAST_GROUP_BYTES: usize = 4 << 20;
 
 pub(super) struct Groups {
     /// Its buffer has the row groups that have ended.
@@ -28,20 +28,18 @@ pub(super) struct Groups {
     /// The leaf columns of the open row group, if there is one.
     leaves: Vec<(ArrowColumnWriter, Option<Texts>)>,
     rows: usize,
+    /// Wide rows end their row group sooner, since it is in memory until then.
+    group_bytes: usize,
 }
 
 impl Groups {
     /// The encodings are chosen to suit `sample`.
-    pub fn new(sample: &RecordBatch) -> Result<Self> {
-        Self::compressed(sample, Compression::SNAPPY)
-    }
-
-    pub fn compressed(sample: &RecordBatch, compression: Compression) -> Result<Self> {
+    pub fn new(sample: &RecordBatch, compression: Compression, group_bytes: usize) -> Result<Self> {
         let options =
             ArrowWriterOptions::new().with_properties(properties(sample, compression)).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), sample.schema(), options)?;
         let (file, factory) = writer.into_serialized_writer()?;
-        Ok(Self { file, factory, leaves: Vec::new(), rows: 0 })
+        Ok(Self { file, factory, leaves: Vec::new(), rows: 0, group_bytes: group_bytes.max(LEAST_GROUP_BYTES) })
     }
 
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
@@ -63,7 +61,7 @@ impl Groups {
             }
         }
         self.rows += rows.num_rows();
-        if self.rows == GROUP_ROWS || self.open_bytes() >= GROUP_BYTES { self.end_group() } else { Ok(()) }
+        if self.rows == GROUP_ROWS || self.open_bytes() >= self.group_bytes { self.end_group() } else { Ok(()) }
     }
 
     /// About what the open row group will add to the file.

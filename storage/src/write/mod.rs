@@ -27,7 +27,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tarn_types::Result;
+use tarn_types::{Result, Type};
 
 pub use deletions::Deletions;
 pub use export::{Export, ExportFormat, ExportPlan, RowEncoder, RowFormat};
@@ -39,6 +39,9 @@ pub(crate) use settle::settle;
 
 use crate::delta::PLACEHOLDER;
 use crate::scan::{DataFile, Layout, TableReader};
+
+const MOST_MEMORY: usize = 128 << 20;
+const LEAST_MEMORY: usize = 1 << 20;
 
 /// A data file that no commit mentions yet. It is in the store, or else held in memory, and reads like any other.
 #[derive(Clone)]
@@ -86,6 +89,8 @@ pub struct TableWriter {
     placement: Placement,
     /// A file is closed once it has about this many bytes.
     file_limit: usize,
+    /// What each part may hold. A quarter as much is for a row group, and as much again may be on its way to the store.
+    memory: usize,
 }
 
 struct Plan {
@@ -134,12 +139,26 @@ impl TableWriter {
             file_schema: Arc::new(Schema::new(fields)),
             held_bytes: AtomicUsize::new(0),
         };
-        Self { file_limit: plan.options.target_size, plan: Arc::new(plan), placement }
+        Self { file_limit: plan.options.target_size, memory: MOST_MEMORY, plan: Arc::new(plan), placement }
     }
 
     /// A writer for one task.
     pub fn part(&self) -> PartWriter {
         PartWriter::new(self.clone())
+    }
+
+    /// A writer whose parts each hold about so much memory at most.
+    pub fn within(&self, memory: usize) -> Self {
+        Self { memory: memory.clamp(LEAST_MEMORY, MOST_MEMORY), ..self.clone() }
+    }
+
+    /// Of the columns of a batch.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.plan.forms.iter().map(|form| &form.ty)
+    }
+
+    pub fn partition_columns(&self) -> &[usize] {
+        &self.plan.partition_columns
     }
 
     /// The size in bytes that the table wants its files to have.

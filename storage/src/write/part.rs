@@ -16,10 +16,8 @@ use super::upload::Backlog;
 use super::{NewFile, Placement, TableWriter};
 use crate::scan::Fetch;
 
-/// Beyond this much memory, the largest files are closed early.
-const MOST_MEMORY: usize = 128 << 20;
-/// An optimized write encodes nothing until it has this much, in the hope of making one file of each partition.
-const MOST_DEFERRED: usize = 32 << 20;
+/// A file that is closed with less memory than this is too small to be worth reading by itself.
+const SMALL_LANE: usize = 1 << 20;
 /// Fewer rows are gathered first. An encoder costs much to have open, and something for each call.
 const FEWEST_ROWS: usize = BATCH_ROWS / 4;
 /// What a partition is taken to cost, for each column, before it has any row.
@@ -34,6 +32,9 @@ pub struct PartWriter {
     memory: usize,
     /// Whether no row has been encoded yet, for the sake of [`Self::regroup`].
     defers: bool,
+    /// How many batches it has had, and how many partitions the latest had rows of.
+    batches: u64,
+    latest_lanes: usize,
     output: Output,
 }
 
@@ -53,13 +54,15 @@ struct Lane {
     adopted: Vec<Vec<Flat>>,
     encoder: Option<Box<Encoder>>,
     memory: usize,
+    /// The number of the latest batch that had rows for it.
+    latest_batch: u64,
 }
 
 impl PartWriter {
     pub(super) fn new(table: TableWriter) -> Self {
         let defers = table.plan.options.optimizes_writes && table.placement == Placement::Deferred;
         let output = Output { table, backlog: Arc::default(), files: Vec::new(), uploads: Vec::new() };
-        Self { lanes: FxHashMap::default(), memory: 0, defers, output }
+        Self { lanes: FxHashMap::default(), memory: 0, defers, batches: 0, latest_lanes: 0, output }
     }
 
     /// Encodes the active rows. A value that cannot be stored may be reported only by a later call.
@@ -73,11 +76,14 @@ impl PartWriter {
             columns.push(Cow::Owned(Flat::null(Physical::Bool, batch.len)));
         }
         let columns: Vec<&Flat> = columns.iter().map(AsRef::as_ref).collect();
-        for (key, rows) in partition::group(batch, &plan.partition_columns) {
+        let groups = partition::group(batch, &plan.partition_columns);
+        (self.batches, self.latest_lanes) = (self.batches + 1, groups.len());
+        for (key, rows) in groups {
             let lane = match self.lanes.entry(key) {
                 std::collections::hash_map::Entry::Occupied(lane) => lane.into_mut(),
                 vacant => vacant.or_insert(Lane::new(Partition::of(&plan, batch, rows[0] as usize)?)),
             };
+            lane.latest_batch = self.batches;
             self.memory -= lane.memory;
             let outcome = if self.defers {
                 lane.gather(&columns, &rows);
@@ -88,8 +94,22 @@ impl PartWriter {
             self.memory += lane.measure();
             outcome?;
         }
-        self.defers &= self.memory <= MOST_DEFERRED;
-        if self.memory > MOST_MEMORY { self.close_down_to(MOST_MEMORY / 2) } else { Ok(()) }
+        let most = self.output.table.memory;
+        // An optimized write encodes nothing for a while, in the hope of making one file of each partition.
+        self.defers &= self.memory <= most / 4;
+        if self.memory > most { self.close_down_to(most / 2) } else { Ok(()) }
+    }
+
+    /// What it holds, with what the store has not yet taken.
+    pub fn memory(&self) -> usize {
+        self.memory + self.output.backlog.bytes()
+    }
+
+    /// Whether more rows like the latest would have it close small files, only to start others in their partitions.
+    pub fn is_scattered(&self) -> bool {
+        const FEW_LANES: usize = 16;
+        let (most, lanes) = (self.output.table.memory, self.lanes.len());
+        self.latest_lanes > FEW_LANES && self.memory > most / 8 * 3 && lanes * SMALL_LANE > most
     }
 
     /// For an optimized write, hands the rows that have no file yet to one task for each partition. Copies no row.
@@ -111,7 +131,7 @@ impl PartWriter {
             lane.adopted.push(gathered.into_iter().map(FlatBuilder::finish).collect());
             lane.memory += memory;
             // The file is a good size by now, and more would keep the statement waiting for one task.
-            if lane.memory > MOST_MEMORY {
+            if lane.memory > super::MOST_MEMORY {
                 owners.remove(&key);
             }
         }
@@ -119,7 +139,7 @@ impl PartWriter {
 
     /// Pending while so much is waiting for the store that no more should be written.
     pub fn poll_ready(&mut self, context: &mut Context) -> Poll<()> {
-        self.output.backlog.poll_ready(context)
+        self.output.backlog.poll_ready(self.output.table.memory / 4, context)
     }
 
     /// Encodes what is left, and completes once every file is durable or held in memory.
@@ -134,11 +154,13 @@ impl PartWriter {
         Fetch::spawn(table.plan.reader.store.runtime(), async move { try_join_all(uploads).await.map(|_| files) })
     }
 
-    /// Closes the largest lanes, until the rest take at most `memory`.
+    /// Closes lanes until the rest take at most `memory`: the largest, but first those that the latest batch passed by.
+    /// One lane by itself is bounded by the size of a row group.
     fn close_down_to(&mut self, memory: usize) -> Result<()> {
         let mut lanes: Vec<_> = self.lanes.drain().collect();
-        lanes.sort_by_key(|(_, lane)| lane.memory);
+        lanes.sort_by_key(|(_, lane)| (lane.latest_batch < self.batches, lane.memory));
         while self.memory > memory
+            && lanes.len() > 1
             && let Some((_, lane)) = lanes.pop()
         {
             self.memory -= lane.memory;
@@ -151,7 +173,7 @@ impl PartWriter {
 
 impl Lane {
     fn new(partition: Partition) -> Self {
-        Self { partition, gathered: Vec::new(), adopted: Vec::new(), encoder: None, memory: 0 }
+        Self { partition, gathered: Vec::new(), adopted: Vec::new(), encoder: None, memory: 0, latest_batch: 0 }
     }
 
     fn add(&mut self, columns: &[&Flat], rows: &[u32], output: &mut Output) -> Result<()> {

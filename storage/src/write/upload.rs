@@ -15,8 +15,6 @@ use crate::store::{Piece, Store};
 
 /// The size of every part of a file but the last. Some stores want them equal, and all want 5 MiB or more.
 pub(super) const PART_BYTES: usize = 8 << 20;
-/// What one task may have on its way to the store.
-const MOST_UNSENT: usize = 4 * PART_BYTES;
 
 /// The bytes that one task has encoded and the store has not yet taken.
 #[derive(Default)]
@@ -26,9 +24,14 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    pub fn poll_ready(&self, context: &mut Context) -> Poll<()> {
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(SeqCst)
+    }
+
+    /// Pending while more than `most` is on its way, or more than a part if that is larger.
+    pub fn poll_ready(&self, most: usize, context: &mut Context) -> Poll<()> {
         self.waker.register(context.waker());
-        if self.bytes.load(SeqCst) <= MOST_UNSENT { Poll::Ready(()) } else { Poll::Pending }
+        if self.bytes() <= most.max(PART_BYTES) { Poll::Ready(()) } else { Poll::Pending }
     }
 
     /// Counts `bytes` until they are dropped, whether or not they were stored.

@@ -37,8 +37,8 @@ impl File {
         let body = match &output.encoding {
             Encoding::Parquet(table) => {
                 let empty = RecordBatch::new_empty(Arc::clone(&table.plan.file_schema));
-                let mut groups =
-                    Groups::compressed(sample.unwrap_or(&empty), output.codec.for_pages()).map_err(failure)?;
+                let mut groups = Groups::new(sample.unwrap_or(&empty), output.codec.for_pages(), super::BUFFER.bytes())
+                    .map_err(failure)?;
                 let types = describe_types(&table.plan.layout.schema.fields);
                 groups.file.append_key_value_metadata(KeyValue::new(TYPES_KEY.to_owned(), types));
                 Body::Parquet(groups.into())

@@ -12,6 +12,7 @@ use futures::executor::block_on;
 use futures::future::{join_all, poll_fn};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rustc_hash::FxHashMap;
+use tarn_types::size::Share;
 use tarn_types::{BATCH_ROWS, Batch, ColumnDefinition, Error, Field, Flat, FlatBuilder, Result, TableDefinition};
 use url::Url;
 use uuid::Uuid;
@@ -26,6 +27,9 @@ use crate::Lake;
 use crate::delta::NULL_FOLDER;
 use crate::scan::Fetch;
 use crate::store::{Store, subfolder};
+
+/// The size of a row group, and of what may be on its way to the store.
+const BUFFER: Share = Share { one_in: 32, at_most: 32 << 20 };
 
 /// Beyond this much memory, the largest partitions end their files early.
 const MOST_MEMORY: usize = 128 << 20;
@@ -138,7 +142,7 @@ impl Export {
         if batch.len == 0 {
             return Ok(());
         }
-        block_on(poll_fn(|context| self.output.backlog.poll_ready(context)));
+        block_on(poll_fn(|context| self.output.backlog.poll_ready(BUFFER.bytes(), context)));
         let key_columns = &self.keys.plan.partition_columns;
         let (values, keys) = batch.columns.split_at(batch.columns.len() - key_columns.len());
         let (values, keys) = (Vec::from_iter(values.iter().map(|it| it.flat())), Batch::new(keys.to_vec(), batch.len));
@@ -260,7 +264,7 @@ impl Output {
             file.write_bytes(format.trailer)?;
         }
         self.uploads.push(file.close()?);
-        block_on(poll_fn(|context| self.backlog.poll_ready(context)));
+        block_on(poll_fn(|context| self.backlog.poll_ready(BUFFER.bytes(), context)));
         Ok(())
     }
 }
