@@ -8,7 +8,7 @@ const SORT: &str = "SELECT sum(id) FROM (SELECT id FROM numbers ORDER BY label, 
 
 fn wait_until_all_is_given_back(server: &Server) {
     eventually("memory and files are given back", || {
-        server.metric("memory_reserved_bytes") == 0 && server.unnamed_files() == 0
+        server.metric("memory_bytes") == 0 && server.unnamed_files() == 0
     });
 }
 
