@@ -5,7 +5,7 @@ use tarn_expr::{Column, ColumnId, Expr, ExprKind, Syntax};
 use tarn_types::Type;
 
 use crate::logical::{Plan, Query};
-use crate::{Content, Relation};
+use crate::{Content, Relation, Source, TableId};
 
 /// What a client is told about a column of a result, beyond its name and type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +56,7 @@ enum Definition<'a> {
 }
 
 impl Query {
-    /// The origin of each of the output's columns.
-    pub fn origins(&self) -> Vec<Origin> {
+    fn definitions(&self) -> FxHashMap<ColumnId, Definition<'_>> {
         let mut definitions = FxHashMap::default();
         for node in self.plan.walk() {
             match node {
@@ -72,12 +71,29 @@ impl Query {
                 _ => {}
             }
         }
+        definitions
+    }
+
+    /// For each of the output's columns that is only a table's column, the table and the position there.
+    pub fn scanned_columns(&self) -> Vec<Option<(TableId, usize)>> {
+        let (definitions, mut scanned) = (self.definitions(), FxHashMap::default());
+        for node in self.plan.walk() {
+            if let Plan::Scan { table, columns, .. } = node
+                && matches!(table.source, Source::Snapshot)
+            {
+                scanned.extend(columns.iter().map(|(column, position)| (column.id, (table.id, *position))));
+            }
+        }
+        let place = |column: &Column| sources(&definitions, column.id).find_map(|id| scanned.get(&id).copied());
+        self.output.iter().map(|(_, column)| place(column)).collect()
+    }
+
+    /// The origin of each of the output's columns.
+    pub fn origins(&self) -> Vec<Origin> {
+        let definitions = self.definitions();
         let Owners { places, typmods } = &self.columns.owners;
         let origin = |Column { id, ty }: &Column| {
-            let sources = std::iter::successors(Some(*id), |id| match definitions.get(id) {
-                Some(Definition::Copy(source)) => Some(*source),
-                _ => None,
-            });
+            let sources = sources(&definitions, *id);
             let (relation, number) = sources.clone().find_map(|id| places.get(&id).copied()).unwrap_or_default();
             let typmod = sources.clone().find_map(|id| typmods.get(&id).copied()).unwrap_or_else(|| {
                 match sources.last().and_then(|id| definitions.get(&id)) {
@@ -91,6 +107,17 @@ impl Query {
         };
         self.output.iter().map(|(_, column)| origin(column)).collect()
     }
+}
+
+/// A column, and the ones that it is a copy of.
+fn sources<'a>(
+    definitions: &'a FxHashMap<ColumnId, Definition<'a>>,
+    id: ColumnId,
+) -> impl Iterator<Item = ColumnId> + Clone {
+    std::iter::successors(Some(id), |id| match definitions.get(id) {
+        Some(Definition::Copy(source)) => Some(*source),
+        _ => None,
+    })
 }
 
 /// Whether an expression is a cast, or what a cast made of a constant: one with more digits than its value needs.

@@ -150,6 +150,8 @@ pub enum Upkeep {
         limit: Option<usize>,
     },
     Detail(Name),
+    /// DESCRIBE of a query, or of all of a table.
+    Columns(QueryText),
     Convert(crate::load::Convert),
     Properties {
         table: Name,

@@ -98,17 +98,26 @@ pub type Collector = Arc<dyn Fn(&str, BadRow) -> Result<()> + Send + Sync>;
 impl BadRow {
     /// The message says where the row is, since many clients show nothing else.
     pub fn into_error(self, file: &str) -> Error {
+        in_file(self.into_placed(), file)
+    }
+
+    /// The reason, with the place in the file as its context.
+    pub(super) fn into_placed(self) -> Error {
         let column = self.field.map(|(column, _)| format!(", column \"{column}\"")).unwrap_or_default();
-        in_file(self.reason.context(format!("line {}{column}", self.line)), file)
+        without_context(&self.reason, self.reason.message.clone()).context(format!("line {}{column}", self.line))
     }
 }
 
 /// Adds the file to an error's message, and the place in it that the error has as its context.
 pub(super) fn in_file(error: Error, file: &str) -> Error {
-    if error.message.contains(file) {
+    if error.context.is_none() && error.message.contains(&format!("\"{file}\"")) {
         return error;
     }
     let place = error.context.as_ref().map(|place| format!(", {place}")).unwrap_or_default();
-    let placed = Error::new(error.state, format!("{} (file \"{file}\"{place})", error.message));
-    error.hint.iter().fold(error.detail.iter().fold(placed, Error::detail), Error::hint)
+    without_context(&error, format!("{} (file \"{file}\"{place})", error.message))
+}
+
+fn without_context(error: &Error, message: String) -> Error {
+    let bare = Error::new(error.state, message);
+    error.hint.iter().fold(error.detail.iter().fold(bare, Error::detail), Error::hint)
 }

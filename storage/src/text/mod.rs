@@ -5,11 +5,13 @@
 
 mod bytes;
 mod columns;
+mod csv;
 mod encoding;
 mod format;
 mod json;
 mod scan;
 mod settings;
+mod values;
 mod window;
 
 use std::sync::Arc;
@@ -204,10 +206,11 @@ impl Statistics for TextTable {
 
 /// The format takes the options that are left.
 fn with_settings(format: TableFormat, settings: Settings) -> Result<Box<dyn Format>> {
-    if format == TableFormat::Json {
-        return Ok(Box::new(json::Json::new(settings)?));
-    }
-    Err(Error::unsupported(format_args!("reading {format:?} files")))
+    Ok(if format == TableFormat::Json {
+        Box::new(json::Json::new(settings)?)
+    } else {
+        Box::new(csv::Csv::new(settings)?)
+    })
 }
 
 /// Takes the options with which other engines are told to do what Tarn always does.

@@ -1,12 +1,14 @@
 //! OPTIMIZE, VACUUM, ANALYZE, RESTORE, CONVERT TO DELTA, DESCRIBE and SHOW TBLPROPERTIES.
 
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tarn_types::{Error, Field, Result};
 
 use super::at_list_end;
+use crate::QueryText;
 use crate::ddl::{Moment, Target, Upkeep, Vacuum, syntax_error};
 use crate::load::{Convert, Convertible};
 use crate::parse::cursor::Cursor;
+use crate::parse::starts_query;
 
 /// PostgreSQL's options, which tune work on heaps and indexes that a Delta table does not have.
 const ANALYZE_OPTIONS: &str = "verbose skip_locked buffer_usage_limit";
@@ -34,6 +36,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Upkeep>> {
         }
     } else if cursor.eat_any(&["describe detail", "desc detail"]) {
         Upkeep::Detail(cursor.relation()?)
+    } else if cursor.eat_any(&["describe query", "desc query", "describe", "desc"]) {
+        Upkeep::Columns(described(cursor)?)
     } else if cursor.eat("show tblproperties") {
         let table = cursor.relation()?;
         let key = (*cursor.peek() == Token::LParen).then(|| cursor.bracketed(Cursor::property_key)).transpose()?;
@@ -41,6 +45,19 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Upkeep>> {
     } else {
         return Ok(None);
     }))
+}
+
+/// A query, or a table's name, which stands for all its columns.
+fn described(cursor: &mut Cursor) -> Result<QueryText> {
+    cursor.refuse(&[("extended", "DESCRIBE EXTENDED"), ("table extended", "DESCRIBE EXTENDED")])?;
+    let tokens = cursor.rest();
+    if starts_query(tokens) {
+        return Ok(cursor.query_until(0)?.0);
+    }
+    cursor.relation()?;
+    let table = TokenWithSpan::new(Token::make_word("table", None), tokens[0].span);
+    let query = [&[table], &tokens[..tokens.len() - cursor.rest().len()]].concat();
+    Ok(Cursor::new(&query, cursor.source).query_until(0)?.0)
 }
 
 fn optimize(cursor: &mut Cursor) -> Result<Upkeep> {

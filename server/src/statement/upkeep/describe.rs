@@ -1,9 +1,31 @@
-//! DESCRIBE HISTORY, DESCRIBE DETAIL and SHOW TBLPROPERTIES, with Databricks' columns in PostgreSQL's spelling.
+//! DESCRIBE in its forms and SHOW TBLPROPERTIES, with Databricks' columns in PostgreSQL's spelling.
 
 use std::collections::BTreeMap;
 
+use tarn_planner::QueryText;
 use tarn_storage::{Detail, HistoryEntry, TableHandle};
+use tarn_types::built_in::format_type;
 use tarn_types::{Error, Field, Result, SqlState, Type, Value, array, jsonb};
+
+use crate::statement::query::Planner;
+
+pub fn column_fields() -> Vec<Field> {
+    fields(["column_name", "column_type", "spelling", "layout"].map(|name| (name, Type::Text)))
+}
+
+/// The last two columns tell what was detected in text files. Blocks.
+pub fn column_rows(planner: &Planner, query: &QueryText) -> Result<Vec<Vec<Value>>> {
+    let query = tarn_planner::bind(query, &planner.environment(), &[])?;
+    let columns = query.output.iter().zip(query.origins()).zip(query.scanned_columns());
+    let rows = columns.map(|(((name, column), origin), scanned)| {
+        let detected = scanned.and_then(|(table, position)| {
+            Some(planner.catalog.handle(table).snapshot.reader(false).text?.describe(position))
+        });
+        let [spelling, layout] = detected.unwrap_or_default();
+        vec![Value::text(name), text(format_type(column.ty.oid(), Some(origin.typmod))), text(spelling), text(layout)]
+    });
+    Ok(rows.collect())
+}
 
 pub fn history_fields() -> Vec<Field> {
     fields([

@@ -10,7 +10,8 @@ use tarn_types::{Field, Privileges, Result, Type, Value};
 
 use super::ddl::check_views;
 use super::ddl::step::{Step, step};
-use super::{Outcome, Rows};
+use super::query::Planner;
+use super::{Outcome, Rows, blocking};
 use crate::session::Session;
 
 /// The columns of the statement's result, if it has one.
@@ -19,6 +20,7 @@ pub fn fields(statement: &Upkeep) -> Option<Vec<Field>> {
         Upkeep::Vacuum(vacuum) if vacuum.dry_run => Some(describe::fields([("path", Type::Text)])),
         Upkeep::History { .. } => Some(describe::history_fields()),
         Upkeep::Detail(_) => Some(describe::detail_fields()),
+        Upkeep::Columns(_) => Some(describe::column_fields()),
         Upkeep::Properties { .. } => Some(describe::property_fields()),
         Upkeep::Optimize { .. }
         | Upkeep::Vacuum(_)
@@ -53,6 +55,10 @@ pub async fn execute(session: &mut Session, statement: Upkeep) -> Result<Outcome
                 describe::detail_row(&table, table.snapshot.detail()?)
             });
             ("DESCRIBE", vec![row.await?])
+        }
+        Upkeep::Columns(query) => {
+            let planner = Planner::new(session);
+            ("DESCRIBE", blocking(move || describe::column_rows(&planner, &query)).await?)
         }
         Upkeep::Properties { table, key } => (
             "SHOW",
