@@ -7,6 +7,7 @@ mod bad_input;
 mod cache;
 mod changes;
 mod copy;
+mod csv;
 mod demo;
 mod disk;
 mod errors;

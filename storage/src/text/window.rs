@@ -38,10 +38,6 @@ impl Chunk {
     pub fn text(&self) -> &[u8] {
         &self.buffer[..self.len]
     }
-
-    pub fn line_at(&self, offset: usize) -> u64 {
-        self.first_line + line_ends(&self.text()[..offset])
-    }
 }
 
 /// The text of a file that has been read and not yet given out.

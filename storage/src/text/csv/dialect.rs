@@ -18,7 +18,7 @@ pub(super) struct Line<'a> {
     pub range: Range<usize>,
     pub cells: Vec<Cell<'a>>,
     pub follows_blank: bool,
-    is_faulty: bool,
+    pub is_faulty: bool,
 }
 
 impl Line<'_> {
