@@ -1,4 +1,4 @@
-//! Damaged protocol messages, before and after login.
+//! Damaged protocol messages and HTTP requests, before and after login.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
@@ -110,6 +110,39 @@ fn damaged_messages_end_at_most_their_session() {
                 _ => [framed(STARTUP.0, STARTUP.1), damage(rng, SESSION)].concat(),
             };
             exchange(server.address, &sent, b"1C\0\0\0\x0dSELECT 1\0Z\0\0\0\x05I");
+            sent
+        },
+    );
+}
+
+#[test]
+fn damaged_http_requests_end_at_most_their_connection() {
+    let post = |path: &str, token: &str, body: &[u8]| {
+        let head = format!(
+            "POST /api/{path} HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\nAuthorization: Bearer {token}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+            body.len()
+        );
+        [head.as_bytes(), body].concat()
+    };
+    let (login, query) = (br#"{"user": "tarn", "password": ""}"#, br#"{"sql": "SELECT '\u00e9', 1; SHOW ALL"}"#);
+    let mut token = None;
+    without_faults(
+        |command| command,
+        |server, rng| {
+            let token = token.get_or_insert_with(|| {
+                let mut stream = TcpStream::connect(server.http).unwrap();
+                stream.write_all(&post("login", "", login)).unwrap();
+                let reply = std::io::read_to_string(stream).unwrap();
+                reply.split_once(r#""token":""#).expect(&reply).1.split('"').next().unwrap().to_owned()
+            });
+            let (path, body) = *mutate::pick(rng, &[("login", &login[..]), ("query", query), ("cancel", b"{}")]);
+            let sent = match rng.u8(..5) {
+                0 => mutate::bytes(rng, b"GET /metrics?a=%20 HTTP/1.1\r\nHost: [::1]:1\r\nConnection: close\r\n\r\n"),
+                1 | 2 => mutate::bytes(rng, &post(path, token, body)),
+                _ => post(path, token, &mutate::bytes(rng, body)),
+            };
+            exchange(server.http, &sent, b"}");
             sent
         },
     );

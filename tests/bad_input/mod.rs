@@ -4,6 +4,7 @@
 
 mod calls;
 mod connections;
+mod files;
 mod messages;
 mod mutate;
 mod sizes;

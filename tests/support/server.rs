@@ -27,7 +27,7 @@ pub struct Server {
     process: Child,
     output: BufReader<ChildStdout>,
     pub address: SocketAddr,
-    http: SocketAddr,
+    pub http: SocketAddr,
 }
 
 impl Server {

@@ -83,6 +83,9 @@ fn array_assign_slice(
     out: &mut ArrayBuilder,
 ) -> Result<Option<()>> {
     let bounds = assigned_subscripts(bounds)?;
+    if bounds.is_empty() || bounds.len() % 2 != 0 {
+        return Err(subscript_error("wrong number of array subscripts"));
+    }
     let Some(values) = values else {
         return array.map(|unchanged| copy(unchanged, out)).transpose();
     };

@@ -6,7 +6,10 @@ use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaData, 
 use tarn_types::Result;
 use url::Url;
 
-use super::{Fault, decoding, dremio};
+use super::{Fault, decoding, dremio, thrift};
+
+/// Reading a schema recurses, and an overflow of the stack would end the process.
+const MAX_SCHEMA_DEPTH: usize = 100;
 
 /// A footer whose row counts and byte ranges have been checked.
 pub(crate) struct Footer {
@@ -31,6 +34,9 @@ impl Footer {
 
     pub fn parse(url: &Url, size: u64, bytes: &[u8]) -> Result<Self> {
         decoding(url, || {
+            if thrift::schema_depth(bytes) > MAX_SCHEMA_DEPTH {
+                return Err(format!("its schema nests more than {MAX_SCHEMA_DEPTH} deep").into());
+            }
             let decode = ParquetMetaDataReader::decode_metadata;
             let metadata = decode(bytes).or_else(|error| decode(&dremio::mend(bytes).ok_or(error)?))?;
             let metadata = without_zero_offsets(metadata)?;

@@ -12,6 +12,7 @@ mod scalars;
 mod schema;
 mod shredding;
 mod surrogate;
+mod thrift;
 mod variant;
 
 use tarn_types::{Error, Result, SqlState};
