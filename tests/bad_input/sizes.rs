@@ -90,6 +90,7 @@ fn deep_statements_run_up_to_a_limit_and_are_refused_beyond_it() {
         }
         assert_eq!(subject.run(&nested(10_000)), "ERROR 54001, ready I", "{}", nested(2));
     }
+    assert_eq!(subject.run(&format!("SELECT 1{}", ", (SELECT)".repeat(50_000))), "ERROR 54000, ready I");
     assert_eq!(subject.run(&format!("{}SELECT 1", "EXPLAIN ".repeat(200_000))), "ERROR 42601, ready I");
     subject.finish();
 }

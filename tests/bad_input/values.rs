@@ -74,10 +74,11 @@ fn damaged_input_is_refused_or_gives_a_value_that_survives_its_binary_form() {
         let ty = Type::from_oid(oid).unwrap();
         let mut check = |input: String, read: &dyn Fn() -> tarn_types::Result<Value>| {
             let is_sound = || match read() {
-                Ok(value) => {
-                    let again = binary::parse(&ty, &binary_form(&ty, &value)).unwrap();
-                    text::to_string(&ty, &again, &zone) == text::to_string(&ty, &value, &zone)
-                }
+                Ok(value) => match binary::parse(&ty, &binary_form(&ty, &value)) {
+                    Ok(again) => text::to_string(&ty, &again, &zone) == text::to_string(&ty, &value, &zone),
+                    // As in PostgreSQL, a POSIX zone can give an offset that the binary form does not take.
+                    Err(_) => ty == Type::TimeTz,
+                },
                 Err(error) => error.state != SqlState::INTERNAL_ERROR,
             };
             if !catch_unwind(AssertUnwindSafe(is_sound)).unwrap_or(false) {

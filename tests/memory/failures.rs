@@ -7,9 +7,7 @@ use crate::support::{Home, Server, error, eventually, rows};
 const SORT: &str = "SELECT sum(id) FROM (SELECT id FROM numbers ORDER BY label, price OFFSET 1) t";
 
 fn wait_until_all_is_given_back(server: &Server) {
-    eventually("memory and files are given back", || {
-        server.metric("memory_bytes") == 0 && server.unnamed_files() == 0
-    });
+    eventually("memory and files are given back", || server.metric("memory_bytes") == 0 && server.unnamed_files() == 0);
 }
 
 #[tokio::test]

@@ -32,6 +32,10 @@ impl Share {
     }
 }
 
+pub fn memory_limit() -> usize {
+    MEMORY_LIMIT.load(Relaxed)
+}
+
 /// Refuses to make a value of this many bytes, if that is too many.
 #[inline]
 pub fn check_value(bytes: usize) -> Result<()> {
@@ -59,7 +63,7 @@ pub fn check_batch(bytes: usize) -> Result<()> {
 
 #[cold]
 fn check_share(bytes: usize, parts: usize, rule: &str) -> Result<()> {
-    if bytes <= MEMORY_LIMIT.load(Relaxed) / parts {
+    if bytes <= memory_limit() / parts {
         return Ok(());
     }
     Err(Error::new(SqlState::OUT_OF_MEMORY, "out of memory").detail(format!("{rule} This needs {} MB.", bytes >> 20)))

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
-use tarn_types::{Error, Result, SqlState};
+use tarn_types::{Error, Result, SqlState, size};
 
 pub(crate) use self::long_rows::pieces;
 pub(super) use self::rewrite::rewrite;
@@ -17,8 +17,13 @@ use self::scanner::{Kind, Lexeme, Prefix, Scanner};
 use super::cursor::word;
 use super::{Place, Source, keywords, marker};
 
-/// Each token comes to some hundreds of bytes by the time that its statement is planned.
+/// The most tokens under any memory limit, and under the lowest.
 const MAX_TOKENS: usize = 4_000_000;
+const ALWAYS_ALLOWED: usize = 1_000_000;
+/// About what a token comes to by the time that its statement is planned, all outside the memory pool.
+const TOKEN_BYTES: usize = 512;
+/// The node of a query is as large as those of this many other tokens.
+const QUERY_TOKENS: usize = 30;
 
 /// Splits the text into tokens without whitespace, each with its [`Place`]. Unquoted words are lowercase, and every
 /// form of string is a [`Token::SingleQuotedString`].
@@ -26,10 +31,8 @@ pub(super) fn tokenize(sql: &str) -> Result<(Source, Vec<TokenWithSpan>)> {
     let (mut scanner, mut tokens, mut ranges) = (Scanner::new(sql), Vec::<TokenWithSpan>::new(), Vec::new());
     // Whether this is an INSERT that has not yet reached its query.
     let mut awaits_rows = false;
+    let (most, mut counted) = ((size::memory_limit() / TOKEN_BYTES).clamp(ALWAYS_ALLOWED, MAX_TOKENS), 0);
     while let Some((kind, mut range)) = scanner.scan()? {
-        if tokens.len() >= MAX_TOKENS {
-            return Err(too_long());
-        }
         let previous = tokens.last().map_or(&Token::SemiColon, |last| &last.token);
         let token = match kind {
             Kind::Word if matches!(sql.as_bytes()[range.start..], [b'n' | b'N', b'\'', ..]) => {
@@ -39,6 +42,10 @@ pub(super) fn tokenize(sql: &str) -> Result<(Source, Vec<TokenWithSpan>)> {
             Kind::UnicodeWord | Kind::String(Prefix::Unicode) => unicode(&mut scanner, kind, &mut range)?,
             _ => other(&scanner, (kind, range.clone())).map_err(|error| error.at(range.start))?,
         };
+        counted += if matches!(word(&token), Some("select" | "table" | "values")) { QUERY_TOKENS } else { 1 };
+        if counted > most {
+            return Err(too_long(most));
+        }
         let mut rows = None;
         match word(&token) {
             first if *previous == Token::SemiColon => {
@@ -57,9 +64,9 @@ pub(super) fn tokenize(sql: &str) -> Result<(Source, Vec<TokenWithSpan>)> {
     Ok((Source { text: sql.to_owned(), tokens: ranges }, tokens))
 }
 
-fn too_long() -> Error {
+fn too_long(most: usize) -> Error {
     Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "statement is too long")
-        .detail(format!("A query string may have {MAX_TOKENS} tokens, besides the constant rows of a long INSERT."))
+        .detail(format!("A query string may have {most} tokens, besides the constant rows of a long INSERT."))
         .hint("Send it in several parts, or load the values with COPY.")
 }
 
