@@ -20,6 +20,24 @@ async fn columns_go_by_name_and_each_file_gets_the_defaults_that_it_needs() {
 }
 
 #[tokio::test]
+async fn parquet_files_may_differ_in_types_but_no_fraction_is_dropped() {
+    let site = Site::new().await;
+    let load = "COPY INTO t FROM 'in' FILEFORMAT = PARQUET COPY_OPTIONS ('mergeSchema' = 'true')";
+    site.run("CREATE TABLE t").await;
+    for (file, column) in
+        ["1::int8 AS n", "2e15::float8 AS \"N\"", "'3' AS n", "4.00 AS n", "NULL::float4 AS n"].iter().enumerate()
+    {
+        site.run(&format!("COPY (SELECT {column}) TO 'in/{file}.parquet'")).await;
+    }
+    site.run(load).await;
+    assert_eq!(site.run("SELECT * FROM t ORDER BY n").await, "1 3 4 2000000000000000 NULL");
+    for fraction in ["1.5", "1.5::float8", "1.5::numeric(2,1)"] {
+        site.run(&format!("COPY (SELECT {fraction} AS n) TO 'in/late.parquet'")).await;
+        site.fails(load, &["22P02", "1.5"]).await;
+    }
+}
+
+#[tokio::test]
 async fn a_list_a_query_or_positions_choose_the_columns() {
     let site = Site::new().await;
     site.write("in/day=2030-01-02/a.csv", "id,name,secret\n1,ann,x\n2,bob,y\n");

@@ -57,7 +57,7 @@ async fn the_extension_decides_unless_a_format_is_given() {
     for (sql, code) in [
         ("COPY t FROM 'a.csv'", "22P04"),
         ("COPY t FROM 'absent.csv'", "58P01"),
-        ("COPY t FROM '*.tsv'", "42809"),
+        ("COPY t FROM './*.tsv'", "42809"),
         ("COPY t FROM 'a.ndjson'", "0A000"),
         ("COPY t TO 'a.parquet' (HEADER)", "0A000"),
         ("COPY t TO 'a.csv.gz' (COMPRESSION zstd)", "22023"),

@@ -158,7 +158,7 @@ impl DataFile {
     }
 }
 
-pub(super) fn key_of(parts: impl Hash) -> Key {
+pub(crate) fn key_of(parts: impl Hash) -> Key {
     let mut hasher = Xxh3::new();
     parts.hash(&mut hasher);
     hasher.digest128()

@@ -24,7 +24,7 @@ use tarn_types::{Bounds, Result};
 pub use chunk::ColumnChunk;
 pub(crate) use digest::{Measured, SAMPLE_ROWS};
 pub use fetch::Fetch;
-pub(crate) use file::{DataFile, Layout};
+pub(crate) use file::{DataFile, Layout, key_of};
 pub(crate) use fill::Filler;
 pub use row_group::RowGroup;
 pub(crate) use row_id::RowId;

@@ -11,7 +11,7 @@ use super::marks::{LOADED, Marks, REJECTED};
 use super::pending::Effect;
 use super::{ListedFile, Listing};
 use crate::delta::now_millis;
-use crate::parquet::ColumnDecoder;
+use crate::scan::key_of;
 use crate::store::{Claim, local_path, show, subfolder};
 use crate::{Export, ExportFormat, ExportPlan, Lake, Snapshot, TableFormat};
 
@@ -112,19 +112,14 @@ impl Lake {
 }
 
 impl Snapshot {
-    /// For each of a table of plain files, whether it has each of `columns`. Blocks.
-    pub fn columns_by_file(&self, columns: &[usize]) -> Result<Vec<Vec<bool>>> {
+    /// A number for each of a table's plain files, which is the same for those that are alike: Parquet files in all
+    /// their columns and types, and text files in which of `columns` they have. Blocks.
+    pub fn file_kinds(&self, columns: &[usize]) -> Result<Vec<u128>> {
         if let Some(text) = &self.reader.text {
-            let has = |file| columns.iter().map(|&column| text.has_column(file, column)).collect();
-            return Ok((0..text.file_count()).map(has).collect());
+            let kind = |file| key_of(Vec::from_iter(columns.iter().map(|&column| text.has_column(file, column))));
+            return Ok((0..text.file_count()).map(kind).collect());
         }
-        if columns.is_empty() {
-            return Ok(vec![Vec::new(); self.reader.files.len()]);
-        }
-        let columns = || columns.iter().map(|&column| &self.layout.schema.columns[column]);
-        let has = |footer| columns().map(|it| Ok(ColumnDecoder::find(footer, &it.name)?.is_some())).collect();
-        let footers = self.reader.footers()?;
-        footers.iter().map(has).collect()
+        self.reader.footers()?.iter().map(|footer| footer.columns().map(key_of)).collect()
     }
 
     /// Of several names for one file, only the first is new. Blocks.

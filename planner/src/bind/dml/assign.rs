@@ -1,7 +1,7 @@
 //! Giving values to the columns of a row.
 
 use sqlparser::ast;
-use tarn_expr::{Coercion, Expr};
+use tarn_expr::{Coercion, CompareOp, Expr};
 use tarn_types::{Error, Result, SqlState, Type, text};
 
 use super::target::Target;
@@ -122,6 +122,23 @@ impl<'a> Binder<'a> {
             }
             _ => error,
         })
+    }
+
+    /// Makes those of COPY INTO's casts that differ from an assignment's.
+    pub(super) fn loaded_as(&mut self, value: Expr, ty: &Type) -> Result<Expr> {
+        use Type::{Char, Decimal, Float4, Float8, Int2, Int4, Int8, Numeric, Text, Varchar};
+        let mut cast = |value: &Expr, ty: &Type| self.cast(value.clone(), ty, Coercion::Explicit);
+        match (&value.ty, ty) {
+            // Files store many types as text. But an explicit cast would cut a string short.
+            (Text, _) if !matches!(ty.element().unwrap_or(ty), Varchar(_) | Char(_)) => cast(&value, ty),
+            // A fraction fails as it would in a text file, rather than being rounded.
+            (Float4 | Float8 | Numeric | Decimal { scale: 1.., .. }, Int2 | Int4 | Int8) => {
+                let (rounded, text) = (cast(&value, ty)?, cast(&value, &Text)?);
+                let is_whole = Expr::compare(CompareOp::Eq, cast(&rounded, &value.ty)?, value.clone());
+                Ok(super::case([(is_whole, rounded)], cast(&text, ty)?))
+            }
+            _ => Ok(value),
+        }
     }
 
     /// Reads a number straight as the type that it is bound for, which spares a long list of rows a cast for each.

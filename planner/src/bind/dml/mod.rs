@@ -14,7 +14,7 @@ mod update;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tarn_expr::{Coercion, Column, Expr, ExprKind};
+use tarn_expr::{Column, Expr, ExprKind};
 use tarn_types::{Privileges, Result, Type, Value};
 
 use self::assign::Slot;
@@ -47,7 +47,7 @@ pub fn bind_insertion(table: Arc<crate::Table>, query: Query, environment: &Envi
     bind_load(table, query, &[], environment)
 }
 
-/// The same into some `columns`, for COPY INTO. Text is then also read as any type, since files store some so.
+/// The same into some `columns`, with the casts of COPY INTO.
 pub fn bind_load(
     table: Arc<crate::Table>,
     query: Query,
@@ -61,10 +61,7 @@ pub fn bind_load(
     let mut rows: Rows = Table { plan: query.plan, columns: query.output }.into();
     binder.in_level(Clause::Input("VALUES"), |binder| {
         for ((_, value), ty) in rows.outputs.iter_mut().zip(columns.iter().map(|&column| target.ty(column))) {
-            // An explicit cast would cut a string short.
-            if value.ty == Type::Text && !matches!(ty.element().unwrap_or(ty), Type::Varchar(_) | Type::Char(_)) {
-                *value = binder.cast(value.clone(), ty, Coercion::Explicit)?;
-            }
+            *value = binder.loaded_as(value.clone(), ty)?;
         }
         let slots: Vec<_> = columns.iter().copied().map(Slot::whole).collect();
         let edits = binder.insert_query(&target, &slots, rows, None)?;

@@ -1,6 +1,6 @@
 //! Finds the files that a COPY INTO is to load, and which of their columns fills which of the table's. All of it blocks.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use tarn_planner::QueryText;
 use tarn_planner::ddl::Format;
@@ -171,7 +171,10 @@ impl Load<'_> {
         if self.goes_by_position() || !self.listed.is_empty() {
             return Ok(target);
         }
-        for (name, column) in query.output.iter().filter(|(name, _)| position(&column_names(table), name).is_none()) {
+        for (name, column) in query.output.iter() {
+            if position(&column_names(&target), name).is_some() {
+                continue;
+            }
             if !self.statement.merge_schema {
                 let message = format!("column \"{name}\" of relation \"{}\" does not exist", table.name);
                 return Err(Error::new(SqlState::UNDEFINED_COLUMN, message)
@@ -194,18 +197,20 @@ impl Load<'_> {
         Ok(target)
     }
 
-    /// Divides the files by which defaults they need, so that a row's value does not depend on what is loaded with it.
+    /// Divides the files by the defaults and casts that they need, so that no value depends on what is loaded with it.
     fn groups(&self, target: &TableHandle, source: &TableHandle, listing: &Listing) -> Result<Vec<Listing>> {
         if self.statement.query.is_some() || self.statement.by_position {
             return Ok(Vec::new());
         }
         let with_default = target.snapshot.definition().columns.iter().filter(|column| column.default.is_some());
         let columns: Vec<_> = with_default.filter_map(|column| position(&column_names(source), &column.name)).collect();
-        let mut groups: BTreeMap<Vec<bool>, Listing> = BTreeMap::new();
-        for (file, has) in listing.files.iter().zip(source.snapshot.columns_by_file(&columns)?) {
-            groups.entry(has).or_insert_with(|| listing.emptied()).files.push(file.clone());
+        let (mut groups, mut places) = (Vec::new(), HashMap::new());
+        for (file, kind) in listing.files.iter().zip(source.snapshot.file_kinds(&columns)?) {
+            let place = *places.entry(kind).or_insert(groups.len());
+            groups.extend((place == groups.len()).then(|| listing.emptied()));
+            groups[place].files.push(file.clone());
         }
-        Ok(groups.into_values().collect())
+        Ok(groups)
     }
 
     fn change(&self, target: &TableHandle, mut query: Query) -> Result<Change> {
