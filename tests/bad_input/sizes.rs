@@ -114,6 +114,9 @@ fn a_value_that_would_not_fit_in_memory_is_refused() {
         ("lpad('', 500000000)", "53200"),
         ("array_fill(1, ARRAY[100000000])", "53200"),
         ("array_to_string(array_fill(1, ARRAY[100000]), repeat('a', 100000))", "53200"),
+        ("ARRAY[a, a, a, a, a, a, a, a, a] FROM lpad('', 100) s, repeat(s, 200000) a", "53200"),
+        ("array_replace(array_fill(''::text, ARRAY[2000]), '', repeat('a', 1000000))", "53200"),
+        ("string_agg(a, '') FROM repeat('a', 1000000) a, generate_series(1, 3000)", "53200"),
         ("max(repeat(repeat('a', 1000) || i, 10000)) FROM generate_series(1, 2000) i", "53200"),
     ] {
         assert!(subject.run(&format!("SELECT {value}")).ends_with(&format!("ERROR {state}, ready I")), "{value}");

@@ -61,6 +61,16 @@ pub fn check_batch(bytes: usize) -> Result<()> {
     check_share(bytes, 2, "The results of a function for one batch of rows may take half of the memory limit.")
 }
 
+/// Stops state that the pool is told of only after each batch from outgrowing the whole pool within one.
+#[inline]
+pub fn check_state(bytes: usize) -> Result<()> {
+    if bytes <= 2 * ALWAYS_ALLOWED {
+        Ok(())
+    } else {
+        check_share(bytes, 1, "An aggregate must fit in the memory limit.")
+    }
+}
+
 #[cold]
 fn check_share(bytes: usize, parts: usize, rule: &str) -> Result<()> {
     if bytes <= memory_limit() / parts {

@@ -2,10 +2,12 @@
 
 use tarn_types::buffer::NullBuffer;
 use tarn_types::interrupt::checkpoint;
-use tarn_types::{Flat, Physical, Result, Value, Vector};
+use tarn_types::{Flat, Physical, Result, Value, Values, Vector, View, size};
 
 use super::{Rows, Step};
 use crate::Kernel;
+
+const FEW_ARGUMENTS: usize = 4;
 
 /// How a kernel meets NULL arguments.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +58,10 @@ impl Call {
 
     fn call(&mut self, args: &[Flat], len: usize) -> Result<Flat> {
         checkpoint();
+        // A function of many strings mostly joins them, and its own check comes once it has.
+        if args.len() > FEW_ARGUMENTS && self.result == Physical::Bytes {
+            size::check_value(args.iter().map(longest_string).sum())?;
+        }
         if self.nulls == Nulls::Pass {
             return self.kernel.call(args, len);
         }
@@ -75,6 +81,11 @@ impl Call {
         let args: Vec<Flat> = args.iter().map(|arg| arg.take(&valid)).collect();
         Ok(self.kernel.call(&args, valid.len())?.spread(&valid, len))
     }
+}
+
+fn longest_string(values: &Flat) -> usize {
+    let Values::Bytes(strings) = values.values() else { return 0 };
+    strings.views().iter().map(|&view| View(view).length()).max().unwrap_or(0)
 }
 
 impl Step for Call {

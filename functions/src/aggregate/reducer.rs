@@ -1,7 +1,7 @@
 //! Makes an accumulator of an aggregate that is written for one group and one row at a time.
 
 use tarn_expr::{Accumulator, AggregateCall, Groups};
-use tarn_types::{Error, Flat, FlatBuilder, Physical, Result, SqlState, StringsBuilder, Value, ValueRef, record};
+use tarn_types::{Error, Flat, FlatBuilder, Physical, Result, SqlState, StringsBuilder, Value, ValueRef, record, size};
 
 use super::allocated;
 
@@ -52,7 +52,7 @@ impl<R: Reducer> States<R> {
         change(&self.reducer, state)?;
         let after = R::heap_bytes(state);
         self.heap_bytes = self.heap_bytes + after - before;
-        if after > MAX_BYTES { Err(too_large()) } else { Ok(()) }
+        if after > MAX_BYTES { Err(too_large()) } else { size::check_state(self.heap_bytes) }
     }
 
     fn take(&mut self) -> Vec<R::State> {

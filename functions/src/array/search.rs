@@ -2,7 +2,7 @@
 
 use tarn_macros::scalar;
 use tarn_types::array::{Array, ArrayBuilder, Dimension};
-use tarn_types::{Error, Result, ValueRef, key};
+use tarn_types::{Error, Result, ValueRef, key, size};
 
 use super::{needs_equality, null_error, sole_dimension, subscript_error};
 use crate::declare::List;
@@ -96,7 +96,13 @@ fn array_remove(list: List, value: ValueRef, out: &mut ArrayBuilder) -> Result<(
     specialize = needs_equality, example("array_replace('{1,NULL}', NULL, 0)", "{1,0}")
 )]
 fn array_replace(list: List, old: ValueRef, new: ValueRef, out: &mut ArrayBuilder) -> Result<()> {
-    list.array.elements().for_each(|element| out.push(if same(list, element, old) { new } else { element }));
+    let mut added = 0;
+    for element in list.array.elements() {
+        let element = if same(list, element, old) { new } else { element };
+        added += element.as_bytes().map_or(0, <[u8]>::len);
+        size::check_value(added)?;
+        out.push(element);
+    }
     out.shape(list.array.dimensions())
 }
 

@@ -134,7 +134,8 @@ fn overwrite<'a>(
 ) -> Result<()> {
     array::element_count(slice)?;
     let dimensions = grown(array, slice)?;
-    array::element_count(&dimensions)?;
+    // Each NULL that fills a gap takes a byte.
+    tarn_types::size::check_value(array::element_count(&dimensions)?)?;
     let mut old = array.elements();
     for_each_subscript(&dimensions, |subscripts| {
         let was_there = !array.is_empty() && array::position(array.dimensions(), subscripts).is_some();

@@ -3,7 +3,7 @@
 use tarn_expr::{Coercion, Context, Expr, Kernel, ScalarFunction, Volatility};
 use tarn_macros::{kernel, scalar};
 use tarn_types::array::{Array, ArrayBuilder};
-use tarn_types::{Error, FlatBuilder, Result, SqlState, StringsBuilder, Type, Value, text};
+use tarn_types::{Error, FlatBuilder, Result, SqlState, StringsBuilder, Type, Value, size, text};
 
 use super::cast_function;
 use crate::catalog::names;
@@ -73,7 +73,9 @@ pub fn to_text(from: &Type) -> &'static ScalarFunction {
             for row in 0..len {
                 buffer.clear();
                 text::write(&ty, &args[0], row, &zone, &mut buffer);
+                size::check_value(buffer.len())?;
                 texts.push(&buffer);
+                size::check_batch(texts.bytes())?;
             }
             Ok(texts.finish().into())
         })

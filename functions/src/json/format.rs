@@ -1,25 +1,29 @@
 //! Rewriting a whole value.
 
 use tarn_macros::scalar;
-use tarn_types::Result;
 use tarn_types::jsonb::{self, Jsonb, Kind, Node};
+use tarn_types::{Result, size};
 
 use super::Document;
 use super::writer::Output;
 
 /// Writes the value with a line for each member and element.
 #[scalar("jsonb_pretty(jsonb) -> text", example(r"replace(jsonb_pretty('[1]'), E'\n', '/')", "[/    1/]"))]
-fn jsonb_pretty(value: Jsonb, out: &mut String) {
-    crate::text::write_bytes(out, |bytes| write_indented(value, 0, bytes));
+fn jsonb_pretty(value: Jsonb, out: &mut String) -> Result<()> {
+    crate::text::write_bytes(out, |bytes| write_indented(value, 0, bytes))
 }
 
-fn write_indented(value: Jsonb, depth: usize, out: &mut Vec<u8>) {
+fn write_indented(value: Jsonb, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+    size::check_value(out.len())?;
     let new_line =
         |depth: usize, out: &mut Vec<u8>| out.extend([b'\n'].into_iter().chain(std::iter::repeat_n(b' ', 4 * depth)));
     let (brackets, children): (_, Vec<_>) = match value.node() {
         Node::Array(elements) => (b"[]", elements.iter().map(|element| (None, element)).collect()),
         Node::Object(members) => (b"{}", members.iter().map(|(key, value)| (Some(key), value)).collect()),
-        _ => return value.write(out),
+        _ => {
+            value.write(out);
+            return Ok(());
+        }
     };
     out.push(brackets[0]);
     for (index, (key, child)) in children.into_iter().enumerate() {
@@ -29,10 +33,11 @@ fn write_indented(value: Jsonb, depth: usize, out: &mut Vec<u8>) {
             jsonb::write_string(key, out);
             out.extend_from_slice(b": ");
         }
-        write_indented(child, depth + 1, out);
+        write_indented(child, depth + 1, out)?;
     }
     new_line(depth, out);
     out.push(brackets[1]);
+    Ok(())
 }
 
 /// Removes the members that are null, at every depth, and such elements too if the second argument is true.

@@ -74,7 +74,8 @@ pub fn decode(reader: &Reader, block: &Block, rows: Option<&[u32]>) -> Strings {
     let buffer = reader.bytes.slice_with_length(start as usize, block.string_bytes as usize);
     let charset = [Charset::Ascii, Charset::Utf8, Charset::Binary][usize::from(block.charset)];
     // SAFETY: `write` stored the charset of these very strings, and NULLs are empty. An entry that has been on disk is
-    // decoded only once it has matched its checksum.
+    // decoded only once it has matched its checksum. As `Segment::map` says, only a later change by another program
+    // escapes that, and what comes of it is thrown away.
     unsafe { Strings::from_parts(views.into(), Arc::new([buffer]), charset) }
 }
 
