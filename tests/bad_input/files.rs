@@ -1,5 +1,6 @@
 //! Damaged and deeply nested files: CSV, JSON, Parquet and Delta logs.
 
+use super::statements::{damage, reaches_out};
 use super::{Subject, mutate};
 
 const CSV: &str = "\u{feff}id,note,day,price\r\n1,\"a,\"\"é\n\",2024-02-29,1.50\r\n2,,2024-03-01 10:00+02,-1e3\r\n";
@@ -44,6 +45,41 @@ fn a_damaged_file_fails_only_the_statements_that_read_it() {
             subject.run("ROLLBACK");
             std::fs::remove_file(subject.home.path(&name)).unwrap();
         }
+    }
+    subject.finish();
+}
+
+#[test]
+fn damaged_options_fail_only_their_statement() {
+    // Paths are within the lake.
+    let statements = [
+        "SELECT * FROM read_csv('csv', sep => ',', quote => '\"', escape => '\"', comment => '#', skip => 0, \
+         header_rows => 1, skip_footer => 0, nullstr => ARRAY['', '-'], sample_size => 1, encoding => 'utf-8')",
+        "SELECT * FROM read_csv('csv', columns => 'id int, note varchar(9), day text, price float8', filename => 'f', \
+         decimal_separator => '.', thousands => ' ', dateformat => '%Y-%m-%d', timestampformat => 'yyyy-MM-dd HH:mm')",
+        "SELECT * FROM read_json('json', format => 'newline_delimited', types => 'id numeric(3,1)', records => true)",
+        "COPY INTO t FROM (SELECT id + 1 AS id, note FROM 'csv') FILEFORMAT = CSV PATTERN = '{a,b}*[a-z]' \
+         FORMAT_OPTIONS ('header' = 'true', 'skipRows' = '0') COPY_OPTIONS ('force' = 'true', 'onError' = 'reject')",
+        "COPY INTO t FROM 'json' FILEFORMAT = JSON FILES = ('a.json') COPY_OPTIONS ('mergeSchema' = 'true')",
+        "CREATE TABLE u (id int, note text, day text, price text) USING CSV LOCATION 'csv' OPTIONS (sep ',')",
+        "CACHE SELECT id, note FROM t WHERE id > 0",
+    ];
+    let statements = statements.map(str::to_owned);
+    let (mut subject, mut rng) = (Subject::new(), mutate::rng());
+    subject.put("lake/csv/a.csv", CSV.as_bytes());
+    subject.put("lake/json/a.json", JSON.as_bytes());
+    subject.run("CREATE TABLE t AS SELECT 1 id, 'a' note");
+    for sql in &statements {
+        let replies = subject.run(&format!("BEGIN; {sql}"));
+        assert!(!replies.contains("ERROR"), "{sql}: {replies}");
+        for _ in 0..mutate::rounds(30) {
+            let damaged = damage(&mut rng, sql, &statements);
+            if !reaches_out(&damaged) {
+                subject.run("ROLLBACK; BEGIN");
+                subject.run(&damaged);
+            }
+        }
+        subject.run("ROLLBACK");
     }
     subject.finish();
 }

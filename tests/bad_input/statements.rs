@@ -38,7 +38,7 @@ fn statements(file: &Path) -> Vec<String> {
     records.collect()
 }
 
-fn damage(rng: &mut Rng, sql: &str, others: &[String]) -> String {
+pub fn damage(rng: &mut Rng, sql: &str, others: &[String]) -> String {
     let mut own = tokens(sql);
     let is_value = |token: &String| token.starts_with(|first: char| first == '\'' || first.is_ascii_digit());
     let values: Vec<usize> = (0..own.len()).filter(|&index| is_value(&own[index])).collect();
@@ -60,7 +60,7 @@ fn damage(rng: &mut Rng, sql: &str, others: &[String]) -> String {
 }
 
 /// Whether it could name a place outside the test's folder, or wait, or end a session.
-fn reaches_out(sql: &str) -> bool {
+pub fn reaches_out(sql: &str) -> bool {
     let has_any = |words: &[&str]| words.iter().any(|word| sql.to_lowercase().contains(word));
     has_any(&["://", "sleep", "_backend", "advisory", "timeout"])
         || (has_any(&["location", "copy", "read_", "_scan", "convert", "files"]) && has_any(&["/", "..", "\\", "$$"]))
