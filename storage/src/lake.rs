@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use tarn_types::{Result, SqlState};
 use tokio::runtime::Handle;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Fullness};
 use crate::catalog::CatalogLog;
 use crate::scan::Filler;
 use crate::store::{Store, Stores, Variables, show};
@@ -70,9 +70,18 @@ impl Lake {
         Ok(Self { location, store, filler, tables, catalog: CatalogLog::default(), listed_tables: Mutex::default() })
     }
 
+    pub fn cache_fullness(&self) -> Fullness {
+        self.filler.as_ref().map(|filler| filler.cache.fullness()).unwrap_or_default()
+    }
+
     /// Waits until all that has been fetched is in the cache's files, and checkpoints are written.
     pub fn flush(&self) {
         self.tables.flush();
+        self.flush_cache();
+    }
+
+    /// Waits until all that has been fetched is in the cache's files.
+    pub fn flush_cache(&self) {
         // Whoever waits for a download may be the one to drive it.
         let _runtime = self.store.runtime().enter();
         self.filler.iter().for_each(|filler| filler.flush());

@@ -11,8 +11,10 @@
 
 pub mod cache;
 mod catalog;
+mod counters;
 mod delta;
 pub mod encoding;
+mod history_files;
 mod lake;
 mod parquet;
 mod scan;
@@ -35,12 +37,14 @@ pub use catalog::{
     Entry, Key, KeyHandle, KeyKind, Kind, Oid, OnCommit, Place, Relation, StatementOptions, TableFormat, TableHandle,
     TableName, Temporaries, Transaction, ViewHandle, reads_temporary,
 };
+pub use counters::{COUNTERS, Counters};
 pub use encoding::Mask;
+pub use history_files::HistoryFile;
 pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
 pub use table::{
-    Candidate, Detail, Edit, HistoryEntry, ListedFile, Listing, LoadState, Reads, RejectedFile, Vacuum, rejected_fields,
+    Candidate, Detail, Edit, HistoryEntry, ListedFile, Listing, LoadState, Reads, RejectedFile, SmallFiles, Vacuum, rejected_fields,
 };
 pub use text::{BadRow, Collector, FileBytes, TextChunk, TextChunks, TextRows, TextTable};
 pub use write::{

@@ -8,7 +8,7 @@ use url::Url;
 use crate::delta::Header;
 use crate::scan::{DataFile, Layout, TableReader};
 use crate::statistics::TableStatistics;
-use crate::table::{Lineage, Marks, Pending, Table};
+use crate::table::{Lineage, Marks, Pending, SmallFiles, Table};
 use crate::text::TextTable;
 
 /// A table's columns and files as of one commit, perhaps with changes that are not committed yet.
@@ -25,6 +25,7 @@ pub struct Snapshot {
     outside_files: OnceLock<Result<Vec<Url>>>,
     /// The record of loaded files, once it has been needed.
     pub(crate) marks: OnceLock<Arc<Marks>>,
+    pub(crate) small_files: OnceLock<SmallFiles>,
 }
 
 /// What a snapshot is made of.
@@ -50,6 +51,7 @@ impl Snapshot {
             pending,
             outside_files,
             marks: OnceLock::new(),
+            small_files: OnceLock::new(),
         })
     }
 

@@ -14,7 +14,7 @@ const MOST_SERVERS: usize = 64;
 
 /// A folder that no other cache is using. It may hold other people's files, which are left alone.
 pub struct Folder {
-    path: PathBuf,
+    pub path: PathBuf,
     lock: File,
 }
 

@@ -18,6 +18,12 @@ impl Index {
         keys.iter().map(|key| entries.get(key).cloned()).collect()
     }
 
+    /// How many entries there are, and the size of their values.
+    pub fn size(&self) -> (usize, u64) {
+        let entries = self.0.read();
+        (entries.len(), entries.values().map(|entry| entry.bytes().len() as u64).sum())
+    }
+
     /// Returns false, and changes nothing, if the key is taken.
     pub fn add(&self, entry: &Arc<Entry>) -> bool {
         let mut entries = self.0.write();

@@ -22,7 +22,7 @@ mod watch;
 mod writer;
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -54,6 +54,16 @@ pub struct Cache {
     ledger: Arc<Ledger>,
     readers: Readers,
     writer: Writer,
+    folder: PathBuf,
+}
+
+/// How full a cache is.
+#[derive(Clone, Debug, Default)]
+pub struct Fullness {
+    pub folder: PathBuf,
+    pub entries: usize,
+    pub bytes: u64,
+    pub capacity: u64,
 }
 
 impl Cache {
@@ -75,9 +85,16 @@ impl Cache {
 
     fn start(dir: &Path, size: Option<u64>, mode: IoMode) -> std::io::Result<Self> {
         let (index, ledger) = (Arc::new(Index::default()), Arc::default());
-        let store = Store::open(Folder::lock(dir)?, size, Arc::clone(&index), Arc::clone(&ledger))?;
+        let locked = Folder::lock(dir)?;
+        let folder = locked.path.clone();
+        let store = Store::open(locked, size, Arc::clone(&index), Arc::clone(&ledger))?;
         let writer = Writer::start(store, Arc::clone(&index), mode)?;
-        Ok(Self { readers: Readers::start(&index, mode)?, index, ledger, writer })
+        Ok(Self { readers: Readers::start(&index, mode)?, index, ledger, writer, folder })
+    }
+
+    pub fn fullness(&self) -> Fullness {
+        let (entries, bytes) = self.index.size();
+        Fullness { folder: self.folder.clone(), entries, bytes, capacity: self.writer.capacity }
     }
 
     /// To be started before the lookups whose entries it is to answer for.

@@ -36,7 +36,7 @@ pub struct Store {
     folder: Folder,
     index: Arc<Index>,
     ledger: Arc<Ledger>,
-    capacity: u64,
+    pub capacity: u64,
     sealed: Vec<Member>,
     active: Option<Active>,
     next_id: u64,

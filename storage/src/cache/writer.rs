@@ -33,17 +33,18 @@ pub struct Writer {
     thread: Option<JoinHandle<()>>,
     pending_bytes: Arc<AtomicUsize>,
     largest_entry: u64,
+    pub capacity: u64,
 }
 
 impl Writer {
     pub fn start(store: Store, index: Arc<Index>, mode: IoMode) -> io::Result<Self> {
-        let largest_entry = store.largest_entry();
+        let (largest_entry, capacity) = (store.largest_entry(), store.capacity);
         let (sender, receiver) = mpsc::channel();
         let pending_bytes = Arc::default();
         let worker =
             Worker { store, index, disk: Disk::new(mode), pending_bytes: Arc::clone(&pending_bytes), failed_at: None };
         let thread = thread::Builder::new().name("tarn-cache-write".into()).spawn(move || worker.run(&receiver))?;
-        Ok(Self { sender, thread: Some(thread), pending_bytes, largest_entry })
+        Ok(Self { sender, thread: Some(thread), pending_bytes, largest_entry, capacity })
     }
 
     pub fn accepts(&self, entry: &Entry) -> bool {

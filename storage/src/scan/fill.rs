@@ -97,7 +97,7 @@ impl Miss {
 
 /// The cache, and the misses that are on their way into it.
 pub(crate) struct Filler {
-    pub(super) cache: Cache,
+    pub(crate) cache: Cache,
     pending: Mutex<FxHashMap<Key, Arc<Miss>>>,
     background: mpsc::Sender<Arc<Miss>>,
     backlog: AtomicUsize,

@@ -36,6 +36,7 @@ use crate::store::Store;
 use crate::store::block_on;
 use crate::text::TextTable;
 use crate::write::Deletions;
+use file::Item;
 use open::OpenFile;
 
 /// Reads one version of a table, or some of its files.
@@ -151,6 +152,17 @@ impl TableReader {
             Fetch::spawn(self.store.runtime(), async move { Ok(Arc::clone(&reader.open(index).await?.footer)) })
         };
         block_on(try_join_all((0..self.files.len()).map(footer)))
+    }
+
+    /// Whether the snapshot's file at `index` can be opened without a request to the store.
+    pub(crate) fn has_cached_footer(&self, index: usize) -> bool {
+        let file = &self.files[index];
+        self.filler.as_ref().is_some_and(|it| file.open.get().is_some() || it.cache.contains(file.key(Item::Footer)))
+    }
+
+    pub(crate) fn has_cached(&self, split: &Split, column: usize) -> bool {
+        let stored = self.filler.as_ref().zip(split.stored(column).ok());
+        stored.is_some_and(|(filler, stored)| filler.cache.contains(split.key(stored)))
     }
 
     /// Has a file that was just written cached in the background.

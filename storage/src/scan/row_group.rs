@@ -1,5 +1,6 @@
 //! Gathers the columns of a row group from the cache and the store.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use futures::future::join_all;
@@ -10,6 +11,7 @@ use super::chunk::Stored;
 use super::fill::{Input, Miss};
 use super::split::Source;
 use super::{ColumnChunk, Fetch, Filler, Split, TableReader};
+use crate::COUNTERS;
 use crate::cache::{Found, Lookup};
 use crate::parquet::Conversion;
 
@@ -39,6 +41,15 @@ impl RowGroup {
             Ok(ColumnChunk::new(miss.values(self.filler.as_deref())?, self.split.stored(column.index)?.conversion))
         };
         column.chunk.get_or_init(decode).as_ref().map_err(Error::clone)
+    }
+
+    /// What the columns that came from the cache, and those that came from the store, take in their file.
+    pub fn bytes_by_origin(&self) -> (usize, usize) {
+        let bytes = |is_miss: bool| {
+            let columns = self.columns.iter().filter(|column| column.miss.is_some() == is_miss);
+            columns.map(|column| self.split.stored_bytes(&[column.index])).sum()
+        };
+        (bytes(false), bytes(true))
     }
 
     /// The rows of a block that are not deleted, or `None` if that is all of them.
@@ -137,11 +148,15 @@ impl RowGroup {
         for (column, input) in self.columns.iter_mut().filter(|column| column.is_wanted()).zip(inputs) {
             match input {
                 Some(Input::Hit(chunk)) => {
+                    COUNTERS.cache_hits.fetch_add(1, Relaxed);
                     self.filler.iter().for_each(|filler| self.split.measure(column.index, &chunk, &filler.cache));
                     let conversion = self.split.stored(column.index)?.conversion;
                     column.chunk = OnceLock::from(Ok(ColumnChunk::new(Stored::Encoded(chunk), conversion)));
                 }
-                Some(Input::Miss(miss)) => column.miss = Some(miss),
+                Some(Input::Miss(miss)) => {
+                    COUNTERS.cache_misses.fetch_add(self.filler.is_some().into(), Relaxed);
+                    column.miss = Some(miss);
+                }
                 None => {}
             }
         }

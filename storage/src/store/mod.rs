@@ -1,6 +1,7 @@
 //! Where a lake's files are: a local folder or a bucket, behind one interface whose errors name their cause.
 
 mod claim;
+mod counted;
 mod executor;
 mod failure;
 mod kernel;
@@ -66,7 +67,7 @@ impl Store {
             "file" => (Arc::new(LocalFileSystem::new().with_fsync(true)) as Arc<dyn ObjectStore>, Vec::new()),
             _ => remote::connect(&root, variables, instance_credentials)?,
         };
-        Ok(Self::over(root, objects, secrets, runtime))
+        Ok(Self::over(root, Arc::new(counted::Counted(objects)), secrets, runtime))
     }
 
     pub fn over(root: Url, objects: Arc<dyn ObjectStore>, secrets: Vec<String>, runtime: Handle) -> Self {

@@ -1,6 +1,7 @@
 //! Commits a snapshot's changes as the next version of its table, under Delta's WriteSerializable rules.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
@@ -15,7 +16,7 @@ use crate::scan::DataFile;
 use crate::snapshot::Contents;
 use crate::store::before_commit;
 use crate::write::settle;
-use crate::{Lake, Snapshot};
+use crate::{COUNTERS, Lake, Snapshot};
 
 /// Every race that is lost is another writer's commit, so only a table under a constant flood comes near this.
 const MOST_RACES: u32 = 100;
@@ -92,7 +93,10 @@ impl Tables {
         announce: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<Arc<Snapshot>> {
         let Some(change) = Change::of(snapshot, transaction)? else { return Ok(Arc::clone(snapshot)) };
-        let next = self.commit(&change, announce)?;
+        let next = self.commit(&change, announce).inspect_err(|error| {
+            COUNTERS.conflicts.fetch_add((error.state == SqlState::SERIALIZATION_FAILURE).into(), Relaxed);
+        })?;
+        COUNTERS.commits.fetch_add(1, Relaxed);
         if change.effect.changes_data {
             self.compact_if_due(&next, &change.added);
         }

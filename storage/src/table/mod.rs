@@ -7,6 +7,7 @@ mod commit;
 mod compaction;
 mod convert;
 mod edit;
+mod health;
 mod history;
 mod listing;
 mod load;
@@ -31,6 +32,7 @@ use url::Url;
 
 pub(crate) use commit::Outcome;
 pub use edit::Edit;
+pub use health::SmallFiles;
 pub use history::{Detail, HistoryEntry};
 pub(crate) use listing::split_glob;
 pub use listing::{ListedFile, Listing};

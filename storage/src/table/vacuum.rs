@@ -25,12 +25,12 @@ pub struct Vacuum {
     pub dry_run: bool,
 }
 
-/// A file's path within the table's folder, and when it was written, in milliseconds.
-type Listed = (String, i64);
+/// A file's path within the table's folder, when it was written, in milliseconds, and its size.
+type Listed = (String, i64, u64);
 
 impl Lake {
-    /// Returns the files that were deleted, or in a dry run would be.
-    pub fn vacuum(&self, table: &Snapshot, options: Vacuum) -> Result<Vec<String>> {
+    /// Returns the files that were deleted, or in a dry run would be, each with its size.
+    pub fn vacuum(&self, table: &Snapshot, options: Vacuum) -> Result<Vec<(String, u64)>> {
         table.table.check_log("VACUUM")?;
         table.header.check_protocol()?;
         let cutoff = i128::from(now_millis()) - retention(table, options)?.as_millis() as i128;
@@ -57,15 +57,15 @@ impl Lake {
         let names = needed.iter().flat_map(|file| [within(root, file), really_within(root, file)]);
         let needed: FxHashSet<String> = names.flatten().collect();
         let is_needed = |name: &str| needed.contains(name) || staged_for(name).is_some_and(|it| needed.contains(it));
-        doomed.retain(|(name, written)| i128::from(*written) <= cutoff && !is_needed(name));
+        doomed.retain(|(name, written, _)| i128::from(*written) <= cutoff && !is_needed(name));
         doomed.sort();
 
         if !options.dry_run {
             let folder = store.path(root)?;
-            let paths = doomed.iter().filter_map(|(name, _)| Path::parse(format!("{folder}/{name}")).ok());
+            let paths = doomed.iter().filter_map(|(name, ..)| Path::parse(format!("{folder}/{name}")).ok());
             store.delete(root, paths.collect())?;
         }
-        Ok(doomed.into_iter().map(|(name, _)| format!("{}/{name}", table.location())).collect())
+        Ok(doomed.into_iter().map(|(name, _, size)| (format!("{}/{name}", table.location()), size)).collect())
     }
 }
 
@@ -94,11 +94,11 @@ fn list(table: &Snapshot) -> Result<Vec<Listed>> {
         let depth = store.path(root)?.parts().count();
         files.extend(store.files_under(root)?.into_iter().map(|file| {
             let names: Vec<&str> = file.location.as_ref().split('/').skip(depth).collect();
-            (names.join("/"), file.last_modified.timestamp_millis())
+            (names.join("/"), file.last_modified.timestamp_millis(), file.size)
         }));
     }
     let nested: FxHashSet<String> =
-        files.iter().filter_map(|(name, _)| Some(name.split_once("/_delta_log/")?.0.to_owned())).collect();
+        files.iter().filter_map(|(name, ..)| Some(name.split_once("/_delta_log/")?.0.to_owned())).collect();
     let columns = table.layout.schema.columns.iter().filter(|column| column.is_partition);
     let partitions: Vec<String> = columns.map(|column| format!("{}=", column.name.physical)).collect();
     let is_hidden = |name: &str| {
@@ -106,7 +106,7 @@ fn list(table: &Snapshot) -> Result<Vec<Listed>> {
             && !["_change_data", REJECTED_FOLDER].contains(&name)
             && !partitions.iter().any(|key| name.starts_with(key))
     };
-    files.retain(|(name, _)| {
+    files.retain(|(name, ..)| {
         let is_nested = name.match_indices('/').any(|(end, _)| nested.contains(&name[..end]));
         !name.is_empty() && !is_nested && !name.split('/').any(is_hidden)
     });
@@ -125,7 +125,7 @@ fn walk(folder: &LocalPath, prefix: &str, files: &mut Vec<Listed>) -> Result<()>
             walk(&path, &format!("{prefix}{name}/"), files)?;
         } else if metadata.is_file() {
             let age = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-            files.push((format!("{prefix}{name}"), age.map_or(i64::MAX, |age| age.as_millis() as i64)));
+            files.push((format!("{prefix}{name}"), age.map_or(i64::MAX, |age| age.as_millis() as i64), metadata.len()));
         }
     }
     Ok(())

@@ -87,7 +87,7 @@ fn vacuum_deletes_only_what_nobody_needs() {
         state(lake.vacuum(&table, Vacuum { check_retention: true, ..AT_ONCE })),
         SqlState::INVALID_PARAMETER_VALUE
     );
-    assert_eq!(lake.vacuum(&table, Vacuum { retain: None, ..AT_ONCE }).unwrap(), [""; 0]);
+    assert_eq!(lake.vacuum(&table, Vacuum { retain: None, ..AT_ONCE }).unwrap(), []);
     let doomed = lake.vacuum(&table, Vacuum { dry_run: true, ..AT_ONCE }).unwrap();
     assert!(doomed.len() == 2 && doomed.iter().all(|file| fs::exists(file).unwrap()), "{doomed:?}");
     assert_eq!(lake.vacuum(&table, AT_ONCE).unwrap(), doomed);
@@ -103,5 +103,5 @@ fn vacuum_counts_from_when_a_file_left_the_table() {
     let file = fs::File::open(PathBuf::from(table.location()).join(&listing(&table, "", ".parquet")[0])).unwrap();
     file.set_modified(std::time::UNIX_EPOCH).unwrap();
     let table = commit(&lake, &table.change(deleting(0)).unwrap());
-    assert_eq!(lake.vacuum(&table, Vacuum { retain: None, ..AT_ONCE }).unwrap(), [""; 0]);
+    assert_eq!(lake.vacuum(&table, Vacuum { retain: None, ..AT_ONCE }).unwrap(), []);
 }

@@ -33,6 +33,7 @@ pub use deletions::Deletions;
 pub use export::{Export, ExportFormat, ExportPlan, RowEncoder, RowFormat};
 use form::Form;
 use options::Options;
+pub(crate) use options::Indexed;
 pub use packing::Bin;
 pub use part::PartWriter;
 pub(crate) use settle::settle;

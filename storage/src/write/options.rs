@@ -15,7 +15,7 @@ pub(super) struct Options {
 
 /// Which columns have statistics in the log. Each field of a struct counts as a column.
 #[derive(Debug, PartialEq)]
-pub(super) enum Indexed {
+pub(crate) enum Indexed {
     First(usize),
     /// Paths of lowercase names. A struct's path stands for all its fields.
     Named(Vec<Vec<String>>),
@@ -23,19 +23,25 @@ pub(super) enum Indexed {
 
 impl Options {
     pub fn of(properties: &BTreeMap<String, String>) -> Self {
-        let get = |name: &str| properties.get(name).map(|value| value.trim());
-        let count = get("delta.dataSkippingNumIndexedCols").and_then(|count| count.parse::<i64>().ok());
-        let count = count.map_or(DEFAULT_INDEXED_COLUMNS, |count| count.try_into().unwrap_or(usize::MAX));
-        let named = get("delta.dataSkippingStatsColumns").map(|list| Indexed::Named(column_paths(list)));
         Self {
             target_size: Properties(properties).target_file_size().unwrap_or(DEFAULT_TARGET_SIZE),
             optimizes_writes: Properties(properties).wants_optimized_writes(),
-            indexed: named.unwrap_or(Indexed::First(count)),
+            indexed: Indexed::of(properties),
         }
     }
 }
 
 impl Indexed {
+    pub const COUNT: &str = "delta.dataSkippingNumIndexedCols";
+    pub const NAMED: &str = "delta.dataSkippingStatsColumns";
+
+    pub fn of(properties: &BTreeMap<String, String>) -> Self {
+        let get = |name: &str| properties.get(name).map(|value| value.trim());
+        let count = get(Self::COUNT).and_then(|count| count.parse::<i64>().ok());
+        let count = count.map_or(DEFAULT_INDEXED_COLUMNS, |count| count.try_into().unwrap_or(usize::MAX));
+        get(Self::NAMED).map_or(Self::First(count), |list| Self::Named(column_paths(list)))
+    }
+
     /// Whether the column at `path`, which has `before` others before it, is one of them.
     pub fn includes(&self, path: &[&str], before: usize) -> bool {
         match self {

@@ -43,7 +43,7 @@ pub async fn vacuum(session: &mut Session, statement: Vacuum) -> Result<Vec<Stri
     if also_analyze {
         analyze(session, targets).await?;
     }
-    Ok(deleted)
+    Ok(deleted.into_iter().map(|(path, _)| path).collect())
 }
 
 /// Reads the columns, since statistics are gathered from whatever is read.
