@@ -35,7 +35,7 @@ pub struct Engine {
 
 /// All that the engine needs to run a query.
 pub struct Request {
-    pub plan: physical::Query,
+    pub plan: Arc<physical::Query>,
     pub place: Place,
     /// The pinned snapshots, by [`tarn_planner::TableId`].
     pub tables: Vec<TableReader>,
@@ -85,7 +85,7 @@ impl Engine {
         Account::new(&self.pool, None).reservation(purpose)
     }
 
-    fn query(&self, request: Request) -> (Launch, Arc<Query>, physical::Query) {
+    fn query(&self, request: Request) -> (Launch, Arc<Query>, Arc<physical::Query>) {
         let Request { plan, place, tables, context, disabled, query_memory, given, profile, feed } = request;
         let steps = Steps::without(&disabled);
         let context = if steps.simd { context } else { Arc::new(Context { without_simd: true, ..(*context).clone() }) };
@@ -146,7 +146,7 @@ impl Engine {
 }
 
 /// Runs a query, and runs it again if the cache is damaged under it before any of its rows has been read.
-async fn answer(mut query: Arc<Query>, plan: physical::Query, output: Arc<Ordered>) -> Result<()> {
+async fn answer(mut query: Arc<Query>, plan: Arc<physical::Query>, output: Arc<Ordered>) -> Result<()> {
     let mut reruns = 0..3;
     loop {
         let downstream = Downstream::new(&query, output.sink(query.watch.clone()));

@@ -45,5 +45,6 @@ pub use place::Place;
 pub use profile::Profile;
 pub use query::ADAPTIVE_STEPS;
 pub use rearrange::Rearrangement;
+pub use scan::can_skip;
 pub use scheduler::{Permit, Share, stand_aside};
 pub use write::{Changed, Destination};

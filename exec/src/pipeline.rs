@@ -9,7 +9,7 @@ use futures::future::{BoxFuture, try_join_all};
 use tarn_types::{Batch, Result};
 
 use crate::compact::Splitter;
-use crate::profile::{Stage, Tally};
+use crate::profile::{Profile, Stage, Tally};
 use crate::query::Query;
 use crate::scheduler::TimeSlice;
 
@@ -127,7 +127,7 @@ impl Downstream {
             let behind_splitters = self.operators.iter().flat_map(|operator| [operator, &splitter]);
             chain.operators = [&splitter].into_iter().chain(behind_splitters).cloned().collect();
         }
-        let task = |reader| chain.clone().drive(reader, first_morsel);
+        let task = |reader| chain.clone().drive(reader, first_morsel, query.profile.clone());
         let morsels = match readers.len() {
             1 => task(readers.remove(0)).await?,
             _ => {
@@ -162,10 +162,10 @@ impl Downstream {
     }
 
     /// One task's loop. Gives the number of morsels that it ran.
-    async fn drive(self, mut reader: Box<dyn Reader>, first_morsel: u64) -> Result<u64> {
+    async fn drive(self, mut reader: Box<dyn Reader>, first_morsel: u64, profile: Profile) -> Result<u64> {
         let mut operators: Vec<_> = self.operators.iter().rev().map(|(make, _)| make()).collect();
         let stages = self.operators.into_iter().rev().map(|(_, stage)| stage);
-        let mut tally = Tally::new([self.front].into_iter().chain(stages).chain([self.sink.1]));
+        let mut tally = Tally::new(&profile, [self.front].into_iter().chain(stages).chain([self.sink.1]));
         let (mut writer, last) = (self.sink.0.writer()?, operators.len() + 1);
         let mut slice = TimeSlice::start();
         let mut morsels = 0;
@@ -201,6 +201,8 @@ impl Downstream {
                     (None, None) => break,
                 }
                 if slice.is_spent(tally.now) {
+                    // A morsel may take long, and the figures are read meanwhile.
+                    tally.settle();
                     slice.yield_now().await;
                     tally.resume();
                 }

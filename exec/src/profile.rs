@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tarn_planner::physical::{Actual, Node};
+use tarn_planner::physical::{Actual, Node, Operator, Skipped};
 
 #[derive(Default)]
 pub struct Counter(AtomicU64);
@@ -24,7 +24,12 @@ impl Counter {
 #[derive(Default)]
 pub struct Meter {
     pub runs: Counter,
+    pub ends: Counter,
     pub rows: Counter,
+    pub rows_read: Counter,
+    pub rows_sifted: Counter,
+    pub cache_bytes: Counter,
+    pub store_bytes: Counter,
     pub files: Counter,
     pub files_read: Counter,
     pub blocks: Counter,
@@ -33,17 +38,37 @@ pub struct Meter {
     nanoseconds: Counter,
     memory: AtomicU64,
     peak_memory: AtomicU64,
+    /// Files and blocks, by filter.
+    skipped: Box<[(Counter, Counter)]>,
+    /// Whether anybody will read the time.
+    is_timed: bool,
 }
 
 impl Meter {
+    fn of(node: &Node) -> Self {
+        let filters = match &node.operator {
+            Operator::Scan(scan) => scan.filters.len() + scan.join_filters.len(),
+            _ => 0,
+        };
+        Self { skipped: (0..filters).map(|_| Default::default()).collect(), is_timed: true, ..Self::default() }
+    }
+
+    /// Credits one of a scan's filters, numbered as in [`Actual::skipped`].
+    pub fn skip(&self, filter: usize, files: usize, blocks: usize) {
+        if let Some(skipped) = self.skipped.get(filter) {
+            skipped.0.add(files);
+            skipped.1.add(blocks);
+        }
+    }
+
     pub fn add_time(&self, time: Duration) {
         self.nanoseconds.add(time.as_nanos() as usize);
     }
 
     pub fn timing<T>(&self, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
+        let start = self.is_timed.then(Instant::now);
         let result = work();
-        self.add_time(start.elapsed());
+        start.inspect(|start| self.add_time(start.elapsed()));
         result
     }
 
@@ -59,13 +84,17 @@ impl Meter {
     }
 }
 
-/// A meter for each node of a plan, by id. It can be read while the plan runs.
+/// A meter for each node of a plan, by id. It can be read while the plan runs. The default measures nothing.
 #[derive(Clone, Default)]
 pub struct Profile(Arc<[Arc<Meter>]>);
 
 impl Profile {
     pub fn new(root: &Node) -> Self {
-        Self(root.walk().map(|_| Arc::default()).collect())
+        Self(root.walk().map(|node| Arc::new(Meter::of(node))).collect())
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
+        !self.0.is_empty()
     }
 
     /// A node that the engine made for itself gets a meter that nobody reads.
@@ -76,6 +105,7 @@ impl Profile {
     pub fn read(&self) -> Vec<Actual> {
         let read = |meter: &Arc<Meter>| Actual {
             runs: meter.runs.get(),
+            ends: meter.ends.get(),
             rows: meter.rows.get(),
             time: Duration::from_nanos(meter.nanoseconds.get()),
             peak_memory: meter.peak_memory.load(Relaxed),
@@ -84,6 +114,11 @@ impl Profile {
             files_read: meter.files_read.get(),
             blocks: meter.blocks.get(),
             blocks_read: meter.blocks_read.get(),
+            rows_read: meter.rows_read.get(),
+            rows_sifted: meter.rows_sifted.get(),
+            cache_bytes: meter.cache_bytes.get(),
+            store_bytes: meter.store_bytes.get(),
+            skipped: meter.skipped.iter().map(|it| Skipped { files: it.0.get(), blocks: it.1.get() }).collect(),
         };
         self.0.iter().map(read).collect()
     }
@@ -99,21 +134,34 @@ pub struct Stage {
 
 /// One task's figures for the stages of its pipeline. They reach the meters when it is settled or dropped.
 pub struct Tally {
+    /// Empty if nothing is measured.
     stages: Vec<(Stage, usize, Duration)>,
+    charges: u32,
     /// When the clock was last read.
     pub now: Instant,
 }
 
 impl Tally {
-    pub fn new(stages: impl Iterator<Item = Stage>) -> Self {
-        Self { stages: stages.map(|stage| (stage, 0, Duration::ZERO)).collect(), now: Instant::now() }
+    /// With nothing to measure, the clock is still read once in so many charges, so that the task yields in time.
+    const UNMEASURED_STRIDE: u32 = 16;
+
+    pub fn new(profile: &Profile, stages: impl Iterator<Item = Stage>) -> Self {
+        let stages = stages.filter(|_| profile.is_on()).map(|stage| (stage, 0, Duration::ZERO));
+        Self { stages: stages.collect(), charges: 0, now: Instant::now() }
     }
 
     /// Gives a stage the time since the last reading, in which it gave so many rows.
     pub fn charge(&mut self, stage: usize, rows: usize) {
-        let before = std::mem::replace(&mut self.now, Instant::now());
-        self.stages[stage].1 += rows;
-        self.stages[stage].2 += self.now - before;
+        if let Some((_, given, time)) = self.stages.get_mut(stage) {
+            let before = std::mem::replace(&mut self.now, Instant::now());
+            *given += rows;
+            *time += self.now - before;
+        } else {
+            self.charges = (self.charges + 1) % Self::UNMEASURED_STRIDE;
+            if self.charges == 0 {
+                self.resume();
+            }
+        }
     }
 
     /// Gives nobody the time since the last reading.

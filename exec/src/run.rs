@@ -23,7 +23,9 @@ pub fn run<'a>(
     async move {
         let query = query.at(node);
         query.meter().runs.add(1);
-        start(&query, node, wanted, &downstream.of_node(&query)).await
+        start(&query, node, wanted, &downstream.of_node(&query)).await?;
+        query.meter().ends.add(1);
+        Ok(())
     }
     .boxed()
 }

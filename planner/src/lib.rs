@@ -26,7 +26,7 @@ pub mod warehouse;
 pub use bind::{Description, bind, bind_argument, describe, type_identity};
 pub use catalog::{Catalog, Content, Environment, Identifier, Lookup, Relation, Table, TableId, Usage};
 pub use computed::{Computed, Demand, RowCount, Source};
-pub use explain::{ExplainOptions, Explained, explain};
+pub use explain::{Advice, ExplainOptions, Explained, Outline, explain, profile, size_text};
 pub use optimize::{FIRST_LOOK, Optimized, optimize, pass_names};
 pub use origin::Origin;
 pub use parse::{STACK_SIZE, file_options, parse};

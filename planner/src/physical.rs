@@ -310,10 +310,11 @@ pub struct Bound {
 }
 
 /// What running a node came to.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Actual {
-    /// How often it was started.
+    /// How often it was started, and how often it ran to its end.
     pub runs: u64,
+    pub ends: u64,
     /// Over all runs.
     pub rows: u64,
     /// The time that all workers together spent in it, leaving out its inputs.
@@ -326,6 +327,21 @@ pub struct Actual {
     pub files_read: u64,
     pub blocks: u64,
     pub blocks_read: u64,
+    /// The rows in the blocks that it looked into, and those of them that a filter dropped which can skip nothing.
+    pub rows_read: u64,
+    pub rows_sifted: u64,
+    /// What the values that it took from the cache, and from the store, take in their files.
+    pub cache_bytes: u64,
+    pub store_bytes: u64,
+    /// For each of a scan's filters, and then each of its join filters.
+    pub skipped: Vec<Skipped>,
+}
+
+/// What one filter ruled out by its bounds, of what the filters before it had left.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Skipped {
+    pub files: u64,
+    pub blocks: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

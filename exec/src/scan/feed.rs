@@ -86,7 +86,9 @@ impl Feed {
             let Some(Decoding { rows, task, .. }) = self.decoding.pop_front() else { return Ok(None) };
             let row_group = Arc::new(task.await?);
             let blocks = rows.div_ceil(BATCH_ROWS);
-            self.query.meter().blocks.add(blocks);
+            let (cache_bytes, store_bytes) = row_group.bytes_by_origin();
+            self.query.meter().cache_bytes.add(cache_bytes);
+            self.query.meter().store_bytes.add(store_bytes);
             for first in (0..blocks).step_by(BLOCKS_PER_MORSEL) {
                 let blocks = first..blocks.min(first + BLOCKS_PER_MORSEL);
                 self.morsels.push_back(Morsel {
@@ -136,16 +138,22 @@ impl Feed {
 
     /// Reads footers until `count` splits are known that the filters cannot rule out, or there are no more.
     async fn find_splits(&mut self, count: usize) -> Result<()> {
-        let (filters, table) = (&self.filters, &self.table);
+        let (filters, table, meter) = (&self.filters, &self.table, self.query.meter());
         while self.splits.len() < count {
-            let may_pass =
-                |&file: &usize| filters.may_pass(&|slot| table.file_bounds(file, filters.table_columns[slot]));
+            let may_pass = |&file: &usize| {
+                let ruling = filters.ruling_out(&|slot| table.file_bounds(file, filters.table_columns[slot]));
+                ruling.inspect(|&filter| meter.skip(filter, 1, 0)).is_none()
+            };
             let files = self.files.by_ref().filter(may_pass).take(FOOTERS_AHEAD - self.footers.len());
             self.footers.extend(files.map(|file| table.splits(file)));
             let Some(footer) = self.footers.pop_front() else { break };
-            self.query.meter().files_read.add(1);
-            let may_pass =
-                |split: &Split| split.rows() > 0 && filters.may_pass(&|slot| split.bounds(filters.table_columns[slot]));
+            meter.files_read.add(1);
+            let may_pass = |split: &Split| {
+                let blocks = split.rows().div_ceil(BATCH_ROWS);
+                meter.blocks.add(blocks);
+                let ruling = || filters.ruling_out(&|slot| split.bounds(filters.table_columns[slot]));
+                blocks > 0 && ruling().inspect(|&filter| meter.skip(filter, 0, blocks)).is_none()
+            };
             self.splits.extend(footer.await?.into_iter().filter(may_pass));
         }
         Ok(())

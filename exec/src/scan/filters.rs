@@ -19,9 +19,12 @@ pub struct Range {
     pub high: i64,
     /// The same as conjuncts, for a chunk that cannot.
     pub conjuncts: Vec<Expr>,
+    /// The numbers of the filters that set `low` and `high`.
+    set_by: [usize; 2],
 }
 
-/// A column's *slot* is its position among those that the scan reads.
+/// A column's *slot* is its position among those that the scan reads. A filter's *number* is its position among the
+/// scan's filters, which its join filters follow.
 pub struct Filters {
     /// By slot, the column's position in the table.
     pub table_columns: Vec<usize>,
@@ -31,6 +34,9 @@ pub struct Filters {
     /// The conjuncts that are not ranges, as they were written.
     pub conjuncts: Vec<Expr>,
     pub joins: Vec<(usize, Arc<JoinFilter>)>,
+    /// The numbers of `conjuncts` and of `joins`.
+    conjunct_numbers: Vec<usize>,
+    join_numbers: Vec<usize>,
     skips: bool,
 }
 
@@ -40,12 +46,12 @@ impl Filters {
         let mut read = inputs(&scan.filters);
         let mut slot = |column: &Column| intern(&mut read, column);
         let published = query.join_filters.lock();
-        let joins = scan.join_filters.iter().filter_map(|(filter, id)| {
+        let joins = scan.join_filters.iter().zip(scan.filters.len()..).filter_map(|((filter, id), number)| {
             let (column, _) = scan.columns.iter().find(|(column, _)| column.id == *id)?;
             let filter = published.get(filter).filter(|filter| filter.applies_to(&column.ty))?;
-            Some((slot(column), Arc::clone(filter)))
+            Some(((slot(column), Arc::clone(filter)), number))
         });
-        let joins = joins.collect();
+        let (joins, join_numbers) = joins.unzip();
         let output = wanted.iter().map(slot).collect();
         let table_column =
             |column| Ok(scan.columns[position(scan.columns.iter().map(|(column, _)| column), column)?].1);
@@ -55,12 +61,19 @@ impl Filters {
             ranges: Vec::new(),
             conjuncts: Vec::new(),
             joins,
+            conjunct_numbers: Vec::new(),
+            join_numbers,
             skips: query.steps.data_skipping,
         };
-        for conjunct in scan.filters.iter().flat_map(Expr::conjuncts) {
-            match as_range(conjunct).filter(|_| query.steps.encoded_filters) {
-                Some((column, low, high)) => filters.add_range(filters.slot(column), low, high, conjunct),
-                None => filters.conjuncts.push(conjunct.clone()),
+        for (number, filter) in scan.filters.iter().enumerate() {
+            for conjunct in filter.conjuncts() {
+                if let Some((column, low, high)) = as_range(conjunct).filter(|_| query.steps.encoded_filters) {
+                    let (slot, conjuncts) = (filters.slot(column), vec![conjunct.clone()]);
+                    filters.add_range(Range { slot, low, high, conjuncts, set_by: [number; 2] });
+                } else {
+                    filters.conjuncts.push(conjunct.clone());
+                    filters.conjunct_numbers.push(number);
+                }
             }
         }
         Ok((filters, output))
@@ -71,28 +84,37 @@ impl Filters {
         self.ids.iter().position(|&id| id == column).expect("the scan reads every column of its filters")
     }
 
-    fn add_range(&mut self, slot: usize, low: i64, high: i64, conjunct: &Expr) {
-        match self.ranges.iter_mut().find(|range| range.slot == slot) {
-            Some(range) => {
-                (range.low, range.high) = (range.low.max(low), range.high.min(high));
-                range.conjuncts.push(conjunct.clone());
-            }
-            None => self.ranges.push(Range { slot, low, high, conjuncts: vec![conjunct.clone()] }),
+    fn add_range(&mut self, new: Range) {
+        let Some(range) = self.ranges.iter_mut().find(|range| range.slot == new.slot) else {
+            return self.ranges.push(new);
+        };
+        if new.low > range.low {
+            (range.low, range.set_by[0]) = (new.low, new.set_by[0]);
         }
+        if new.high < range.high {
+            (range.high, range.set_by[1]) = (new.high, new.set_by[1]);
+        }
+        range.conjuncts.extend(new.conjuncts);
     }
 
-    /// False only if no row passes whose columns, by slot, are within `bounds`.
-    pub fn may_pass(&self, bounds: &dyn Fn(usize) -> Bounds) -> bool {
-        let range_may_pass = |range: &Range| {
+    /// The number of a filter that no row passes whose columns, by slot, are within `bounds`.
+    pub fn ruling_out(&self, bounds: &dyn Fn(usize) -> Bounds) -> Option<usize> {
+        if !self.skips {
+            return None;
+        }
+        let of_range = |range: &Range| {
             let bounds = bounds(range.slot);
-            range.low <= range.high
-                && may_compare(&bounds, CompareOp::GreaterEq, &tarn_types::Value::I64(range.low))
-                && may_compare(&bounds, CompareOp::LessEq, &tarn_types::Value::I64(range.high))
+            let reaches = |op, limit| may_compare(&bounds, op, &tarn_types::Value::I64(limit));
+            if range.low > range.high || !reaches(CompareOp::GreaterEq, range.low) {
+                return Some(range.set_by[0]);
+            }
+            (!reaches(CompareOp::LessEq, range.high)).then_some(range.set_by[1])
         };
-        !self.skips
-            || (self.ranges.iter().all(range_may_pass)
-                && self.joins.iter().all(|(slot, filter)| filter.may_pass(&bounds(*slot)))
-                && self.conjuncts.iter().all(|conjunct| may_pass(conjunct, &|column| bounds(self.slot(column)))))
+        let join = || self.joins.iter().position(|(slot, filter)| !filter.may_pass(&bounds(*slot)));
+        let conjunct = || self.conjuncts.iter().position(|it| !may_pass(it, &|column| bounds(self.slot(column))));
+        (self.ranges.iter().find_map(of_range))
+            .or_else(|| join().map(|place| self.join_numbers[place]))
+            .or_else(|| conjunct().map(|place| self.conjunct_numbers[place]))
     }
 }
 

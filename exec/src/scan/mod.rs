@@ -22,7 +22,7 @@ use crate::query::Query;
 use crate::run::position;
 use feed::Feed;
 use filters::Filters;
-pub use prune::may_compare;
+pub use prune::{can_skip, may_compare};
 use reader::BlockReader;
 
 pub async fn run(query: &Arc<Query>, scan: &Scan, wanted: &[Column], downstream: &Downstream) -> Result<()> {

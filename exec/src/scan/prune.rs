@@ -35,6 +35,15 @@ pub fn may_pass(expr: &Expr, bounds: &dyn Fn(ColumnId) -> Bounds) -> bool {
     }
 }
 
+/// Whether narrow enough bounds would rule out most rows that fail `expr`.
+pub fn can_skip(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::And | ExprKind::Or => expr.args.iter().all(can_skip),
+        ExprKind::InList(_) => expr.args[0].as_column().is_some() && key::has_physical_order(&expr.args[0].ty),
+        _ => comparison(expr).is_some_and(|(_, op, _)| !matches!(op, CompareOp::NotEq | CompareOp::Distinct)),
+    }
+}
+
 pub fn may_compare(bounds: &Bounds, op: CompareOp, value: &Value) -> bool {
     // A bound that is unknown could be as far out as any.
     let min = bounds.min.as_ref().and_then(|min| min.compare(value)).unwrap_or(Ordering::Less);

@@ -12,6 +12,7 @@ use tarn_types::{BATCH_ROWS, Batch, Result, Vector, positions};
 use super::codes::PassingCodes;
 use super::feed::{Feed, Morsel};
 use super::filters::Filters;
+use super::prune::can_skip;
 use crate::join::FilterProbe;
 use crate::pipeline::Reader;
 use crate::profile::Meter;
@@ -74,6 +75,7 @@ struct Test {
     slots: Vec<usize>,
     /// A conjunct that can fail must not run before any that was written before it.
     can_fail: bool,
+    can_skip: bool,
     rows_in: f64,
     rows_out: f64,
     seconds: f64,
@@ -91,6 +93,7 @@ impl Test {
             check,
             slots,
             can_fail,
+            can_skip: false,
             rows_in: 0.0,
             rows_out: 0.0,
             seconds: 0.0,
@@ -105,7 +108,8 @@ impl Test {
         let slots = layout.iter().map(|&column| filters.slot(column)).collect();
         let check = Check::Conjunct(Evaluator::new(conjunct, &layout, &query.context));
         let is_per_entry = query.steps.encoded_filters && layout.len() == 1 && !conjunct.is_volatile();
-        Self { codes: is_per_entry.then(PassingCodes::default), ..Self::new(check, slots, conjunct.can_fail()) }
+        let codes = is_per_entry.then(PassingCodes::default);
+        Self { codes, can_skip: can_skip(conjunct), ..Self::new(check, slots, conjunct.can_fail()) }
     }
 
     fn has_codes(&self, block: &Block) -> bool {
@@ -168,7 +172,31 @@ struct Sieve {
     tests: Vec<Test>,
     output: Vec<usize>,
     meter: Arc<Meter>,
+    counts: Counts,
+}
+
+/// What has yet to reach the meter, which all the scan's tasks share.
+#[derive(Default)]
+struct Counts {
     blocks_read: usize,
+    rows_read: usize,
+    rows_sifted: usize,
+    /// Blocks, by the number of the filter.
+    skipped: Vec<usize>,
+}
+
+impl Counts {
+    fn skip(&mut self, filter: usize) {
+        self.skipped.resize(self.skipped.len().max(filter + 1), 0);
+        self.skipped[filter] += 1;
+    }
+
+    fn settle(&mut self, meter: &Meter) {
+        meter.blocks_read.add(std::mem::take(&mut self.blocks_read));
+        meter.rows_read.add(std::mem::take(&mut self.rows_read));
+        meter.rows_sifted.add(std::mem::take(&mut self.rows_sifted));
+        self.skipped.drain(..).enumerate().for_each(|(filter, blocks)| meter.skip(filter, 0, blocks));
+    }
 }
 
 impl BlockReader {
@@ -185,7 +213,7 @@ impl BlockReader {
         let conjuncts = filters.conjuncts.iter().map(|conjunct| Test::conjunct(query, &filters, conjunct));
         let (range_tests, tests) = (range_tests.collect(), joins.chain(conjuncts).collect());
         let meter = Arc::clone(query.meter());
-        Self { feed, morsel: None, sieve: Sieve { filters, range_tests, tests, output, meter, blocks_read: 0 } }
+        Self { feed, morsel: None, sieve: Sieve { filters, range_tests, tests, output, meter, counts: Counts::default() } }
     }
 }
 
@@ -193,16 +221,20 @@ impl Sieve {
     fn read(&mut self, row_group: &RowGroup, index: usize, len: usize) -> Result<Batch> {
         let chunks: Vec<_> = (0..self.filters.ids.len()).map(|slot| row_group.chunk(slot)).collect::<Result<_>>()?;
         let nothing = || Ok(Batch::new(Vec::new(), 0));
-        if !self.filters.may_pass(&|slot| chunks[slot].bounds(index)) {
+        if let Some(filter) = self.filters.ruling_out(&|slot| chunks[slot].bounds(index)) {
+            self.counts.skip(filter);
             return nothing();
         }
-        self.blocks_read += 1;
+        self.counts.blocks_read += 1;
         let rows = row_group.live_rows(index);
         let mut block = Block { chunks: &chunks, index, len, rows, whole: vec![None; chunks.len()] };
+        self.counts.rows_read += block.rows();
         self.apply_encoded(&mut block)?;
         for test in self.tests.iter_mut().filter(|test| test.resting == 0) {
-            if !std::mem::take(&mut test.is_done) && block.rows() > 0 {
+            let before = block.rows();
+            if !std::mem::take(&mut test.is_done) && before > 0 {
                 test.apply(&mut block)?;
+                self.counts.rows_sifted += if test.can_skip { 0 } else { before - block.rows() };
             }
         }
         if block.rows() == 0 { nothing() } else { block.into_output(&self.output) }
@@ -229,16 +261,20 @@ impl Sieve {
                 unapplied.push(test);
             }
         }
-        self.tests.iter_mut().for_each(|test| test.apply_to_codes(block, &mut mask));
-        let passed: u32 = mask.iter().map(|word| word.count_ones()).sum();
-        block.rows = ((passed as usize) < block.len).then(|| positions::from_mask(&mask));
+        let count = |mask: &Mask| mask.iter().map(|word| word.count_ones()).sum::<u32>() as usize;
+        for test in self.tests.iter_mut().filter(|test| test.has_codes(block)) {
+            let before = (!test.can_skip).then(|| count(&mask));
+            test.apply_to_codes(block, &mut mask);
+            self.counts.rows_sifted += before.map_or(0, |before| before - count(&mask));
+        }
+        block.rows = (count(&mask) < block.len).then(|| positions::from_mask(&mask));
         unapplied.into_iter().try_for_each(|test| if block.rows() > 0 { test.apply(block) } else { Ok(()) })
     }
 }
 
 impl Drop for Sieve {
     fn drop(&mut self) {
-        self.meter.blocks_read.add(self.blocks_read);
+        self.counts.settle(&self.meter);
     }
 }
 
@@ -247,6 +283,7 @@ impl Reader for BlockReader {
         async {
             self.sieve.tests.sort_by(|a, b| a.rank().total_cmp(&b.rank()));
             self.sieve.tests.iter_mut().for_each(Test::review);
+            self.sieve.counts.settle(&self.sieve.meter);
             self.morsel = None;
             self.morsel = self.feed.lock().await.next().await?;
             Ok(self.morsel.as_ref().map(|morsel| morsel.number))

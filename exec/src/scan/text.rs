@@ -13,6 +13,7 @@ use tarn_types::{Batch, Bounds, Error, Result};
 use super::prune::may_pass;
 use crate::memory::Reservation;
 use crate::pipeline::{Downstream, Reader};
+use crate::profile::Meter;
 use crate::project::filter;
 use crate::query::Query;
 use crate::run::position;
@@ -38,7 +39,8 @@ pub async fn run(
     let may_match = |&file: &usize| {
         let column = |id| scan.columns.iter().find(|(column, _)| column.id == id);
         let bounds = |id| column(id).map_or(Bounds::UNKNOWN, |&(_, position)| table.file_bounds(file, position));
-        !query.steps.data_skipping || scan.filters.iter().all(|filter| may_pass(filter, &bounds))
+        let ruling = scan.filters.iter().position(|filter| query.steps.data_skipping && !may_pass(filter, &bounds));
+        ruling.inspect(|&filter| query.meter().skip(filter, 1, 0)).is_none()
     };
     let files: VecDeque<usize> = (0..table.file_count()).filter(may_match).collect();
     query.meter().files.add(table.file_count());
@@ -48,7 +50,7 @@ pub async fn run(
     let feed = Arc::new(futures::lock::Mutex::new(feed));
     let reader = |_| {
         let memory = query.pool.reservation(PURPOSE);
-        Box::new(ChunkReader { feed: Arc::clone(&feed), rows: None, memory }) as Box<dyn Reader>
+        Box::new(ChunkReader { feed: Arc::clone(&feed), rows: None, memory, meter: Arc::clone(query.meter()) }) as Box<dyn Reader>
     };
     downstream.drain(query, (0..tasks).map(reader).collect()).await
 }
@@ -76,6 +78,8 @@ impl Feed {
             self.open_files()?;
             let Some(file) = self.open.front_mut() else { return Ok(None) };
             if let Some(chunk) = file.chunks.next().await? {
+                self.query.meter().blocks_read.add(1);
+                self.query.meter().store_bytes.add(chunk.bytes());
                 self.next_number += 1;
                 return Ok(Some((self.next_number - 1, chunk)));
             }
@@ -98,6 +102,7 @@ impl Feed {
             self.open.push_back(OpenFile { chunks, bytes, _memory: memory });
             self.files.pop_front();
             self.query.meter().files_read.add(1);
+            self.query.meter().blocks.add(self.table.chunk_count(file));
         }
         Ok(())
     }
@@ -107,6 +112,7 @@ struct ChunkReader {
     feed: Arc<futures::lock::Mutex<Feed>>,
     rows: Option<TextRows>,
     memory: Reservation,
+    meter: Arc<Meter>,
 }
 
 impl Reader for ChunkReader {
@@ -123,6 +129,7 @@ impl Reader for ChunkReader {
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.rows.as_mut().map_or(Ok(None), TextRows::next_batch)
+        let batch = self.rows.as_mut().map_or(Ok(None), TextRows::next_batch)?;
+        Ok(batch.inspect(|batch| self.meter.rows_read.add(batch.rows())))
     }
 }

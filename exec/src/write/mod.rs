@@ -41,14 +41,14 @@ pub struct Changed {
 }
 
 /// Writes all the rows of a query, whose columns are the table's.
-pub async fn rows(query: Arc<Query>, plan: physical::Query, table: TableWriter) -> Result<Vec<NewFile>> {
+pub async fn rows(query: Arc<Query>, plan: Arc<physical::Query>, table: TableWriter) -> Result<Vec<NewFile>> {
     let files = Files::new(&query, &table);
     run(&query, &plan.root, &plan.output, &Downstream::new(&query, files.clone())).await?;
     files.finish(&query).await
 }
 
 /// Runs the query of an INSERT, UPDATE, DELETE or MERGE.
-pub async fn change(query: Arc<Query>, plan: physical::Query, layout: Layout, table: Destination) -> Result<Changed> {
+pub async fn change(query: Arc<Query>, plan: Arc<physical::Query>, layout: Layout, table: Destination) -> Result<Changed> {
     let Destination { types, files, feed, rewrite_from } = table;
     let (files, feed) = (Files::new(&query, &files), feed.map(|feed| Files::new(&query, &feed)));
     let changes = Changes::new(&query, layout, types.clone(), Arc::clone(&files), feed.clone());

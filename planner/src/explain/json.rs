@@ -5,13 +5,24 @@ use std::time::Duration;
 use tarn_expr::{Expr, SortKey};
 use tarn_types::jsonb::write_string;
 
+use super::pipelines::{Pipelines, blocks};
 use super::text::Describer;
-use super::{ExplainOptions, Explained, milliseconds};
-use crate::physical::{Actual, Join, JoinKind, Node, Operator, Side};
+use super::{Advice, ExplainOptions, Explained, milliseconds};
+use crate::physical::{Actual, Join, JoinKind, Node, Operator, Scan, Side, Skipped};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    Indented,
+    /// With no white space, and no text longer than [`LONGEST_TEXT`].
+    Compact,
+}
+
+const LONGEST_TEXT: usize = 2000;
 
 enum Json {
     Text(String),
-    Number(String),
+    /// A number or a Boolean.
+    Bare(String),
     List(Vec<Json>),
     Object(Members),
 }
@@ -23,48 +34,90 @@ fn text(text: impl Into<String>) -> Json {
 }
 
 fn number(number: impl ToString) -> Json {
-    Json::Number(number.to_string())
+    Json::Bare(number.to_string())
 }
 
 impl Json {
-    fn write(&self, depth: usize, out: &mut Vec<u8>) {
+    fn write(&self, layout: Layout, depth: usize, out: &mut Vec<u8>) {
         let (brackets, items): (_, Vec<_>) = match self {
+            Self::Text(text) if layout == Layout::Compact && text.len() > LONGEST_TEXT => {
+                return write_string(&format!("{}…", &text[..text.floor_char_boundary(LONGEST_TEXT)]), out);
+            }
             Self::Text(text) => return write_string(text, out),
-            Self::Number(number) => return out.extend(number.bytes()),
+            Self::Bare(value) => return out.extend(value.bytes()),
             Self::List(items) => (b"[]", items.iter().map(|item| (None, item)).collect()),
             Self::Object(members) => (b"{}", members.iter().map(|(name, value)| (Some(name), value)).collect()),
         };
-        let new_line = |depth, out: &mut Vec<u8>| out.extend(format!("\n{}", "  ".repeat(depth)).bytes());
+        let is_indented = layout == Layout::Indented && !items.is_empty();
+        let new_line = |depth, out: &mut Vec<u8>| {
+            if is_indented {
+                out.extend(format!("\n{}", "  ".repeat(depth)).bytes());
+            }
+        };
         out.push(brackets[0]);
         for (index, (name, value)) in items.into_iter().enumerate() {
             out.extend((index > 0).then_some(b','));
             new_line(depth + 1, out);
-            out.extend(name.map(|name| format!("\"{name}\": ")).unwrap_or_default().bytes());
-            value.write(depth + 1, out);
+            if let Some(name) = name {
+                write_string(name, out);
+                out.extend(if is_indented { ": " } else { ":" }.bytes());
+            }
+            value.write(layout, depth + 1, out);
         }
         new_line(depth, out);
         out.push(brackets[1]);
     }
 }
 
-pub(super) fn document(plans: &[Explained], times: &[(&'static str, String)], options: &ExplainOptions) -> String {
-    let entry = |Explained { plan, actual }: &Explained| {
-        let (mut root, _) = Writer { describer: Describer::new(plan), actual, options }.node(&plan.query.root);
+pub(super) fn document(
+    plans: &[Explained],
+    times: &[(&'static str, String)],
+    options: &ExplainOptions,
+    layout: Layout,
+) -> String {
+    let entry = |Explained { plan, actual, advice }: &Explained| {
+        let pipelines = Pipelines::of(&plan.query.root);
+        let writer = Writer { describer: Describer::new(plan), actual, pipelines: &pipelines.numbers, options };
+        let (mut root, _) = writer.node(&plan.query.root);
         if let Some((verb, table)) = &plan.target {
             let head = [("Node Type", text("ModifyTable")), ("Operation", text(verb)), ("Relation Name", text(table))];
             root = head.into_iter().chain([("Plans", Json::List(vec![Json::Object(root)]))]).collect();
         }
-        let times = times.iter().map(|(name, time)| (*name, number(time)));
-        Json::Object([("Plan", Json::Object(root))].into_iter().chain(times).collect())
+        let mut members = vec![("Plan", Json::Object(root))];
+        if options.analyze {
+            members.push(("Pipelines", Json::List(pipelines.all.iter().zip(1..).map(pipeline).collect())));
+            members.push(("Advice", Json::List(advice.iter().map(piece_of_advice).collect())));
+        }
+        members.extend(times.iter().map(|(name, time)| (*name, number(time))));
+        Json::Object(members)
     };
     let mut out = Vec::new();
-    Json::List(plans.iter().map(entry).collect()).write(0, &mut out);
+    Json::List(plans.iter().map(entry).collect()).write(layout, 0, &mut out);
     String::from_utf8_lossy(&out).into_owned()
+}
+
+fn pipeline((nodes, place): (&Vec<&Node>, usize)) -> Json {
+    let ids = nodes.iter().map(|node| number(node.id));
+    Json::Object(vec![("Pipeline", number(place)), ("Nodes", Json::List(ids.collect()))])
+}
+
+fn piece_of_advice(Advice { kind, node, table, evidence, remedy, statement }: &Advice) -> Json {
+    let members = [
+        ("Kind", Some(text(kind))),
+        ("Node Id", node.map(number)),
+        ("Table", table.as_ref().map(text)),
+        ("Evidence", Some(text(evidence))),
+        ("Remedy", Some(text(remedy))),
+        ("Statement", statement.as_ref().map(text)),
+    ];
+    Json::Object(members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
 }
 
 struct Writer<'a> {
     describer: Describer<'a>,
     actual: &'a [Actual],
+    /// By node.
+    pipelines: &'a [usize],
     options: &'a ExplainOptions,
 }
 
@@ -78,6 +131,7 @@ impl Writer<'_> {
 
         let mut members = vec![("Node Type", text(node_type(&node.operator)))];
         members.extend(self.details(&node.operator));
+        members.extend([("Node Id", number(node.id)), ("Operator", text(self.describer.name(&node.operator)))]);
         members.push(("Description", text(self.describer.describe(&node.operator))));
         if self.options.verbose {
             let names = node.columns().into_iter().map(|column| text(self.describer.printer.name(column.id)));
@@ -107,17 +161,34 @@ impl Writer<'_> {
             vec![("Actual Rows", number(actual.rows as f64 / runs)), ("Actual Loops", number(actual.runs))];
         if self.options.timing {
             figures.push(("Actual Total Time", number(milliseconds(time.div_f64(runs)))));
+            figures.push(("Self Time", number(milliseconds(actual.time))));
             figures.push(("Peak Memory Usage", number(actual.peak_memory.div_ceil(1024))));
         }
-        if matches!(node.operator, Operator::Scan(_)) {
-            figures.extend([
-                ("Files", number(actual.files)),
-                ("Files Read", number(actual.files_read)),
-                ("Blocks", number(actual.blocks)),
-                ("Blocks Read", number(actual.blocks_read)),
-            ]);
+        figures.extend([
+            ("Spilled Bytes", number(actual.spilled)),
+            ("Pipeline", number(self.pipelines[node.id])),
+            ("Blocking", Json::Bare(blocks(&node.operator).to_string())),
+        ]);
+        if let Operator::Scan(scan) = &node.operator {
+            figures.extend(self.reading(scan, actual));
         }
         figures
+    }
+
+    fn reading(&self, scan: &Scan, actual: &Actual) -> Members {
+        let skipping = |(filter, Skipped { files, blocks }): (String, _)| {
+            Json::Object(vec![("Filter", text(filter)), ("Files", number(files)), ("Blocks", number(blocks))])
+        };
+        vec![
+            ("Files", number(actual.files)),
+            ("Files Read", number(actual.files_read)),
+            ("Blocks", number(actual.blocks)),
+            ("Blocks Read", number(actual.blocks_read)),
+            ("Rows Read", number(actual.rows_read)),
+            ("Cache Bytes", number(actual.cache_bytes)),
+            ("Store Bytes", number(actual.store_bytes)),
+            ("Skipped", Json::List(self.describer.skipping_filters(scan, actual).into_iter().map(skipping).collect())),
+        ]
     }
 
     fn details(&self, operator: &Operator) -> Members {
@@ -127,7 +198,7 @@ impl Writer<'_> {
         let order = |keys: &[SortKey]| Json::List(keys.iter().map(|key| text(printer.sort_key(key))).collect());
         match operator {
             Operator::Scan(scan) => {
-                let table = self.describer.table(scan).into_iter();
+                let table = self.describer.plan.table(scan).into_iter();
                 let names = table.flat_map(|it| [("Relation Name", text(&it.name)), ("Schema", text(&it.schema))]);
                 names.chain(conjuncts("Filter", &scan.filters)).collect()
             }

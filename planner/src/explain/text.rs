@@ -1,43 +1,20 @@
 //! A plan as an indented tree, a line for each node.
 
-use std::sync::Arc;
-
 use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
 
 use super::sql::Printer;
-use super::{ExplainOptions, Explained, milliseconds};
-use crate::physical::{Actual, Join, JoinKey, JoinKind, Node, NullKeys, Operator, Scan, Side};
-use crate::{Optimized, Table};
+use super::{ExplainOptions, Explained, Outline};
+use crate::physical::{Actual, FilterId, Join, JoinKey, JoinKind, Node, NullKeys, Operator, Scan, Side, Skipped};
 
-pub(super) fn write(Explained { plan, actual }: &Explained, options: &ExplainOptions, lines: &mut Vec<String>) {
+pub(super) fn write(Explained { plan, .. }: &Explained, options: &ExplainOptions, lines: &mut Vec<String>) {
     lines.extend(plan.target.as_ref().map(|(verb, table)| format!("{verb} on {table}")));
     let describer = Describer::new(plan);
     let mut pending = vec![(usize::from(plan.target.is_some()), &plan.query.root)];
     while let Some((depth, node)) = pending.pop() {
         let rows = if options.costs { format!("  (rows={:.0})", node.rows) } else { String::new() };
-        let actual = actual.get(node.id).map(|actual| outcome(node, actual, options)).unwrap_or_default();
-        lines.push(format!("{}{}{rows}{actual}", "  ".repeat(depth), describer.describe(&node.operator)));
+        lines.push(format!("{}{}{rows}", "  ".repeat(depth), describer.describe(&node.operator)));
         pending.extend(node.inputs().into_iter().rev().map(|input| (depth + 1, input)));
     }
-}
-
-fn outcome(node: &Node, actual: &Actual, options: &ExplainOptions) -> String {
-    let Actual { runs, rows, time, peak_memory, files, files_read, blocks, blocks_read, .. } = *actual;
-    if runs == 0 {
-        return " (never executed)".to_owned();
-    }
-    let figures = [
-        (true, format!("rows={rows}")),
-        (runs > 1, format!("loops={runs}")),
-        (options.timing, format!("time={}ms", milliseconds(time))),
-        (options.timing && peak_memory > 0, format!("memory={}kB", peak_memory.div_ceil(1024))),
-        (
-            matches!(node.operator, Operator::Scan(_)),
-            format!("files={files_read}/{files} blocks={blocks_read}/{blocks}"),
-        ),
-    ];
-    let shown: Vec<String> = figures.into_iter().filter_map(|(is_shown, text)| is_shown.then_some(text)).collect();
-    format!(" (actual {})", shown.join(" "))
 }
 
 /// The columns that a node defines, each with the column that it merely passes on, if any.
@@ -54,7 +31,7 @@ fn defined(node: &Node) -> Vec<(ColumnId, Option<ColumnId>)> {
 
 pub(super) struct Describer<'a> {
     pub printer: Printer,
-    tables: &'a [Arc<Table>],
+    pub plan: &'a Outline,
 }
 
 /// ` label=[a, b]`, or nothing for no items.
@@ -64,12 +41,53 @@ fn list(label: &str, items: impl IntoIterator<Item = String>) -> String {
 }
 
 impl<'a> Describer<'a> {
-    pub fn new(plan: &'a Optimized) -> Self {
-        Self { printer: Printer::new(&plan.columns, plan.query.root.walk().flat_map(defined)), tables: &plan.tables }
+    pub fn new(plan: &'a Outline) -> Self {
+        Self { printer: Printer::new(&plan.columns, plan.query.root.walk().flat_map(defined)), plan }
     }
 
-    pub fn table(&self, scan: &Scan) -> Option<&'a Table> {
-        self.tables.iter().find(|table| table.id == scan.table).map(Arc::as_ref)
+    /// How the operator's description starts.
+    pub fn name(&self, operator: &Operator) -> String {
+        let word = match operator {
+            Operator::Scan(scan) => return format!("Scan {}", self.plan.table(scan).map_or("?", |table| &table.name)),
+            Operator::With { id, .. } => return format!("With s{}", id.0),
+            Operator::Shared { id, .. } => return format!("Shared s{}", id.0),
+            Operator::Recursive { id, .. } => return format!("Recursive s{}", id.0),
+            Operator::Values { .. } => "Values",
+            Operator::Filter { .. } => "Filter",
+            Operator::Compute { .. } => "Compute",
+            Operator::Aggregate { .. } => "Aggregate",
+            Operator::GroupingSets { .. } => "GroupingSets",
+            Operator::Window { .. } => "Window",
+            Operator::Unnest { .. } => "Unnest",
+            Operator::Sort { limit: None, .. } => "Sort",
+            Operator::Sort { .. } => "TopN",
+            Operator::Limit { .. } => "Limit",
+            Operator::Append { .. } => "Append",
+            Operator::Join(join) => match join.kind {
+                JoinKind::Inner => "Join",
+                JoinKind::Outer(_) => "OuterJoin",
+                JoinKind::Full => "FullJoin",
+                JoinKind::Semi(_) => "SemiJoin",
+                JoinKind::Anti(_) => "AntiJoin",
+                JoinKind::Single => "SingleJoin",
+                JoinKind::Mark { .. } => "MarkJoin",
+            },
+        };
+        word.to_owned()
+    }
+
+    /// The filters of a scan, its own and those from joins, that skipped anything.
+    pub fn skipping_filters(&self, scan: &Scan, actual: &Actual) -> Vec<(String, Skipped)> {
+        let text = |place: usize| match scan.filters.get(place) {
+            Some(filter) => self.printer.expr(filter),
+            None => self.received(&scan.join_filters[place - scan.filters.len()]),
+        };
+        let effective = actual.skipped.iter().enumerate().filter(|(_, skipped)| skipped.files + skipped.blocks > 0);
+        effective.map(|(place, skipped)| (text(place), *skipped)).collect()
+    }
+
+    fn received(&self, (id, column): &(FilterId, ColumnId)) -> String {
+        format!("{} IN f{}", self.printer.name(*column), id.0)
     }
 
     pub fn key(&self, key: &JoinKey) -> String {
@@ -82,73 +100,67 @@ impl<'a> Describer<'a> {
     }
 
     pub fn describe(&self, operator: &Operator) -> String {
-        match operator {
+        let details = match operator {
             Operator::Scan(scan) => self.scan(scan),
-            Operator::Values { columns, rows } => format!("Values rows={}{}", rows.len(), self.names(columns)),
-            Operator::Filter { conjuncts, .. } => format!("Filter{}", self.exprs("where", conjuncts)),
-            Operator::Compute { exprs, .. } => format!("Compute{}", self.definitions("columns", exprs)),
+            Operator::Values { columns, rows } => format!(" rows={}{}", rows.len(), self.names(columns)),
+            Operator::Filter { conjuncts, .. } => self.exprs("where", conjuncts),
+            Operator::Compute { exprs, .. } => self.definitions("columns", exprs),
             Operator::Join(join) => self.join(join),
             Operator::Aggregate { keys, aggregates, .. } => {
-                format!("Aggregate{}{}", self.definitions("by", keys), self.aggregates(aggregates))
+                format!("{}{}", self.definitions("by", keys), self.aggregates(aggregates))
             }
             Operator::GroupingSets { keys, sets, aggregates, .. } => {
                 let names =
                     |set: &Vec<usize>| set.iter().map(|&key| self.printer.name(keys[key].0.id)).collect::<Vec<_>>();
                 let sets = list("sets", sets.iter().map(|set| format!("({})", names(set).join(", "))));
-                format!("GroupingSets{}{sets}{}", self.definitions("by", keys), self.aggregates(aggregates))
+                format!("{}{sets}{}", self.definitions("by", keys), self.aggregates(aggregates))
             }
             Operator::Window { partition, order, calls, keeps, .. } => {
-                let name = keeps.map_or("Window".to_owned(), |count| format!("Window keep={count}"));
+                let keeps = keeps.map(|count| format!(" keep={count}")).unwrap_or_default();
                 let calls = calls.iter().map(|(column, call)| self.define(column, self.printer.window(call)));
-                format!("{name}{}{}{}", self.exprs("partition", partition), self.order(order), list("columns", calls))
+                format!("{keeps}{}{}{}", self.exprs("partition", partition), self.order(order), list("columns", calls))
             }
             Operator::Unnest { calls, ordinality, .. } => {
                 let columns = self.names(calls.iter().flat_map(|(columns, _)| columns).chain(ordinality));
                 let calls = calls
                     .iter()
                     .map(|(_, call)| format!("{}({})", call.function.name, self.printer.arguments(&call.args)));
-                format!("Unnest{}{columns}", list("calls", calls))
+                format!("{}{columns}", list("calls", calls))
             }
-            Operator::Recursive { id, columns, distinct, .. } => {
-                format!("Recursive s{}{}{}", id.0, if *distinct { " distinct" } else { "" }, self.names(columns))
+            Operator::Recursive { columns, distinct, .. } => {
+                format!("{}{}", if *distinct { " distinct" } else { "" }, self.names(columns))
             }
-            Operator::Sort { keys, limit: None, .. } => format!("Sort{}", self.order(keys)),
-            Operator::Sort { keys, limit: Some(count), .. } => format!("TopN count={count}{}", self.order(keys)),
+            Operator::Sort { keys, limit: None, .. } => self.order(keys),
+            Operator::Sort { keys, limit: Some(count), .. } => format!(" count={count}{}", self.order(keys)),
             Operator::Limit { count, offset, .. } => {
                 let count = count.map(|count| format!(" count={count}")).unwrap_or_default();
-                format!("Limit{count}{}", if *offset > 0 { format!(" offset={offset}") } else { String::new() })
+                format!("{count}{}", if *offset > 0 { format!(" offset={offset}") } else { String::new() })
             }
-            Operator::Append { columns, .. } => format!("Append{}", self.names(columns)),
-            Operator::With { id, .. } => format!("With s{}", id.0),
-            Operator::Shared { id, columns } => {
+            Operator::Append { columns, .. } => self.names(columns),
+            Operator::With { .. } => String::new(),
+            Operator::Shared { columns, .. } => {
                 let read =
                     columns.iter().map(|(column, source)| self.define(column, self.printer.name(*source).into()));
-                format!("Shared s{}{}", id.0, list("columns", read))
+                list("columns", read)
             }
-        }
+        };
+        self.name(operator) + &details
     }
 
     fn scan(&self, scan: &Scan) -> String {
-        let table = self.table(scan).map_or("?", |table| &table.name);
         let columns = self.names(scan.columns.iter().map(|(column, _)| column));
         let received =
-            scan.join_filters.iter().map(|(id, column)| format!("{} IN f{}", self.printer.name(*column), id.0));
-        format!("Scan {table}{columns}{}{}", self.exprs("where", &scan.filters), list("receives", received))
+            scan.join_filters.iter().map(|filter| self.received(filter));
+        format!("{columns}{}{}", self.exprs("where", &scan.filters), list("receives", received))
     }
 
     fn join(&self, join: &Join) -> String {
-        let keeping =
-            |name: &str, side: &Side| format!("{name} keep={}", if *side == Side::Probe { "probe" } else { "build" });
+        let keeping = |side: &Side| if *side == Side::Probe { " keep=probe" } else { " keep=build" };
         let kind = match &join.kind {
-            JoinKind::Inner => "Join".to_owned(),
-            JoinKind::Outer(side) => keeping("OuterJoin", side),
-            JoinKind::Full => "FullJoin".to_owned(),
-            JoinKind::Semi(side) => keeping("SemiJoin", side),
-            JoinKind::Anti(side) => keeping("AntiJoin", side),
-            JoinKind::Single => "SingleJoin".to_owned(),
+            JoinKind::Inner | JoinKind::Full | JoinKind::Single => String::new(),
+            JoinKind::Outer(side) | JoinKind::Semi(side) | JoinKind::Anti(side) => keeping(side).to_owned(),
             JoinKind::Mark { side, column, test } => {
-                let name = format!("MarkJoin {}", self.printer.name(column.id));
-                keeping(&name, side) + &self.exprs("test", test.as_slice())
+                format!(" {}{}{}", self.printer.name(column.id), keeping(side), self.exprs("test", test.as_slice()))
             }
         };
         let keys = list("on", join.keys.iter().map(|key| self.key(key)));

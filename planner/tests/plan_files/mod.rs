@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tarn_planner::{
-    Environment, ExplainOptions, Explained, Optimized, Statement, bind, explain, optimize, parse, pass_names,
+    Environment, ExplainOptions, Explained, Optimized, Outline, Statement, bind, explain, optimize, parse, pass_names,
 };
 use tarn_types::Result;
 
@@ -47,7 +47,7 @@ fn plan(sql: &str, tables: &Tables, disabled: &[String]) -> Result<Optimized> {
 
 fn lines(plan: Optimized, costs: bool) -> Vec<String> {
     let options = ExplainOptions { costs, ..ExplainOptions::default() };
-    explain(&[Explained { plan, actual: Vec::new() }], Duration::ZERO, Duration::ZERO, &options)
+    explain(&[Explained { plan: Outline::new(plan), actual: Vec::new(), advice: Vec::new() }], Duration::ZERO, Duration::ZERO, &options)
 }
 
 /// Gives the block as it should read, and adds to `faults` what rewriting it would not mend.
