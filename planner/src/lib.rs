@@ -29,5 +29,5 @@ pub use computed::{Computed, Demand, RowCount, Source};
 pub use explain::{Advice, ExplainOptions, Explained, Outline, explain, profile, size_text};
 pub use optimize::{FIRST_LOOK, Optimized, optimize, pass_names};
 pub use origin::Origin;
-pub use parse::{STACK_SIZE, file_options, parse};
+pub use parse::{STACK_SIZE, file_options, parse, parse_script};
 pub use statement::{Execute, Isolation, QueryText, Statement, TransactionModes};

@@ -23,6 +23,8 @@ pub enum Statement {
     Explain(Box<Statement>, ExplainOptions),
     /// INSERT, UPDATE, DELETE or MERGE, perhaps in a query's WITH clause.
     Change(ChangeText),
+    /// CACHE SELECT.
+    Cache(QueryText),
     /// One change for each table.
     Truncate(Vec<ChangeText>),
     Ddl(Ddl),

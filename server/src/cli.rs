@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::error::ErrorKind;
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 
 /// An analytic database that serves Delta Lake tables to PostgreSQL clients.
 #[derive(Parser)]
@@ -77,6 +77,27 @@ pub struct ServerFlags {
     /// Without keys in the environment, ask the cloud's instance-metadata service for credentials
     #[arg(long, env = "TARN_INSTANCE_CREDENTIALS", value_parser = BoolishValueParser::new())]
     pub instance_credentials: bool,
+    /// Where the query history is kept
+    #[arg(long, env = "TARN_HISTORY", value_enum, default_value = "lake")]
+    pub history: HistoryPlace,
+    /// Log each statement that takes at least this long, such as 500ms or 1s
+    #[arg(long, env = "TARN_SLOW_QUERY", value_name = "TIME", value_parser = time)]
+    pub slow_query: Option<Duration>,
+    /// The form of the log's lines
+    #[arg(long, env = "TARN_LOG_FORMAT", value_enum, default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum HistoryPlace {
+    Lake,
+    Memory,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 /// Reads the arguments, or says what is wrong with them. Exits after printing help or the version.
@@ -94,6 +115,10 @@ pub fn parse() -> Result<Command, String> {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let addresses = text.to_socket_addrs().map_err(|error| format!("{error}; expected the form 127.0.0.1:5432"))?;
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".to_owned())
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    crate::session::duration(text).map(|(time, _)| time).map_err(|_| "expected a time such as 500ms or 1s")
 }
 
 fn scale(text: &str) -> Result<f64, &'static str> {

@@ -8,6 +8,7 @@ use tarn_storage::Lake;
 use crate::admission::Admission;
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
+use crate::monitor::Monitor;
 use crate::session::Backends;
 
 /// The one database, which any database name reaches.
@@ -17,6 +18,7 @@ pub struct Database {
     pub admission: Arc<Admission>,
     pub lifecycle: Arc<Lifecycle>,
     pub metrics: Metrics,
+    pub monitor: Monitor,
     pub backends: Backends,
     pub max_connections: usize,
 }

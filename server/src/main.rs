@@ -14,8 +14,10 @@ mod database;
 mod demo;
 mod http;
 mod lifecycle;
+mod logging;
 mod machine;
 mod metrics;
+mod monitor;
 mod serve;
 mod session;
 mod statement;
@@ -23,11 +25,9 @@ mod system;
 mod verifier;
 mod wire;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use tarn_types::{Error, SqlState};
-use tracing_subscriber::EnvFilter;
 
 use crate::cli::Command;
 
@@ -39,7 +39,8 @@ fn main() -> ExitCode {
         Ok(command) => command,
         Err(message) => return exit_with(&message, 2),
     };
-    start_logging();
+    let (Command::Serve { server, .. } | Command::Demo { server, .. }) = &command;
+    logging::start(server.log_format);
     // A write beyond the limit on file sizes should fail, as on a full disk, and not end the process.
     // SAFETY: ignoring a signal runs no code.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
@@ -52,14 +53,6 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => exit_with(&one_line(&error), 1),
     }
-}
-
-fn start_logging() {
-    let filter = EnvFilter::try_from_env("TARN_LOG").unwrap_or_else(|_| EnvFilter::new("tarn=info"));
-    let colour = std::io::stderr().is_terminal();
-    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(colour);
-    // The report of a failed write would go to the same full disk, and panic.
-    logger.log_internal_errors(false).init();
 }
 
 /// The error for a step of start-up that the system refused.

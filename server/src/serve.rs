@@ -14,11 +14,12 @@ use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::admission::Admission;
-use crate::cli::ServerFlags;
+use crate::cli::{HistoryPlace, ServerFlags};
 use crate::database::Database;
 use crate::http::Site;
 use crate::lifecycle::{self, Lifecycle};
 use crate::metrics::Metrics;
+use crate::monitor::Monitor;
 use crate::session::Backends;
 use crate::wire::{Access, Endpoint};
 use crate::{failed, machine};
@@ -59,6 +60,7 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
     let pool = Pool::new(memory_limit as usize, spill_dir);
     Ok(Database {
+        monitor: Monitor::start((flags.history == HistoryPlace::Lake).then(|| Arc::clone(&lake)), flags.slow_query)?,
         lake,
         engine: Engine::new(threads, Arc::clone(&pool)),
         admission: Admission::new(pool),
@@ -115,8 +117,12 @@ async fn listen(
 async fn shut_down(database: &Database, endpoint: &Endpoint, patience: Duration) {
     let _ = tokio::time::timeout(patience, database.lifecycle.drain()).await;
     endpoint.shut_down().await;
-    let lake = Arc::clone(&database.lake);
-    let _ = tokio::task::spawn_blocking(move || lake.flush()).await;
+    let (history, lake) = (Arc::clone(&database.monitor.history), Arc::clone(&database.lake));
+    let flush = move || {
+        history.flush();
+        lake.flush();
+    };
+    let _ = tokio::task::spawn_blocking(flush).await;
 }
 
 /// The listener, and its address with the port that the system chose if it was 0.

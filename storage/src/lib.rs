@@ -44,7 +44,8 @@ pub use lake::{CacheConfig, Lake, LakeConfig};
 pub use scan::{ColumnChunk, Fetch, RowGroup, Split, TableReader};
 pub use snapshot::Snapshot;
 pub use table::{
-    Candidate, Detail, Edit, HistoryEntry, ListedFile, Listing, LoadState, Reads, RejectedFile, SmallFiles, Vacuum, rejected_fields,
+    Candidate, Detail, Edit, HistoryEntry, ListedFile, Listing, LoadState, Reads, RejectedFile, SmallFiles, Vacuum,
+    rejected_fields,
 };
 pub use text::{BadRow, Collector, FileBytes, TextChunk, TextChunks, TextRows, TextTable};
 pub use write::{

@@ -7,6 +7,7 @@ mod zorder;
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use tarn_expr::Context;
@@ -29,6 +30,8 @@ pub struct Rearrangement {
     pub context: Arc<Context>,
     /// As [`crate::Request::query_memory`].
     pub query_memory: Option<usize>,
+    /// Counts the rows that have been written.
+    pub written: Arc<AtomicU64>,
 }
 
 impl Rearrangement {
@@ -41,7 +44,7 @@ impl Rearrangement {
         let mut files = Vec::new();
         if self.zorder_by.is_empty() {
             let bins = query.tables.iter().map(|bin| bin.batches(self.fields.len())).collect();
-            return write_shares(&query, &self.writer, bins).await;
+            return write_shares(&query, &self, bins).await;
         }
         for bin in 0..self.bins.len() {
             files.extend(zorder::run(&query, &self, bin).await?);
@@ -51,18 +54,19 @@ impl Rearrangement {
 }
 
 /// Writes each stream of batches to a file of its own, on as many workers as there are.
-async fn write_shares<S>(query: &Query, writer: &TableWriter, shares: Vec<S>) -> Result<Vec<NewFile>>
+async fn write_shares<S>(query: &Query, job: &Rearrangement, shares: Vec<S>) -> Result<Vec<NewFile>>
 where
     S: Stream<Item = Result<Batch>> + Send + Unpin + 'static,
 {
     let (scheduler, account) = (Arc::clone(&query.scheduler), query.pool.clone());
-    let writer = within_allowance(query, writer).for_shares();
+    let (writer, written) = (within_allowance(query, &job.writer).for_shares(), Arc::clone(&job.written));
     let start = move |mut batches: S| {
-        let mut part = Paid::new(&writer, &account);
+        let (mut part, written) = (Paid::new(&writer, &account), Arc::clone(&written));
         scheduler.spawn(async move {
             let mut slice = TimeSlice::start();
             while let Some(batch) = batches.try_next().await? {
                 part.write(&batch)?;
+                written.fetch_add(batch.rows() as u64, Relaxed);
                 poll_fn(|context| part.writer.poll_ready(context)).await;
                 slice.yield_if_spent().await;
             }

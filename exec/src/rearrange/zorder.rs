@@ -41,7 +41,7 @@ pub async fn run(query: &Arc<Query>, job: &Rearrangement, table: usize) -> Resul
 
     let files = job.bins[table].bytes.div_ceil(job.writer.target_size()).max(1) as usize;
     let shares = rows.ranges(rows.len().div_ceil(files).max(1)).into_iter();
-    write_shares(query, &job.writer, shares.map(|share| stream::iter(rows.batches(share))).collect()).await
+    write_shares(query, job, shares.map(|share| stream::iter(rows.batches(share))).collect()).await
 }
 
 /// A scan of some columns of a bin, and the references to them.

@@ -213,7 +213,11 @@ impl BlockReader {
         let conjuncts = filters.conjuncts.iter().map(|conjunct| Test::conjunct(query, &filters, conjunct));
         let (range_tests, tests) = (range_tests.collect(), joins.chain(conjuncts).collect());
         let meter = Arc::clone(query.meter());
-        Self { feed, morsel: None, sieve: Sieve { filters, range_tests, tests, output, meter, counts: Counts::default() } }
+        Self {
+            feed,
+            morsel: None,
+            sieve: Sieve { filters, range_tests, tests, output, meter, counts: Counts::default() },
+        }
     }
 }
 

@@ -50,7 +50,8 @@ pub async fn run(
     let feed = Arc::new(futures::lock::Mutex::new(feed));
     let reader = |_| {
         let memory = query.pool.reservation(PURPOSE);
-        Box::new(ChunkReader { feed: Arc::clone(&feed), rows: None, memory, meter: Arc::clone(query.meter()) }) as Box<dyn Reader>
+        Box::new(ChunkReader { feed: Arc::clone(&feed), rows: None, memory, meter: Arc::clone(query.meter()) })
+            as Box<dyn Reader>
     };
     downstream.drain(query, (0..tasks).map(reader).collect()).await
 }

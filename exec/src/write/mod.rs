@@ -48,7 +48,12 @@ pub async fn rows(query: Arc<Query>, plan: Arc<physical::Query>, table: TableWri
 }
 
 /// Runs the query of an INSERT, UPDATE, DELETE or MERGE.
-pub async fn change(query: Arc<Query>, plan: Arc<physical::Query>, layout: Layout, table: Destination) -> Result<Changed> {
+pub async fn change(
+    query: Arc<Query>,
+    plan: Arc<physical::Query>,
+    layout: Layout,
+    table: Destination,
+) -> Result<Changed> {
     let Destination { types, files, feed, rewrite_from } = table;
     let (files, feed) = (Files::new(&query, &files), feed.map(|feed| Files::new(&query, &feed)));
     let changes = Changes::new(&query, layout, types.clone(), Arc::clone(&files), feed.clone());

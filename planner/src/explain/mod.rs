@@ -59,7 +59,11 @@ pub fn explain(plans: &[Explained], planning: Duration, running: Duration, optio
     }
     let mut lines = Vec::new();
     for plan in plans {
-        if options.analyze { analyzed::write(plan, options, &mut lines) } else { text::write(plan, options, &mut lines) }
+        if options.analyze {
+            analyzed::write(plan, options, &mut lines)
+        } else {
+            text::write(plan, options, &mut lines)
+        }
     }
     lines.extend(times.iter().map(|(name, time)| format!("{name}: {time} ms")));
     lines
@@ -67,7 +71,8 @@ pub fn explain(plans: &[Explained], planning: Duration, running: Duration, optio
 
 /// What `EXPLAIN (ANALYZE, FORMAT JSON)` gives, on one line and with very long expressions cut short.
 pub fn profile(plans: &[Explained], planning: Duration, running: Duration) -> String {
-    let options = ExplainOptions { analyze: true, costs: true, timing: true, summary: true, verbose: false, json: true };
+    let options =
+        ExplainOptions { analyze: true, costs: true, timing: true, summary: true, verbose: false, json: true };
     json::document(plans, &times(planning, running, &options), &options, json::Layout::Compact)
 }
 

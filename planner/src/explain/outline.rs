@@ -33,6 +33,11 @@ impl Outline {
         self.tables.iter().find(|table| table.id == scan.table)
     }
 
+    /// How the node's line of EXPLAIN starts.
+    pub fn name(&self, node: &Node) -> String {
+        Describer::new(self).name(&node.operator)
+    }
+
     /// The node's line of EXPLAIN.
     pub fn describe(&self, node: &Node) -> String {
         Describer::new(self).describe(&node.operator)

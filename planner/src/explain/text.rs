@@ -149,8 +149,7 @@ impl<'a> Describer<'a> {
 
     fn scan(&self, scan: &Scan) -> String {
         let columns = self.names(scan.columns.iter().map(|(column, _)| column));
-        let received =
-            scan.join_filters.iter().map(|filter| self.received(filter));
+        let received = scan.join_filters.iter().map(|filter| self.received(filter));
         format!("{columns}{}{}", self.exprs("where", &scan.filters), list("receives", received))
     }
 

@@ -23,6 +23,7 @@ mod sql_json;
 mod tokens;
 mod type_name;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sqlparser::parser::{Parser, ParserError};
@@ -43,7 +44,7 @@ use crate::dml::syntax::Given;
 use crate::{QueryText, Statement};
 
 /// The first words of PostgreSQL's and the lakehouse's other statements.
-const OTHER_STATEMENTS: &str = "alter analyse analyze cache call checkpoint close cluster comment copy create declare \
+const OTHER_STATEMENTS: &str = "alter analyse analyze call checkpoint close cluster comment copy create declare \
     describe do drop execute fetch import listen load lock move notify optimize prepare \
     refresh reindex restore security unlisten vacuum";
 
@@ -51,6 +52,11 @@ const OTHER_STATEMENTS: &str = "alter analyse analyze cache call checkpoint clos
 ///
 /// The calling thread needs a stack of [`STACK_SIZE`].
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
+    Ok(parse_script(sql)?.into_iter().map(|(statement, _)| statement).collect())
+}
+
+/// As [`parse`], with the bytes of each statement. They include the comments before it, and its semicolon.
+pub fn parse_script(sql: &str) -> Result<Vec<(Statement, Range<usize>)>> {
     let (source, tokens) = tokens::tokenize(sql)?;
     let source = Arc::new(source);
     // The actions of a rule have semicolons between them, in parentheses.
@@ -60,7 +66,13 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
         token.token == Token::SemiColon && open <= 0
     };
     let statements = tokens.split(ends_statement).filter(|tokens| !tokens.is_empty());
-    statements.map(|tokens| statement(Cursor::new(tokens, &source))).collect()
+    let mut start = 0;
+    let placed = |tokens: &[TokenWithSpan]| {
+        let semicolon = Place(Place::of(tokens[tokens.len() - 1].span).0 + 1);
+        let end = source.range(semicolon, semicolon).map_or(sql.len(), |bytes| bytes.end);
+        Ok((statement(Cursor::new(tokens, &source))?, std::mem::replace(&mut start, end)..end))
+    };
+    statements.map(placed).collect()
 }
 
 /// Parses text that is only the name of a type.
@@ -89,6 +101,9 @@ fn statement(mut cursor: Cursor) -> Result<Statement> {
     if cursor.eat("explain") {
         return explain::statement(cursor);
     }
+    if cursor.eat("cache") {
+        return cache(&cursor);
+    }
     if let Some(statement) = transfer(&mut cursor).transpose() {
         // Only a syntax error keeps the statements before this one from running.
         return statement.or_else(|error| match error.state {
@@ -116,6 +131,19 @@ fn transfer(cursor: &mut Cursor) -> Result<Option<Statement>> {
         false => Statement::Copy(Box::new(copy::statement(cursor)?)),
     };
     cursor.finish().map(|()| Some(statement))
+}
+
+fn cache(cursor: &Cursor) -> Result<Statement> {
+    match cursor.peek_word() {
+        Some("select") => Ok(match query(cursor)? {
+            Statement::Query(query) => Statement::Cache(query),
+            unsupported => unsupported,
+        }),
+        Some("table" | "lazy") => {
+            Ok(Statement::Unsupported(Error::unsupported("CACHE TABLE").hint("Use CACHE SELECT * FROM the table.")))
+        }
+        _ => Err(cursor.error()),
+    }
 }
 
 fn query_or_other(cursor: &Cursor) -> Result<Statement> {

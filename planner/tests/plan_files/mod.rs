@@ -47,7 +47,12 @@ fn plan(sql: &str, tables: &Tables, disabled: &[String]) -> Result<Optimized> {
 
 fn lines(plan: Optimized, costs: bool) -> Vec<String> {
     let options = ExplainOptions { costs, ..ExplainOptions::default() };
-    explain(&[Explained { plan: Outline::new(plan), actual: Vec::new(), advice: Vec::new() }], Duration::ZERO, Duration::ZERO, &options)
+    explain(
+        &[Explained { plan: Outline::new(plan), actual: Vec::new(), advice: Vec::new() }],
+        Duration::ZERO,
+        Duration::ZERO,
+        &options,
+    )
 }
 
 /// Gives the block as it should read, and adds to `faults` what rewriting it would not mend.

@@ -111,7 +111,7 @@ impl Site {
             }
             "/health" if only_reads => last(StatusCode::OK, PLAIN_TEXT, "ok\n"),
             "/metrics" if only_reads => {
-                last(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", self.database.metrics.render())
+                last(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", crate::metrics::render(&self.database))
             }
             _ if let Err(reason) = guard::check(request.headers(), visitor, self.endpoint.access().has_password()) => {
                 last(StatusCode::FORBIDDEN, PLAIN_TEXT, format!("{reason}\n"))

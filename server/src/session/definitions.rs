@@ -33,6 +33,9 @@ pub struct Options {
     pub query_memory: Option<usize>,
     pub retention_check: bool,
     pub warehouse: String,
+    pub profile: bool,
+    /// A statement that takes this long is logged.
+    pub slow_query: Option<Duration>,
 }
 
 pub struct Definition {
@@ -129,6 +132,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("lc_numeric", "C", Apply(locale), "The locale of numbers."),
     setting("lc_time", "C", Apply(locale), "The locale of dates and times."),
     setting("lock_timeout", "0", LOCK_TIMEOUT, "The longest wait for an advisory lock."),
+    setting("log_min_duration_statement", "-1", Apply(slow_query), "Logs a statement that takes at least this long."),
     setting("maintenance_work_mem", "64MB", Memory, "Has no effect: all work shares the server's memory limit."),
     setting("max_connections", "", Fixed, "The most sessions that may be open at once."),
     setting("max_function_args", "100", Fixed, "The number of arguments that clients should keep to."),
@@ -154,6 +158,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("tarn.cache", "on", Apply(cache), "Whether scans read and fill the cache."),
     setting("tarn.disable", "", Apply(disable), "The optimizer passes and adaptive steps to switch off."),
     setting("tarn.max_staleness", "0", MAX_STALENESS, "How old the version of a table that is read may be."),
+    setting("tarn.profile", "on", Apply(profile), "Whether each operator's rows, time and memory are recorded."),
     setting("tarn.query_memory", "0", Apply(query_memory), "The memory beyond which a query spills. 0 is its fair share."),
     setting("tarn.retention_check", "on", Apply(retention_check), "Whether VACUUM refuses a short retention."),
     setting(WAREHOUSE_SETTING, DEFAULT_WAREHOUSE, Apply(warehouse), "The warehouse in which queries run."),
@@ -306,6 +311,17 @@ fn query_memory(options: &mut Options, value: &str) -> Checked<String> {
     let (bytes, text) = bytes(value)?;
     options.query_memory = Some(bytes).filter(|&bytes| bytes > 0);
     Ok(text)
+}
+
+fn profile(options: &mut Options, value: &str) -> Checked<String> {
+    options.profile = boolean(value)?;
+    Ok(on_off(options.profile))
+}
+
+fn slow_query(options: &mut Options, value: &str) -> Checked<String> {
+    let threshold = (value.trim() != "-1").then(|| duration(value)).transpose()?;
+    options.slow_query = threshold.as_ref().map(|(time, _)| *time);
+    Ok(threshold.map_or_else(|| "-1".to_owned(), |(_, text)| text))
 }
 
 fn retention_check(options: &mut Options, value: &str) -> Checked<String> {

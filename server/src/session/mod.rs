@@ -10,6 +10,7 @@ mod portals;
 mod savepoints;
 mod setting_values;
 mod settings;
+mod statements;
 mod transaction;
 mod warehouse;
 mod work;
@@ -27,13 +28,15 @@ use self::identity::User;
 pub use self::identity::{IDENTITY_SETTINGS, Identity, Login};
 pub use self::link::Link;
 pub use self::portals::{Portal, Progress};
+pub use self::setting_values::duration;
 pub use self::settings::Settings;
 pub use self::transaction::Status;
 use self::transaction::Transaction;
 pub use self::warehouse::Placer;
 pub use self::work::{Shield, Work};
 use crate::database::Database;
-use crate::statement::{Prepared, Recorder};
+use crate::monitor::Running;
+use crate::statement::Prepared;
 
 pub struct Session {
     pub database: Arc<Database>,
@@ -50,8 +53,9 @@ pub struct Session {
     /// As the last commit left them.
     temporaries: Temporaries,
     pub shield: Shield,
-    /// Present while a statement is being explained.
-    pub recorder: Option<Recorder>,
+    /// The statement that the session is working on.
+    pub running: Option<Running>,
+    pub is_explaining: bool,
     /// What the client has yet to see, with its severity.
     notices: Vec<(&'static str, Error)>,
 }
@@ -80,7 +84,8 @@ impl Session {
             temporaries: Temporaries::default(),
             shield: Shield::default(),
             notices: refusals.into_iter().map(|refusal| ("WARNING", refusal)).collect(),
-            recorder: None,
+            running: None,
+            is_explaining: false,
         })
     }
 
@@ -92,7 +97,7 @@ impl Session {
     pub fn start_request(&mut self) {
         self.request_start = now();
         self.several_statements = false;
-        self.recorder = None;
+        self.is_explaining = false;
     }
 
     pub fn expect_several_statements(&mut self) {
@@ -174,6 +179,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.end_statement(Some(&Error::new(SqlState::CONNECTION_FAILURE, "the session ended before the statement")));
         self.database.backends.retire(&self.backend);
         self.database.metrics.sessions_closed.add(1);
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tarn_exec::Place;
 use tarn_storage::Warehouse;
 use tarn_types::Result;
@@ -9,6 +10,8 @@ use tarn_types::Result;
 use super::{Session, Work};
 use crate::admission::{Needs, Ticket};
 use crate::database::Database;
+use crate::monitor::Trace;
+use crate::monitor::advice::Ceiling;
 use crate::statement::blocking;
 
 /// What it takes to place one statement's queries, in a form that can move to a blocking thread.
@@ -17,6 +20,7 @@ pub struct Placer {
     work: Work,
     ticket: Arc<Ticket>,
     warehouse: String,
+    trace: Option<Arc<Trace>>,
 }
 
 impl Session {
@@ -26,6 +30,7 @@ impl Session {
             work: self.statement_work(),
             ticket: Arc::clone(&self.backend.ticket),
             warehouse: self.options().warehouse.clone(),
+            trace: self.trace().cloned(),
         }
     }
 
@@ -39,7 +44,19 @@ impl Session {
 impl Placer {
     /// It may block.
     pub fn place(&self, needs: Needs) -> Place {
-        self.database.admission.place(&self.ticket, self.warehouse(), needs)
+        let (place, trace) = (self.database.admission.place(&self.ticket, self.warehouse(), needs), self.trace.clone());
+        let Some(trace) = trace else { return place };
+        Place { admission: place.admission.map(|admission| trace.queued_until(admission).boxed()), ..place }
+    }
+
+    /// Which limit a query meets first, if its session's is `query_memory`.
+    pub fn ceiling(&self, query_memory: Option<usize>) -> Ceiling {
+        let warehouse = self.database.lake.last_seen_roles().warehouse(&self.warehouse).ok();
+        match (query_memory, warehouse.and_then(|warehouse| warehouse.limits.memory)) {
+            (Some(own), shared) if shared.is_none_or(|shared| (own as u64) < shared) => Ceiling::Setting,
+            (_, Some(shared)) => Ceiling::Warehouse(self.warehouse.clone(), shared),
+            (_, None) => Ceiling::Server,
+        }
     }
 
     /// Limits count once they are committed. Until then, only the transaction that creates a warehouse can use it.

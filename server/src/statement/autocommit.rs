@@ -42,6 +42,8 @@ pub async fn run(session: &mut Session, call: Call<'_>) -> Result<Outcome> {
     };
     loop {
         session.transaction();
+        // The profile is that of the last attempt.
+        drop(session.trace().map(|trace| trace.take_plans()));
         // Under REPEATABLE READ, the statements before this one would not have seen what a rerun sees.
         let may_rerun = is_alone && reruns < MAX_RERUNS && !session.options().repeatable_read;
         match attempt(session, &call).await {

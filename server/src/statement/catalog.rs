@@ -9,7 +9,7 @@ use tarn_storage::{self as storage, Oid, TableFormat, TableHandle, TableName, Ta
 use tarn_types::{AsOf, Error, Result, SqlState};
 
 use crate::session::{Session, Work};
-use crate::system::{Declared, Objects, PG_CATALOG, STANDARD_SCHEMA};
+use crate::system::{Declared, Objects, PG_CATALOG, STANDARD_SCHEMA, TARN_SCHEMA};
 
 /// Each lookup locks the transaction, so nothing may plan while it holds that lock.
 pub struct LakeCatalog {
@@ -37,6 +37,10 @@ impl LakeCatalog {
 
     pub fn provide(&self, files: TableHandle) {
         self.provided.replace(Some(files));
+    }
+
+    pub fn handles(&self) -> Vec<TableHandle> {
+        self.used.borrow().iter().map(|(_, handle)| handle.clone()).collect()
     }
 
     pub fn handle(&self, table: TableId) -> TableHandle {
@@ -79,6 +83,10 @@ impl LakeCatalog {
     fn system_relation(&self, lookup: Lookup) -> Result<Option<&'static Declared>> {
         let is_standard_on_path = self.work.lock().listed_path().iter().any(|it| it == STANDARD_SCHEMA.name);
         Ok(match lookup {
+            Lookup::Name(Some(schema), name) if schema.name == TARN_SCHEMA.name => {
+                let is_taken = || self.objects.named(&schema.name, &name.name).is_ok_and(|own| own.is_some());
+                Declared::named(&schema.name, &name.name).filter(|_| !is_taken())
+            }
             Lookup::Name(Some(schema), name) => Declared::named(&schema.name, &name.name),
             Lookup::Name(None, name) if is_standard_on_path => {
                 self.objects.resolve(None, &name.name)?.and_then(Declared::with_oid)

@@ -7,6 +7,7 @@ use tarn_planner::cursor::Motion;
 use tarn_types::{Batch, Error, Result, SqlState};
 
 use super::Rows;
+use crate::monitor::Running;
 
 /// How much is kept of the rows behind a cursor that says neither SCROLL nor NO SCROLL. PostgreSQL lets most of those
 /// go back, but they are also how clients read results that no memory could hold.
@@ -14,6 +15,8 @@ const RECENT_BYTES: usize = 8 << 20;
 
 pub struct Cursor {
     pub rows: Rows,
+    /// The statement that makes the rows, while the session is free for others.
+    pub running: Option<Running>,
     /// The latest batches, each with the number of rows before it.
     kept: VecDeque<(u64, Batch)>,
     /// How many rows have been taken from `rows`.
@@ -33,7 +36,7 @@ struct History {
 impl Cursor {
     /// A cursor that only goes forward.
     pub fn new(rows: Rows) -> Box<Self> {
-        Box::new(Self { rows, kept: VecDeque::new(), read: 0, position: 0, history: None })
+        Box::new(Self { rows, running: None, kept: VecDeque::new(), read: 0, position: 0, history: None })
     }
 
     /// A cursor that can go back to any row, or else only to recent ones.

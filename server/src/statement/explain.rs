@@ -1,27 +1,15 @@
 //! EXPLAIN. A statement is planned, and with ANALYZE run, just as it would be by itself, while its plans are recorded.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use tarn_exec::Profile;
 use tarn_planner::ddl::Ddl;
-use tarn_planner::{ExplainOptions, Explained, Optimized, Statement};
+use tarn_planner::{ExplainOptions, Explained, Statement};
 use tarn_types::{Error, Field, Result, Type, Value};
 
 use super::query::Planner;
 use super::{Outcome, Rows, dml, prepared};
+use crate::monitor::Recorded;
 use crate::session::Session;
-
-/// The plans that a statement has made, each with when it was ready.
-#[derive(Clone, Default)]
-pub struct Recorder(Arc<Mutex<Vec<(Optimized, Profile, Instant)>>>);
-
-impl Recorder {
-    pub fn record(&self, plan: &Optimized, profile: &Profile) {
-        self.0.lock().push((plan.clone(), profile.clone(), Instant::now()));
-    }
-}
 
 pub fn fields(options: &ExplainOptions) -> Vec<Field> {
     vec![Field::new("QUERY PLAN", if options.json { Type::Json } else { Type::Text })]
@@ -40,23 +28,26 @@ pub async fn execute(
         };
         return Box::pin(execute(session, statement, values, options)).await.map_err(Error::without_position);
     }
-    let (start, recorder) = (Instant::now(), Recorder::default());
-    session.recorder = Some(recorder.clone());
+    let trace = session.trace().cloned().ok_or_else(|| Error::internal("EXPLAIN is not being traced"))?;
+    session.is_explaining = true;
     let outcome = if options.analyze {
         run(session, statement, parameters).await
     } else {
         plan(session, statement, parameters).await
     };
-    session.recorder = None;
+    session.is_explaining = false;
     outcome?;
-    let (total, recorded) = (start.elapsed(), std::mem::take(&mut *recorder.0.lock()));
-    let planning = recorded.last().map_or(Duration::ZERO, |(.., ready)| *ready - start);
-    let explained = |(plan, profile, _): (_, Profile, _)| Explained {
-        plan,
-        actual: if options.analyze { profile.read() } else { Vec::new() },
-    };
-    let (plans, options): (Vec<_>, _) = (recorded.into_iter().map(explained).collect(), *options);
-    let lines = super::blocking(move || Ok(tarn_planner::explain(&plans, total, planning, &options))).await?;
+    let (times, options) = (trace.times(), *options);
+    let lines = super::blocking(move || {
+        let unrun = |it: &Recorded| Explained { plan: Arc::clone(&it.plan), actual: Vec::new(), advice: Vec::new() };
+        // A plan that was not run makes no profile for the history.
+        let plans: Vec<_> = match options.analyze {
+            true => trace.plans().iter().map(Recorded::explained).collect(),
+            false => trace.take_plans().iter().map(unrun).collect(),
+        };
+        Ok(tarn_planner::explain(&plans, times.plan, times.run, &options))
+    })
+    .await?;
     let rows: Vec<_> = lines.iter().map(|line| vec![Value::text(line)]).collect();
     Ok(Rows::of_values("EXPLAIN", fields(&options), &rows))
 }

@@ -18,6 +18,7 @@ mod upkeep;
 mod warehouse;
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -33,7 +34,6 @@ pub use self::autocommit::{Call, run};
 pub use self::catalog::{LakeCatalog, lake_name};
 pub use self::cursor::Cursor;
 pub use self::dml::Load;
-pub use self::explain::Recorder;
 pub use self::formats::{Format, Formats};
 pub use self::portal::open_in_pieces;
 pub use self::prepared::Prepared;
@@ -55,10 +55,11 @@ pub enum Outcome {
 
 const SHOW_ALL_COLUMNS: [&str; 3] = ["name", "setting", "description"];
 
-pub async fn parse(sql: Arc<str>) -> Result<Vec<Statement>> {
+/// Each statement comes with its bytes in the text.
+pub async fn parse(sql: Arc<str>) -> Result<Vec<(Statement, Range<usize>)>> {
     /// Text of this length is parsed in about the time that it takes to wake another thread and be woken by it.
     const SHORT: usize = 1024;
-    blocking_unless(sql.len() <= SHORT, move || tarn_planner::parse(&sql)).await
+    blocking_unless(sql.len() <= SHORT, move || tarn_planner::parse_script(&sql)).await
 }
 
 async fn describe(
@@ -80,7 +81,7 @@ async fn describe(
         Statement::Ddl(Ddl::CreateTable(table)) if let Some(query) = &table.query => {
             (Planner::new(session).describe(query.clone(), declared).await?.0, None)
         }
-        Statement::Cursor(CursorStatement::Declare { query, .. }) => {
+        Statement::Cursor(CursorStatement::Declare { query, .. }) | Statement::Cache(query) => {
             (Planner::new(session).describe(query.clone(), declared).await?.0, None)
         }
         Statement::CopyInto(statement) => (declared, Some(dml::copy_into::fields(session, statement).await?)),
@@ -112,6 +113,7 @@ async fn execute(session: &mut Session, statement: &Statement, parameters: Vec<(
         Statement::Query(query) => Planner::new(session).start(query.clone(), parameters).await?,
         Statement::Explain(statement, options) => explain::execute(session, statement, parameters, options).await?,
         Statement::Change(change) => return dml::execute(session, change, parameters).await,
+        Statement::Cache(query) => return done("CACHE", upkeep::cache(session, query, parameters).await),
         Statement::Truncate(tables) => return done("TRUNCATE TABLE", dml::truncate(session, tables).await),
         Statement::Show(name) => {
             let (name, value) = session.settings.get(name)?;

@@ -75,7 +75,12 @@ async fn declare(
         formats: Formats::all_binary(options.binary),
         options,
         progress: Mutex::new(Some(Progress::Open(cursor))),
-    })
+    })?;
+    // The statement lasts as long as its query.
+    let (portal, mut cursor) = resume(session, name).await?;
+    cursor.running = session.running.take();
+    portal.suspend(cursor);
+    Ok(())
 }
 
 /// The rows have the cursor until their end, and then give it back to its portal.

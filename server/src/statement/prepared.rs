@@ -30,7 +30,7 @@ impl Prepared {
     /// Parses and checks one statement. Parameters that are not `declared`, or are `Unknown` there, are inferred.
     pub async fn parse(session: &mut Session, sql: Arc<str>, declared: Vec<Type>) -> Result<Self> {
         let mut statements = parse(Arc::clone(&sql)).await?;
-        let statement = statements.pop();
+        let statement = statements.pop().map(|(statement, _)| statement);
         if !statements.is_empty() {
             let message = "cannot insert multiple commands into a prepared statement";
             return Err(Error::new(SqlState::SYNTAX_ERROR, message));

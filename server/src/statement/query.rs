@@ -6,13 +6,14 @@ use tarn_exec::{Profile, Request};
 use tarn_expr::{Context, evaluate_constant};
 use tarn_planner::ddl::Name;
 use tarn_planner::logical::Query;
-use tarn_planner::{Catalog, Environment, Lookup, Optimized, QueryText, Relation, Usage};
+use tarn_planner::{Catalog, Environment, Lookup, Optimized, Outline, QueryText, Relation, Usage};
 use tarn_types::{Error, Field, Privileges, Result, SqlState, Type, Value};
 
 use super::catalog::LakeCatalog;
-use super::{Heading, Recorder, Rows, blocking, blocking_unless};
+use super::{Heading, Rows, blocking, blocking_unless};
 use crate::admission::Needs;
 use crate::database::Database;
+use crate::monitor::{Phase, Recorded, Trace};
 use crate::session::{Placer, Session};
 
 /// The protocol counts a row's columns in a signed 16-bit integer.
@@ -26,8 +27,10 @@ pub struct Planner {
     pub disabled: Vec<String>,
     pub use_cache: bool,
     query_memory: Option<usize>,
-    recorder: Option<Recorder>,
     placer: Placer,
+    trace: Option<Arc<Trace>>,
+    is_profiled: bool,
+    is_explaining: bool,
 }
 
 impl Planner {
@@ -45,8 +48,10 @@ impl Planner {
             disabled,
             use_cache: session.options().use_cache,
             query_memory: session.options().query_memory,
-            recorder: session.recorder.clone(),
             placer: session.placer(),
+            trace: session.trace().cloned(),
+            is_profiled: session.options().profile || session.is_explaining,
+            is_explaining: session.is_explaining,
         }
     }
 
@@ -91,7 +96,7 @@ impl Planner {
     fn answer_at_once(&self, query: &QueryText, parameters: &[(Type, Value)]) -> Result<Option<Rows>> {
         // A value of an OID alias type is looked up in the catalog.
         let is_alias = |(ty, _): &(Type, _)| matches!(ty.element().unwrap_or(ty), Type::Reg(_));
-        if !query.is_trivial() || self.recorder.is_some() || parameters.iter().any(is_alias) {
+        if !query.is_trivial() || self.is_explaining || parameters.iter().any(is_alias) {
             return Ok(None);
         }
         let (heading, bound) = self.bind(query, parameters)?;
@@ -102,11 +107,22 @@ impl Planner {
 
     pub fn request(&self, plan: Optimized) -> Request {
         let (tables, context) = (self.catalog.readers(self.use_cache), Arc::clone(&self.context));
-        let profile = Profile::new(&plan.query.root);
-        self.recorder.iter().for_each(|recorder| recorder.record(&plan, &profile));
+        let (place, plan) = (self.placer.place(Needs::of(&plan)), Outline::new(plan));
+        let profile = if self.is_profiled { Profile::new(&plan.query.root) } else { Profile::default() };
+        if let Some(trace) = &self.trace {
+            trace.enter(Phase::Running);
+            if self.is_profiled {
+                trace.record(Recorded {
+                    plan: Arc::clone(&plan),
+                    profile: profile.clone(),
+                    tables: self.catalog.handles(),
+                    ceiling: self.placer.ceiling(self.query_memory),
+                });
+            }
+        }
         Request {
-            place: self.placer.place(Needs::of(&plan)),
-            plan: plan.query,
+            place,
+            plan: Arc::clone(&plan.query),
             tables,
             context,
             disabled: self.disabled.clone(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tarn_expr::{AccessCatalog, Held, Secured, Tie};
 use tarn_storage::{
-    self as storage, DATABASE, EVERYONE, Grant, Kind, Oid, Relation, Rights, Roles, SUPERUSER, Snapshot,
+    self as storage, DATABASE, EVERYONE, Grant, Kind, Oid, Relation, Rights, Roles, SUPERUSER, Snapshot, TableHandle,
 };
 use tarn_types::{Error, Privileges, Result, SqlState};
 
@@ -54,9 +54,17 @@ impl Objects {
 
     /// A table that the user could query, and so may see the statistics of.
     pub fn readable(&self, class: &Class) -> Option<Arc<Snapshot>> {
-        let lake = self.lake().ok().filter(|_| self.may_read(class))?;
-        let Relation::Table(table) = self.open(class, Kind::Table)? else { return None };
-        lake.require_outside_files(lake.role(), &table).ok().map(|()| table.snapshot)
+        let is_open = class.kind == Kind::Table && class.declared.is_none() && self.may_read(class);
+        is_open.then(|| self.table(class).ok()).flatten().map(|table| table.snapshot)
+    }
+
+    /// Opens a table that the user has the right to read, or says why it cannot be read.
+    pub fn table(&self, class: &Class) -> Result<TableHandle> {
+        let lake = self.lake()?;
+        match lake.open(class.entry())? {
+            Relation::Table(table) => lake.require_outside_files(lake.role(), &table).map(|()| table),
+            Relation::View(_) => Err(Error::internal("a view was taken for a table")),
+        }
     }
 }
 

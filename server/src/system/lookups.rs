@@ -7,7 +7,7 @@ use tarn_storage::{Kind, Oid};
 use tarn_types::{Binding, Error, Reg, Result, SqlState};
 
 use super::objects::{Class, Objects};
-use super::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA};
+use super::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA, TARN_SCHEMA};
 use super::rows::COLLATIONS;
 use crate::statement::lake_name;
 
@@ -159,6 +159,9 @@ impl SystemCatalog for Objects {
         let Some(class) = self.class(relation)? else { return Ok(None) };
         let path = self.path()?;
         let Some(place) = path.iter().position(|schema| *schema == class.schema) else { return Ok(Some(false)) };
+        if class.declared.is_some_and(|it| it.schema == TARN_SCHEMA) {
+            return Ok(Some(false));
+        }
         let hiding = path[..place].iter().find_map(|schema| self.named(schema, &class.name).transpose());
         Ok(Some(hiding.transpose()?.is_none()))
     }

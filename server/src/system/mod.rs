@@ -1,4 +1,4 @@
-//! `pg_catalog` and `information_schema`, computed for each statement from the lake's catalog.
+//! `pg_catalog`, `information_schema` and `tarn`, computed for each statement from the lake's catalog.
 //!
 //! The files in `relations/` declare every relation's columns, and the SQL of the views that have any. A function in
 //! [`rows`] gives the rows of a relation without SQL. One that has neither is empty.
@@ -18,7 +18,7 @@ use tarn_planner::{Content, Relation, RowCount, Source, Table, TableId};
 use tarn_storage::SUPERUSER;
 
 pub use self::objects::Objects;
-pub use self::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA};
+pub use self::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA, TARN_SCHEMA};
 use self::scan::Rows;
 
 /// Whatever is planned before a relation's rows are computed goes by this.

@@ -9,7 +9,7 @@ use tarn_storage::{Entry, KeyHandle, Kind, Oid, Relation, Snapshot, Transaction}
 use tarn_types::{Result, ViewDefinition};
 
 use super::constraints::Derived;
-use super::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA};
+use super::relations::{Declared, PG_CATALOG, STANDARD_SCHEMA, TARN_SCHEMA};
 use crate::session::{Link, Work};
 
 /// How many logs are read at once.
@@ -40,7 +40,9 @@ impl Class {
     }
 
     fn system() -> &'static [Arc<Self>] {
-        static ALL: LazyLock<Vec<Arc<Class>>> = LazyLock::new(|| Declared::all().iter().map(Class::declared).collect());
+        static ALL: LazyLock<Vec<Arc<Class>>> = LazyLock::new(|| {
+            Declared::all().iter().filter(|it| it.schema != TARN_SCHEMA).map(Class::declared).collect()
+        });
         &ALL
     }
 
@@ -53,6 +55,10 @@ impl Class {
             kind: if relation.is_view { Kind::View } else { Kind::Table },
             declared: Some(relation),
         })
+    }
+
+    pub(super) fn entry(&self) -> Entry {
+        Entry { oid: self.oid, schema: self.schema.clone(), name: self.name.clone(), kind: self.kind }
     }
 
     fn place(&self) -> (&str, &str) {
@@ -131,7 +137,8 @@ impl Objects {
             }
         }
         let listing = self.listing()?;
-        Ok(listing.positions.get(&oid).map(|&position| Arc::clone(&listing.classes[position])))
+        let listed = listing.positions.get(&oid).map(|&position| Arc::clone(&listing.classes[position]));
+        Ok(listed.or_else(|| Declared::with_oid(oid).map(Class::declared)))
     }
 
     /// The OID of the relation with exactly this name.
@@ -194,8 +201,7 @@ impl Objects {
         if class.kind != kind || class.declared.is_some() {
             return None;
         }
-        let entry = Entry { oid: class.oid, schema: class.schema.clone(), name: class.name.clone(), kind };
-        let opened = self.lake().and_then(|lake| lake.open(entry));
+        let opened = self.lake().and_then(|lake| lake.open(class.entry()));
         opened.inspect_err(|error| tracing::debug!("the catalogs cannot describe \"{}\": {error}", class.name)).ok()
     }
 

@@ -27,7 +27,10 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(relation: &'static Declared, objects: &Arc<Objects>) -> Self {
-        let provider = PROVIDERS.iter().find(|provider| provider.relation == relation.name);
+        let provider = PROVIDERS.iter().find(|provider| match provider.relation.split_once('.') {
+            Some(qualified) => qualified == (relation.schema.name, relation.name),
+            None => provider.relation == relation.name,
+        });
         Self { relation, provider, objects: Arc::clone(objects) }
     }
 
@@ -137,7 +140,12 @@ impl<'a> Scan<'a> {
 
     /// Whether a row with this OID in a column may matter.
     pub fn wants(&self, column: &str, oid: Oid) -> bool {
-        self.values(column).is_none_or(|values| values.contains(&Value::I64(oid.into())))
+        self.wants_integer(column, oid.into())
+    }
+
+    /// The same, for an `int8`.
+    pub fn wants_integer(&self, column: &str, integer: i64) -> bool {
+        self.values(column).is_none_or(|values| values.contains(&Value::I64(integer)))
     }
 
     /// The same, for text.
@@ -234,7 +242,7 @@ macro_rules! cells {
 
 cells! {
     bool => |value, _| ValueRef::Bool(value);
-    f64 => |value, _| ValueRef::F64((value as f32).into());
+    f64 => |value, ty| ValueRef::F64(if *ty == Type::Float4 { (value as f32).into() } else { value });
     &str => |value, _| value.into();
     String => |value, _| value.as_str().into();
     char => |value, _| (&*value.encode_utf8(&mut [0; 4])).into();
@@ -242,6 +250,7 @@ cells! {
     i32 => |value, ty| integer(value.into(), ty);
     i64 => |value, ty| integer(value, ty);
     u32 => |value, ty| integer(value.into(), ty);
+    u64 => |value, ty| integer(value as i64, ty);
     usize => |value, ty| integer(value as i64, ty);
 }
 

@@ -14,6 +14,7 @@ use tarn_types::{Error, Result, SqlState, Type, Value, Zone, binary, text};
 
 use super::handler::Handler;
 use super::protocol_violation;
+use crate::monitor::Text;
 use crate::session::{Portal, Progress};
 use crate::statement::{self, Call, Cursor, Format, Formats, Prepared};
 
@@ -106,8 +107,12 @@ impl Handler<'_> {
         statement::check_allowed(&self.session, statement)?;
         let limit = if message.max_rows > 0 { message.max_rows.into() } else { i64::MAX };
         let mut cursor = match portal.take()? {
-            Progress::Open(cursor) => cursor,
+            Progress::Open(mut cursor) => {
+                self.session.running = cursor.running.take();
+                cursor
+            }
             Progress::Bound(parameters) => {
+                self.session.begin_statement(Text::whole(sql), Some(statement));
                 let call = Call { statement, parameters, is_last, described: heading.as_ref() };
                 match self.start(call, false).await? {
                     None => return Ok(()),
@@ -117,6 +122,7 @@ impl Handler<'_> {
             }
         };
         self.send_rows(&mut cursor, &portal.formats, limit, is_last).await?;
+        cursor.running = self.session.running.take();
         portal.suspend(cursor);
         Ok(())
     }

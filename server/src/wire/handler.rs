@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use super::copy::Pieces;
 use super::protocol_violation;
 use super::writer::Writer;
+use crate::monitor::Text;
 use crate::session::{Session, Shield, Status};
 use crate::statement::{self, Call, Cursor, Formats, Outcome, Rows};
 
@@ -58,13 +59,14 @@ impl<'a> Handler<'a> {
         self.work_on(&sql);
         self.session.backend.prepared.lock().remove("");
         self.session.backend.portals.close("");
-        let statements = statement::parse(sql).await?;
+        let statements = statement::parse(Arc::clone(&sql)).await?;
         match statements.len() {
             0 => self.writer.send(EmptyQueryResponse::new()),
             1 => {}
             _ => self.session.expect_several_statements(),
         }
-        for (index, statement) in statements.iter().enumerate() {
+        for (index, (statement, range)) in statements.iter().enumerate() {
+            self.session.begin_statement(Text { request: Arc::clone(&sql), range: range.clone() }, Some(statement));
             self.session.shield.lower();
             within(self.time_limit(), self.simple_statement(statement, index + 1 == statements.len())).await?;
         }
@@ -93,9 +95,10 @@ impl<'a> Handler<'a> {
         let (tag, is_last) = match outcome.and_then(|outcome| sent.map(|()| outcome))? {
             Outcome::Rows(rows) => return Ok(Some(rows)),
             Outcome::Done(tag) => (tag.to_owned(), false),
-            Outcome::Counted(tag, rows) => (format!("{tag} {rows}"), false),
+            Outcome::Counted(tag, rows) => (format!("{tag} {}", self.session.count_rows(rows)), false),
             Outcome::CopyIn(load, decoder) => {
-                (format!("COPY {}", Box::pin(self.copy_in(load, decoder)).await?), is_last_copy)
+                let rows = Box::pin(self.copy_in(load, decoder)).await?;
+                (format!("COPY {}", self.session.count_rows(rows)), is_last_copy)
             }
             Outcome::CopyOut(rows, encoder) => {
                 (format!("COPY {}", Box::pin(self.copy_out(rows, encoder)).await?), is_last)
@@ -110,6 +113,7 @@ impl<'a> Handler<'a> {
         if is_last && self.session.status() == Status::Idle {
             self.session.commit_work().await?;
         }
+        self.session.end_statement(None);
         self.writer.send(CommandComplete::new(tag));
         Ok(())
     }
@@ -129,6 +133,10 @@ impl<'a> Handler<'a> {
             tracing::error!("{error}");
         }
         self.session.database.metrics.errors.add(1);
+        if let Some(sql) = self.sql.as_ref().filter(|_| self.session.running.is_none()) {
+            self.session.begin_statement(Text::whole(sql), None);
+        }
+        self.session.end_statement(Some(error));
         self.session.abort();
         self.writer.error("ERROR", error, self.sql.take().as_deref());
     }

@@ -74,7 +74,8 @@ impl Handler<'_> {
                 self.writer.append(tag, |out| write(row, out))?;
                 row += 1;
             }
-            self.session.database.metrics.rows_sent.add((row - first) as u64);
+            let sent = self.session.count_rows((row - first) as u64);
+            self.session.database.metrics.rows_sent.add(sent);
             if self.writer.pending() >= FLUSH_BYTES {
                 let _away = self.session.backend.ticket.away();
                 self.writer.flush().await?;

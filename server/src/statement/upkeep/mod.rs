@@ -1,5 +1,6 @@
 //! Runs the statements that maintain or describe a Delta table.
 
+mod cache;
 mod convert;
 pub(super) mod describe;
 mod optimize;
@@ -8,6 +9,7 @@ mod vacuum;
 use tarn_planner::ddl::{Moment, Name, Upkeep, bind_moment};
 use tarn_types::{Field, Privileges, Result, Type, Value};
 
+pub use self::cache::cache;
 use super::ddl::check_views;
 use super::ddl::step::{Step, step};
 use super::query::Planner;

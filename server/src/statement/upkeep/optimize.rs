@@ -23,7 +23,7 @@ pub async fn optimize(
     zorder_by: Vec<Identifier>,
 ) -> Result<()> {
     let (use_cache, query_memory) = (session.options().use_cache, session.options().query_memory);
-    let placer = session.placer();
+    let (placer, trace) = (session.placer(), session.trace().cloned());
     let (table, place, job) = step(session, move |step| {
         let table = step.table(&name, Privileges::MAINTAIN)?;
         step.work.require_outside_files(step.work.role(), &table)?;
@@ -40,7 +40,9 @@ pub async fn optimize(
         }
         let (fields, context) = (table.snapshot.fields().to_vec(), Arc::clone(step.environment.context));
         let place = placer.place(Needs::of_rewrite(!zorder_by.is_empty()));
-        Ok((table, place, Rearrangement { reader, writer, fields, bins, zorder_by, context, query_memory }))
+        let rows = bins.iter().map(|bin| bin.rows).sum();
+        let written = trace.map(|trace| trace.record_rewrite(rows)).unwrap_or_default();
+        Ok((table, place, Rearrangement { reader, writer, fields, bins, zorder_by, context, query_memory, written }))
     })
     .await?;
     let removed = job.bins.iter().flat_map(|bin| bin.files.clone()).collect();

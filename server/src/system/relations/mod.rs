@@ -27,8 +27,12 @@ pub struct SystemSchema {
 
 pub const PG_CATALOG: SystemSchema = SystemSchema { oid: 11, name: "pg_catalog" };
 pub const STANDARD_SCHEMA: SystemSchema = SystemSchema { oid: 13328, name: "information_schema" };
+/// The catalogs list neither it nor its views, so that no tool takes them for a user's, and a user may have a schema of
+/// the same name. A user's relation hides the view whose name it has.
+pub const TARN_SCHEMA: SystemSchema = SystemSchema { oid: 15000, name: "tarn" };
 
-const FILES: [(SystemSchema, &str); 6] = [
+const FILES: [(SystemSchema, &str); 7] = [
+    (TARN_SCHEMA, include_str!("tarn.txt")),
     (PG_CATALOG, include_str!("tables.txt")),
     (PG_CATALOG, include_str!("views.txt")),
     (PG_CATALOG, include_str!("statistics.txt")),
@@ -62,11 +66,13 @@ impl Declared {
     }
 
     pub fn named(schema: &str, name: &str) -> Option<&'static Self> {
-        static BY_NAME: LazyLock<HashMap<&str, &Declared>> =
-            LazyLock::new(|| Declared::all().iter().map(|relation| (relation.name, relation)).collect());
+        static BY_NAME: LazyLock<HashMap<(&str, &str), &Declared>> =
+            LazyLock::new(|| Declared::all().iter().map(|it| ((it.schema.name, it.name), it)).collect());
         // Nearly every name is a user's, and need not wait for the declarations to be read.
-        let can_exist = schema == STANDARD_SCHEMA.name || (schema == PG_CATALOG.name && name.starts_with("pg_"));
-        can_exist.then(|| BY_NAME.get(name).copied())?.filter(|relation| relation.schema.name == schema)
+        let can_exist = [STANDARD_SCHEMA.name, TARN_SCHEMA.name].contains(&schema)
+            || (schema == PG_CATALOG.name && name.starts_with("pg_"));
+        let all: &HashMap<(&str, &str), &'static Self> = can_exist.then(|| &*BY_NAME)?;
+        all.get(&(schema, name)).copied()
     }
 
     pub fn with_oid(oid: Oid) -> Option<&'static Self> {

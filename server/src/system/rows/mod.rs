@@ -4,6 +4,7 @@ mod built_in;
 mod classes;
 mod constraints;
 mod links;
+mod monitoring;
 mod roles;
 mod routines;
 mod sessions;
@@ -83,4 +84,9 @@ pub static PROVIDERS: &[Provider] = &[
     at_hand("pg_timezone_abbrevs", sessions::zone_abbreviations),
     at_hand("pg_timezone_names", sessions::time_zones),
     from_lake("pg_type", "oid", NEVER, built_in::types),
+    at_hand("tarn.advice", monitoring::all_advice),
+    at_hand("tarn.cache", monitoring::cache),
+    at_hand("tarn.query_history", monitoring::history),
+    at_hand("tarn.running_queries", monitoring::running),
+    at_hand("tarn.tables", monitoring::tables),
 ];

@@ -6,6 +6,7 @@ use tarn_types::array::ArrayBuilder;
 use tarn_types::datetime::{Interval, MICROS_PER_SECOND};
 use tarn_types::{Result, Type, Value, Zone, reg};
 
+use crate::monitor::secrets;
 use crate::session::{Definition, Rule, Status};
 use crate::system::scan::Scan;
 
@@ -38,16 +39,9 @@ pub fn activity(scan: &mut Scan) -> Result<()> {
         row.set("query_start", query_start).set("state_change", activity.state_change).set("state", state);
         row.set("wait_event_type", wait_type).set("wait_event", wait).set("backend_type", "client backend");
         row.set("backend_xid", activity.transaction_id.map(|id| id as u32));
-        row.set_with("query", || without_password(query.as_deref().unwrap_or_default()));
+        row.set_with("query", || secrets::show(query.as_deref().unwrap_or_default()).text);
     }
     Ok(())
-}
-
-/// Cuts a text off before any string that follows the word PASSWORD. It is not parsed, since it may be mistyped.
-fn without_password(sql: &str) -> String {
-    let word = sql.to_ascii_lowercase().find("password");
-    let string = word.and_then(|word| Some(word + sql[word..].find(['\'', '$'])?));
-    string.map_or_else(|| sql.to_owned(), |string| format!("{}<hidden>", &sql[..string]))
 }
 
 pub fn locks(scan: &mut Scan) -> Result<()> {
@@ -110,7 +104,7 @@ fn array(elements: impl Iterator<Item = Value>) -> Value {
 pub fn cursors(scan: &mut Scan) -> Result<()> {
     for portal in scan.objects.session.backend.portals.all() {
         let mut row = scan.row();
-        row.set("name", portal.name.as_str()).set("statement", without_password(&portal.prepared.sql));
+        row.set("name", portal.name.as_str()).set("statement", secrets::show(&portal.prepared.sql).text);
         row.set("is_holdable", portal.options.hold).set("is_binary", portal.options.binary);
         row.set("is_scrollable", portal.options.scroll == Some(true)).set("creation_time", portal.created);
     }
@@ -123,7 +117,7 @@ pub fn prepared_statements(scan: &mut Scan) -> Result<()> {
     for (name, prepared) in all.into_iter().filter(|(name, _)| !name.is_empty()) {
         let results = prepared.heading.as_ref().map(|heading| array(heading.fields.iter().map(|it| regtype(&it.ty))));
         let mut row = scan.row();
-        row.set("name", name).set("statement", without_password(&prepared.sql)).set("prepare_time", prepared.created);
+        row.set("name", name).set("statement", secrets::show(&prepared.sql).text).set("prepare_time", prepared.created);
         row.set("parameter_types", array(prepared.parameters.iter().map(regtype))).set("result_types", results);
         row.set("from_sql", prepared.from_sql);
     }
