@@ -16,6 +16,7 @@ mod functions;
 mod interrupts;
 mod loads;
 mod memory;
+mod monitoring;
 mod optimize;
 mod plans;
 mod protocol;

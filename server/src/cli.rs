@@ -117,10 +117,6 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".to_owned())
 }
 
-fn time(text: &str) -> Result<Duration, &'static str> {
-    crate::session::duration(text).map(|(time, _)| time).map_err(|_| "expected a time such as 500ms or 1s")
-}
-
 fn scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|scale| (0.001..=100.0).contains(scale)).ok_or("expected a number from 0.001 to 100")
 }

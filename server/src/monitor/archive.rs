@@ -82,14 +82,15 @@ impl Archive {
         if let Ok(files) = self.lake.history_files() {
             let files = newest(&files);
             read.retain(|file, _| files.contains(file));
-            let is_new = |file: &&HistoryFile| !file.name.ends_with(&self.suffix) && !read.contains_key(file);
+            let is_new = |file: &&HistoryFile| !file.name.ends_with(&self.suffix) && !read.contains_key(*file);
             let new: Vec<_> = files.iter().filter(is_new).collect();
             let fetch =
                 |file: &&HistoryFile| Some(((*file).clone(), parse(&self.lake.read_history_file(&file.name).ok()??)));
             std::thread::scope(|scope| {
                 let shares = new.chunks(new.len().div_ceil(READS_IN_FLIGHT).max(1));
-                let threads: Vec<_> =
-                    shares.map(|share| scope.spawn(|| share.iter().filter_map(fetch).collect::<Vec<_>>())).collect();
+                let threads: Vec<_> = shares
+                    .map(|share| scope.spawn(move || share.iter().filter_map(fetch).collect::<Vec<_>>()))
+                    .collect();
                 read.extend(threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()));
             });
         }

@@ -40,16 +40,21 @@ fn after_password(text: &str) -> Option<usize> {
 
 /// The first string in CREATE ROLE or ALTER ROLE, or what follows PASSWORD there even without quotes.
 fn in_role_statement(text: &str) -> Option<usize> {
-    let mut verbs = text.match_indices("create").chain(text.match_indices("alter"));
-    verbs.find_map(|(at, verb)| {
+    let secret = |(at, verb): (usize, &str)| {
         let rest = text[at + verb.len()..].trim_start();
         let rest = ["role", "user", "group"].into_iter().find_map(|noun| rest.strip_prefix(noun))?;
         let rest = rest.strip_prefix(char::is_whitespace)?;
-        let plain = &rest[..rest.find([';', '\'', '$']).unwrap_or(rest.len())];
+        let plain = nearby(rest).split([';', '\'', '$']).next().unwrap_or_default();
         let secret = plain.find("password").map_or(plain.len(), |word| word + "password".len());
         let secret = rest[secret..].trim_start();
         (!secret.is_empty() && !secret.starts_with(';')).then(|| text.len() - secret.len())
-    })
+    };
+    ["create", "alter"].into_iter().filter_map(|verb| text.match_indices(verb).find_map(secret)).min()
+}
+
+/// As much as a URL or a role's options can be, so that a search from each of many places takes linear time.
+fn nearby(text: &str) -> &str {
+    &text[..text.floor_char_boundary(2048)]
 }
 
 /// The value in `name 'value'`, `'name' = 'value'`, `name TO value`, `name=value` or `CREDENTIAL (…)`.
@@ -69,10 +74,8 @@ fn named_value(text: &str) -> Option<usize> {
 
 /// A URL that has a password or a signature.
 fn in_url(text: &str) -> Option<usize> {
-    const LONGEST_URL: usize = 2048;
     text.match_indices("://").map(|(at, mark)| at + mark.len()).find(|&start| {
-        let rest = &text[start..text.floor_char_boundary(start + LONGEST_URL)];
-        let url = rest.split(['\'', '"', ' ']).next().unwrap_or_default();
+        let url = nearby(&text[start..]).split(['\'', '"', ' ']).next().unwrap_or_default();
         let has_password = url.split_once('@').is_some_and(|(user, _)| user.contains(':'));
         has_password || ["sig=", "signature=", "token="].iter().any(|name| url.contains(name))
     })

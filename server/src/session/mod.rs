@@ -28,7 +28,6 @@ use self::identity::User;
 pub use self::identity::{IDENTITY_SETTINGS, Identity, Login};
 pub use self::link::Link;
 pub use self::portals::{Portal, Progress};
-pub use self::setting_values::duration;
 pub use self::settings::Settings;
 pub use self::transaction::Status;
 use self::transaction::Transaction;

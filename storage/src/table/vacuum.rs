@@ -51,7 +51,7 @@ impl Lake {
                 needed.extend(tombstone.files(root)?);
             }
         }
-        if doomed.iter().any(|(name, _)| name.starts_with(REJECTED_FOLDER)) {
+        if doomed.iter().any(|(name, ..)| name.starts_with(REJECTED_FOLDER)) {
             needed.extend(latest.rejected_files(cutoff)?);
         }
         let names = needed.iter().flat_map(|file| [within(root, file), really_within(root, file)]);

@@ -43,7 +43,7 @@ pub fn advise(run: &Run, node: &Node, scan: &Scan) -> Vec<Advice> {
         }
     }
     let reading = Reading { table, actual, columns, kept: actual.rows + actual.rows_sifted };
-    let matters = || actual.rows_read * MATTERS >= run.actual.iter().map(|other| other.rows_read).sum();
+    let matters = || actual.rows_read * MATTERS >= run.actual.iter().map(|other| other.rows_read).sum::<u64>();
     // The rows of a scan that was cut short may not all have been counted.
     let has_ended = actual.ends == actual.runs;
     let order = || reading.no_statistics().or_else(|| reading.full_scan().filter(|_| matters()));

@@ -55,7 +55,7 @@ fn vacuum_spares_the_files_of_a_commit_that_may_yet_land() {
     assert_eq!(refusal(&lake, &pending), SqlState::TRANSACTION_RESOLUTION_UNKNOWN);
     drop(pending);
     store.recover();
-    assert_eq!(lake.vacuum(&latest(&lake), AT_ONCE).unwrap(), [""; 0]);
+    assert_eq!(lake.vacuum(&latest(&lake), AT_ONCE).unwrap(), []);
 }
 
 #[test]
