@@ -43,6 +43,7 @@ def test_the_record_of_loads_outlives_what_delta_rs_does_to_the_log(site, tmp_pa
     with serve(lake, tmp_path / "cache", settings) as tarn, tarn.connect() as connection:
         connection.execute("COPY (SELECT 2 AS id) TO 'in/b.json'")
         assert tarn.query(load) == [(1, 1, 1, 1, 0)]
+        assert not tarn.psql("-c", load).stderr
         assert tarn.query(load.replace("s3://", "s3a://")) == [(0, 0, 0, 2, 0)]
         assert tarn.query("SELECT line, value FROM rejected_rows('t')") == [(2, '"bad"')]
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
@@ -59,7 +60,7 @@ def test_a_file_of_many_parts_is_written_and_read_back(site, tmp_path):
 
 
 def test_pyarrow_reads_what_is_exported(tmp_path):
-    lake, rows = tmp_path / "lake", sales(range(3000))
+    lake, rows = tmp_path / "lake", sales(range(3000)).append_column("paid", [[i % 2 == 0 for i in range(3000)]])
     write_deltalake(lake / "sales", rows)
     targets = ["'a.parquet'", "'b.parquet' (COMPRESSION gzip)", "'parts' (PARTITION_BY region)", "'a.csv.gz'"]
     with serve(lake, tmp_path / "cache") as tarn, tarn.connect() as connection:
@@ -75,12 +76,12 @@ def test_pyarrow_reads_what_is_exported(tmp_path):
     ]:
         assert read.to_pylist() == rows.to_pylist()
     second = json.loads((lake / "b.json").read_text().splitlines()[1])
-    assert second == {"id": 1, "region": "south", "units": 1, "price": 0.37, "sold": "2024-01-01T00:01:00+00:00"}
+    assert list(second.values()) == [1, "south", 1, 0.37, "2024-01-01T00:01:00+00:00", False]
 
 
 def test_delta_rs_reads_and_writes_a_converted_folder(tmp_path):
     lake, rows = tmp_path / "lake", sales(range(300))
-    local = datetime.datetime(2030, 1, 1)  # noqa: DTZ001
+    local = datetime.datetime(2030, 1, 1)
     rows = rows.append_column("point", [[{"x": i, "tags": ["a"], "at": local} for i in range(300)]])
     rows = rows.append_column("ratio", [[float("inf") if i == 7 else i / 3 for i in range(300)]])
     pyarrow.parquet.write_to_dataset(rows, lake / "t", partition_cols=["region"], row_group_size=40)

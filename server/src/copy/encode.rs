@@ -1,7 +1,7 @@
 //! Writes rows as lines of text or CSV.
 
 use tarn_planner::copy::{Format, Header, Options};
-use tarn_types::{Batch, Field, Result, Zone, text};
+use tarn_types::{Batch, Field, Result, ValueRef, Zone, text};
 
 use super::choose;
 
@@ -11,6 +11,7 @@ pub struct Encoder {
     /// The bytes that a value cannot hold as they are.
     is_special: [bool; 256],
     scratch: Vec<u8>,
+    spells_booleans: bool,
 }
 
 impl Encoder {
@@ -21,7 +22,12 @@ impl Encoder {
         };
         let is_special = std::array::from_fn(|byte| specials.contains(&(byte as u8)));
         let force_quote = choose("FORCE_QUOTE", &options.force_quote, &options, fields)?;
-        Ok(Self { options, force_quote, is_special, scratch: Vec::new() })
+        Ok(Self { options, force_quote, is_special, scratch: Vec::new(), spells_booleans: false })
+    }
+
+    /// Other programs take `t` and `f` in a CSV file for text, while PostgreSQL reads `true` and `false` as well.
+    pub fn for_file(self) -> Self {
+        Self { spells_booleans: self.options.format == Format::Csv, ..self }
     }
 
     /// A binary row is laid out as the wire's own rows are, so it is not written here.
@@ -50,7 +56,12 @@ impl Encoder {
             if values.is_null(row) {
                 out.extend_from_slice(self.options.null.as_bytes());
             } else {
-                text::write(&field.ty, values, row, zone, out);
+                match ValueRef::at(values, row) {
+                    ValueRef::Bool(value) if self.spells_booleans => {
+                        out.extend(if value { &b"true"[..] } else { b"false" })
+                    }
+                    value => text::write_value(&field.ty, value, zone, out),
+                }
                 self.protect(out, start, self.force_quote[index]);
             }
         }

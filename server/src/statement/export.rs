@@ -69,7 +69,7 @@ fn format(fields: Vec<Field>, options: &Options, zone: Zone) -> Result<ExportFor
         Format::Json => ("json", Vec::new(), &[], json_lines(fields, zone)?),
         Format::Binary => ("bin", HEADER.to_vec(), TRAILER, binary_rows(fields)),
         Format::Text | Format::Csv => {
-            let (mut encoder, mut header) = (Encoder::new(options.clone(), &fields)?, Vec::new());
+            let (mut encoder, mut header) = (Encoder::new(options.clone(), &fields)?.for_file(), Vec::new());
             if encoder.has_header() {
                 encoder.write_header(&fields, &mut header);
             }

@@ -73,7 +73,8 @@ pub async fn execute(session: &mut Session, statement: &CopyInto) -> Result<Outc
         session.notice(notice(format!("{set_aside} {rows} set aside")).hint(hint));
     }
     let counts = [rows, rows, loaded, skipped, set_aside].map(|count| Value::I64(count as i64));
-    Ok(Outcome::Rows(Rows::of_values("COPY INTO", count_fields(), &[counts.into()])))
+    // Clients take whatever follows COPY in a tag for a number, so the tag is a query's.
+    Ok(Outcome::Rows(Rows::of_row(count_fields().into(), counts.into())))
 }
 
 fn notice(message: String) -> Error {
