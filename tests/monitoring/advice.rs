@@ -70,11 +70,16 @@ async fn statistics_for_a_filtered_column_let_files_be_skipped() {
         let home = Home::new();
         let server = home.serve();
         let client = server.client().await;
-        let create =
-            format!("CREATE TABLE t (a int, \"B\" int) TBLPROPERTIES ({property}, 'delta.targetFileSize' = '16kb')");
+        let create = format!(
+            "CREATE TABLE t (a int, \"B\" int, c text) TBLPROPERTIES ({property}, 'delta.targetFileSize' = '64kb')"
+        );
         rows(&client, &create).await;
         for first in [0, 3000, 6000, 9000] {
-            rows(&client, &format!("INSERT INTO t SELECT n, n FROM generate_series({first}, {first} + 2999) n")).await;
+            rows(
+                &client,
+                &format!("INSERT INTO t SELECT n, n, md5(n::text) FROM generate_series({first}, {first} + 2999) n"),
+            )
+            .await;
         }
         let sql = "SELECT * FROM t WHERE \"B\" = 4000";
         let (before, after) = followed(&client, sql, "no_statistics", ("Scan t", "Files Read")).await;

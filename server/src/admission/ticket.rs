@@ -74,11 +74,6 @@ impl Ticket {
         Away(Arc::clone(self))
     }
 
-    /// How long the session has waited to be admitted, since it began.
-    pub fn time_queued(&self) -> Duration {
-        self.0.lock().queued.read()
-    }
-
     /// The type and name for `pg_stat_activity`, while the session waits to be admitted.
     pub fn wait_event(&self) -> Option<(&'static str, &'static str)> {
         let state = self.0.lock();

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tarn_planner::Statement;
+use tarn_planner::cursor::CursorStatement;
+use tarn_planner::ddl::Ddl;
 use tarn_types::Error;
 
 use super::{Session, now};
@@ -12,7 +14,6 @@ use crate::monitor::{Origin, Phase, Running, Text, Trace};
 impl Session {
     /// There is no `statement` if the text could not be parsed or described.
     pub fn begin_statement(&mut self, text: Text, statement: Option<&Statement>) {
-        use Statement::{Cache, Change, Execute, Explain, Query};
         let (identity, now) = (self.identity(), now());
         let origin = Origin {
             id: 0,
@@ -24,9 +25,9 @@ impl Session {
             warehouse: self.options().warehouse.clone(),
             started_at: if text.range.start == 0 { self.request_start } else { now },
         };
-        let has_plan = matches!(statement, Some(Query(_) | Change(_) | Explain(..) | Execute(_) | Cache(_)));
+        let phase = if statement.is_some_and(has_plan) { Phase::Planning } else { Phase::Running };
         let parsing = Duration::from_micros((now - origin.started_at).max(0) as u64);
-        let trace = Trace::new(origin, text, if has_plan { Phase::Planning } else { Phase::Running }, parsing);
+        let trace = Trace::new(origin, text, phase, parsing);
         self.running = Some(Running::begin(&self.database, trace, self.options().slow_query));
     }
 
@@ -44,5 +45,15 @@ impl Session {
         if let Some(mut running) = self.running.take() {
             running.error = error.cloned();
         }
+    }
+}
+
+fn has_plan(statement: &Statement) -> bool {
+    match statement {
+        Statement::Query(_) | Statement::Change(_) | Statement::Cache(_) => true,
+        Statement::Copy(_) | Statement::CopyInto(_) => true,
+        Statement::Explain(..) | Statement::Execute(_) | Statement::Cursor(CursorStatement::Declare { .. }) => true,
+        Statement::Ddl(Ddl::CreateTable(table)) => table.query.is_some(),
+        _ => false,
     }
 }

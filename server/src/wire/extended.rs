@@ -36,6 +36,7 @@ impl Handler<'_> {
     pub fn bind(&mut self, message: Bind) -> Result<()> {
         let statement_name = message.statement_name.unwrap_or_default();
         let prepared = self.session.prepared_statement(&statement_name)?.as_of_now(&self.session);
+        self.sql = Some(Arc::clone(&prepared.sql));
         let (given, wanted) = (message.parameters.len(), prepared.parameters.len());
         if given != wanted {
             return Err(protocol_violation(format!(
