@@ -23,7 +23,7 @@ async fn the_files_of_a_folder_may_differ() {
     site.write("in/readme.txt", "These are our exports\n");
     site.write("in/z.txt", "So are these\n");
     site.assert_fails("SELECT * FROM read_csv('in')", &["no column in common"]).await;
-    site.assert_fails("SELECT * FROM read_csv('out')", &["58P01"]).await;
+    site.assert_fails("SELECT * FROM read_csv('out', columns => 'id int')", &["58P01"]).await;
 }
 
 #[tokio::test]
@@ -47,7 +47,7 @@ async fn an_attached_table_sees_new_files_and_outlives_the_server() {
     assert_eq!(site.rows("DESCRIBE t").await, site.rows("DESCRIBE TABLE t").await);
     assert_eq!(site.table("u").await, "ID text\n3");
     site.rows("CREATE TABLE copy AS TABLE t").await;
-    assert_eq!(site.table("copy").await, expected);
+    assert_eq!(site.table("copy ORDER BY id").await, expected);
 
     site.assert_fails("DELETE FROM t", &["0A000"]).await;
     site.assert_fails("CREATE TABLE v (id int NOT NULL) USING CSV LOCATION 'in'", &["0A000"]).await;

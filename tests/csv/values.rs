@@ -107,6 +107,7 @@ async fn options_say_how_values_are_read() {
         ("1.255|123456789012345678901", "types => 'v numeric(30,2)'", "numeric(30,2): 1.26|123456789012345678901.00"),
         ("\"{1,2}\"|", "types => 'v int[]'", "integer[]: {1,2}|NULL"),
         ("ab|é", "types => 'v char(2)'", "character(2): ab|é "),
+        ("1.5|?", "types = {'v': 'DOUBLE'}, nullstr = ['?']", "double precision: 1.5|NULL"),
         ("03/04/2030", "types => 'v text'", "text: 03/04/2030"),
     ] {
         assert_eq!(column(&site, &file(',', values), options).await, expected, "{values}");

@@ -1,10 +1,14 @@
 //! The options of plain files, some of which declare columns in SQL.
 
 use sqlparser::tokenizer::Token;
-use tarn_types::{Declared, Error, Field, FileOptions, Result, SqlState};
+use tarn_types::{Declared, Error, Field, FileOptions, Result, SqlState, Type};
 
 use super::cursor::Cursor;
 use super::tokens;
+
+/// Names that Spark and DuckDB have for types. The first keeps its words together.
+const FOREIGN_TYPES: [(&str, Type); 4] =
+    [("double precision", Type::Float8), ("double", Type::Float8), ("string", Type::Text), ("long", Type::Int8)];
 
 /// Takes the columns out of a statement's options: all of them from `columns`, or the types of some from `types`.
 ///
@@ -40,7 +44,14 @@ fn column_list(text: &str) -> Result<Vec<Field>> {
     let (source, tokens) = tokens::tokenize(text)?;
     let source = source.into();
     let mut cursor = Cursor::new(&tokens, &source);
-    let fields = cursor.separated(|cursor| Ok(Field::new(cursor.name()?, cursor.column_type()?.0)))?;
+    let fields = cursor.separated(|cursor| {
+        let name = cursor.name()?;
+        match FOREIGN_TYPES.into_iter().find(|(phrase, _)| cursor.eat(phrase)) {
+            Some((_, ty)) => Ok(Field::new(name, ty)),
+            None if let (ty, None) = cursor.column_type()? => Ok(Field::new(name, ty)),
+            None => Err(Error::unsupported("a time precision on a column of text files")),
+        }
+    })?;
     cursor.finish().map(|()| fields)
 }
 

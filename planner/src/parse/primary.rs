@@ -40,6 +40,10 @@ pub(super) fn parse(parser: &mut Parser) -> Option<Parsed> {
     let token = parser.peek_token();
     Some(match token.token {
         _ if at_subquery(parser) => parser.parse_query().map(Expr::Subquery),
+        Token::LBracket if at_file_option(parser) => {
+            parser.expect_token(&Token::LBracket).and_then(|_| array(parser, true))
+        }
+        Token::LBrace if at_file_option(parser) => column_types(parser, token.span),
         Token::Plus => unary(parser, UnaryOperator::Plus, binds::SIGN),
         Token::Minus => unary(parser, UnaryOperator::Minus, binds::SIGN),
         Token::CustomBinaryOperator(symbol) => prefixed(parser, Ident::with_span(token.span, symbol), binds::OTHER),
@@ -55,6 +59,25 @@ pub(super) fn parse(parser: &mut Parser) -> Option<Parsed> {
         Token::HexStringLiteral(_) | Token::SingleQuotedByteStringLiteral(_) => return None,
         _ => unexpected(parser),
     })
+}
+
+/// Whether the value comes next of an option for files that DuckDB's users write in brackets or braces.
+fn at_file_option(parser: &Parser) -> bool {
+    let name = word(&parser.get_previous_token().token);
+    matches!(parser.get_current_token().token, Token::Eq | Token::RArrow)
+        && matches!(name, Some("columns" | "types" | "dtypes" | "column_types" | "nullstr"))
+}
+
+/// Reads `{'id': 'bigint'}` as the string `"id" bigint`.
+fn column_types(parser: &mut Parser, span: Span) -> Parsed {
+    parser.advance_token();
+    let columns = parser.parse_comma_separated(|parser| {
+        let name = parser.parse_identifier()?.value;
+        parser.expect_token(&Token::Colon)?;
+        Ok(format!("\"{}\" {}", name.replace('"', "\"\""), parser.parse_identifier()?.value))
+    })?;
+    parser.expect_token(&Token::RBrace)?;
+    Ok(Expr::Value(Value::SingleQuotedString(columns.join(", ")).with_span(span)))
 }
 
 /// Whether a subquery that begins with neither SELECT nor WITH, and that sqlparser would therefore take for an

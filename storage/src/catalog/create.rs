@@ -118,7 +118,7 @@ impl Transaction {
         options: FileOptions,
     ) -> Result<TableHandle> {
         self.check_new_table(place, Some(location))?;
-        let snapshot = self.files_as(self.role(), format, location, &options)?.snapshot;
+        let snapshot = self.snapshot_as(self.role(), format, location, &options)?;
         // The location of plain files may be a pattern, of which the snapshot keeps only the folder.
         let location = if format == TableFormat::Delta { snapshot.location() } else { location }.to_owned();
         Ok(self.add_table(place, self.foreign_origin(), (format, options), &location, snapshot))

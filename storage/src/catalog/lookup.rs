@@ -9,8 +9,8 @@ use super::discovery::{TableName, folder_location};
 use super::object::{Body, Oid, ROOT, TEMPORARY_SCHEMA_OID, TableFormat, is_temporary};
 use super::schemas::TEMPORARY_SCHEMA;
 use super::transaction::Transaction;
-use crate::Snapshot;
-use crate::{Collector, Listing};
+use crate::table::no_match;
+use crate::{Collector, Listing, Snapshot};
 
 /// The kinds of object that share the names of a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,16 +126,29 @@ impl Transaction {
         location: &str,
         options: &FileOptions,
     ) -> Result<TableHandle> {
+        let snapshot = self.snapshot_as(role, format, location, options)?;
+        if snapshot.reader.text.as_ref().is_some_and(|text| text.file_count() == 0) {
+            return Err(no_match(location));
+        }
+        Ok(TableHandle { oid: 0, schema: String::new(), name: location.to_owned(), snapshot })
+    }
+
+    /// As [`Self::files_as`], but with declared columns there need be no file yet.
+    pub(super) fn snapshot_as(
+        &mut self,
+        role: Oid,
+        format: TableFormat,
+        location: &str,
+        options: &FileOptions,
+    ) -> Result<Arc<Snapshot>> {
         let spelled = match format {
             TableFormat::Delta => folder_location(&self.lake.tables.stores.folder(location)?),
             _ => location.to_owned(),
         };
         self.refresh_for(role)?;
         self.require_files(role, format, &spelled, Privileges::READ_FILES)?;
-        let snapshot = self.table_at(format, &spelled, options)?.ok_or_else(|| {
-            Error::new(SqlState::UNDEFINED_FILE, format!("there is no Delta table at \"{location}\""))
-        })?;
-        Ok(TableHandle { oid: 0, schema: String::new(), name: location.to_owned(), snapshot })
+        self.table_at(format, &spelled, options)?
+            .ok_or_else(|| Error::new(SqlState::UNDEFINED_FILE, format!("there is no Delta table at \"{location}\"")))
     }
 
     /// The plain files that a path, a folder or a glob names, if this transaction's role may read them.

@@ -53,10 +53,7 @@ impl ListedFile {
 
 impl Listing {
     pub(crate) fn check_not_empty(&self) -> Result<()> {
-        if self.files.is_empty() {
-            return Err(Error::new(SqlState::UNDEFINED_FILE, format!("no file matches \"{}\"", self.glob)));
-        }
-        Ok(())
+        if self.files.is_empty() { Err(no_match(&self.glob)) } else { Ok(()) }
     }
 }
 
@@ -93,6 +90,10 @@ impl Lake {
         });
         Ok(Listing { glob: glob.to_owned(), files: matching.collect(), root })
     }
+}
+
+pub(crate) fn no_match(glob: &str) -> Error {
+    Error::new(SqlState::UNDEFINED_FILE, format!("no file matches \"{glob}\""))
 }
 
 /// The part of a glob that has no wildcard, and the rest.

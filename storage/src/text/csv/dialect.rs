@@ -99,7 +99,8 @@ impl<'a> Opening<'a> {
         let others = [(quote, b'\\', true), (b'\'', ABSENT, is_open), (ABSENT, ABSENT, is_open && separator == b'\t')];
         for (quote, escape, _) in others.into_iter().filter(|(.., is_allowed)| *is_allowed) {
             let other = read(quote, escape);
-            let is_sound = other.lines.iter().all(|line| !line.is_faulty);
+            let is_used = quote == ABSENT || other.lines.iter().flat_map(|line| &line.cells).any(|cell| cell.is_quoted);
+            let is_sound = is_used && other.lines.iter().all(|line| !line.is_faulty);
             let is_better = other.irregular_rows() < best.irregular_rows() || has_apostrophes && quote == b'\'';
             if is_sound && is_better {
                 best = other;

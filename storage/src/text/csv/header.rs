@@ -73,7 +73,9 @@ pub(super) fn table_start(opening: &Opening, csv: &Csv) -> usize {
         }
         is_under_title && line.follows_blank && !line.cells.iter().any(|cell| is_typed(cell, csv))
     };
-    (1..lines.len().min(MOST_TITLE_ROWS)).find(is_header).filter(|_| csv.skip.is_none()).unwrap_or(0)
+    let is_at_top =
+        csv.skip.is_some() || lines.first().is_some_and(|first| is_wide(first) && Fit::of(opening, 0, csv).is_header());
+    if is_at_top { 0 } else { (1..lines.len().min(MOST_TITLE_ROWS)).find(is_header).unwrap_or(0) }
 }
 
 /// Whether all its numbers are years in a row, after a name, as over a cross table.

@@ -45,7 +45,7 @@ impl Layout for CsvLayout {
             chunk.len = footer::len_without(self.dialect, chunk.text(), self.footer_rows.unwrap_or(0));
         }
         if chunk.is_last && self.skips_blank_rows != Some(false) {
-            chunk.len = chunk.text().iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
+            chunk.len = without_line_ends(chunk.text()).len();
         }
         let (request, line) = (Arc::clone(request), chunk.first_line);
         Ok(Box::new(CsvParser {
@@ -152,9 +152,10 @@ impl CsvParser {
         }
         let hint = if fields < columns && !layout.pads_rows {
             "Give null_padding => true to fill short rows with NULLs, or skip or skip_footer for a title or a footer."
-        } else if fields > layout.most_fields.max(columns) || self.cells(row).skip(columns).any(|cell| !cell.is_blank())
-        {
+        } else if self.cells(row).skip(columns).any(|cell| !cell.is_blank()) {
             "A value that holds the separator needs quotes. If the file was misjudged, give sep, quote or skip."
+        } else if fields > layout.most_fields.max(columns) {
+            "A value that holds the separator needs quotes. To ignore extra separators, give null_padding => true."
         } else {
             return Ok(true);
         };
@@ -269,6 +270,10 @@ impl CsvParser {
         }
         Ok(())
     }
+}
+
+pub(super) fn without_line_ends(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)]
 }
 
 pub(super) fn quote_error(fault: Option<Fault>) -> Error {

@@ -82,7 +82,8 @@ impl ValueOptions {
     }
 
     fn moment(&self, text: &[u8]) -> Option<Moment> {
-        self.patterns.iter().find_map(|pattern| pattern.parse(text)).or_else(|| Moment::parse(text))
+        let exists = |moment: &Moment| moment.days(Order::DayFirst).is_some();
+        self.patterns.iter().find_map(|pattern| pattern.parse(text).filter(exists)).or_else(|| Moment::parse(text))
     }
 }
 
