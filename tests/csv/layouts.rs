@@ -72,6 +72,7 @@ async fn headers_are_told_from_rows() {
         ("a,red\nb,red\n", "", "column1 text, column2 text\na|red\nb|red"),
         ("name,city\nAl,Rome\n", "", "name text, city text\nAl|Rome"),
         ("name,city\nAl,Rome\n", "header = false", "column1 text, column2 text\nname|city\nAl|Rome"),
+        ("# Made today\nname,city\nAl,Rome\n", "", "name text, city text\nAl|Rome"),
         ("id,name\n", "", "id text, name text"),
         ("a,A,,a_2\n1,2,3,4\n", "", "a bigint, A_3 bigint, column3 bigint, a_2 bigint\n1|2|3|4"),
         (",n\n0,5\n", "", "column1 bigint, n bigint\n0|5"),
@@ -96,7 +97,7 @@ async fn headers_are_told_from_rows() {
 #[tokio::test]
 async fn what_is_not_a_clean_table_is_an_error_that_names_the_cause() {
     let site = Site::new().await;
-    let cases: [(&[u8], &[&str]); 14] = [
+    let cases: [(&[u8], &[&str]); 16] = [
         (b"", &["empty", "columns =>"]),
         (b"a,b\n1,2\n3\n4,5\n", &["22P04", "line 3", "null_padding"]),
         (b"a,b\n1,2\n3,4,5\n6,7\n", &["line 3", "3 fields"]),
@@ -106,6 +107,8 @@ async fn what_is_not_a_clean_table_is_an_error_that_names_the_cause() {
         (b"a,b\nx,1\ny,2\nTotal,3\n", &["line 4", "skip_footer => 1"]),
         (b"a,b,c\n1,2,3\nTotal,2,3\n\nSource: us,,\n", &["line 3", "skip_footer => 2"]),
         (b"w,h\nkg,cm\n1,2\n3,4\n", &["second row", "header_rows"]),
+        (b"Place,Size\ncity,people\nRome,2\nOslo,1\n", &["second row", "skip"]),
+        (b"Teams,,\nname,city,team\nAl,Rome,Reds\n", &["title", "skip => 1"]),
         (b"x,1\n2,3\n4,5\n", &["header => true"]),
         (b"PK\x03\x04\x14\0", &["Excel", "f.csv"]),
         (b"a,b\n1,\x07\0\x01\n", &["binary", "line 2"]),

@@ -34,7 +34,7 @@ pub async fn run(
     let table_column = |column| Ok(scan.columns[position(scan.columns.iter().map(|(own, _)| own), column)?].1);
     let columns: Vec<usize> = layout.iter().map(table_column).collect::<Result<_>>()?;
     if columns.iter().any(|&column| column >= table.fields().len()) {
-        return Err(Error::unsupported("telling the rows of a text file by their ids"));
+        return Err(Error::unsupported("TABLESAMPLE, or another use of row ids, on text files"));
     }
     let may_match = |&file: &usize| {
         let column = |id| scan.columns.iter().find(|(column, _)| column.id == id);

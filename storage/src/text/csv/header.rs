@@ -71,7 +71,8 @@ pub(super) fn table_start(opening: &Opening, csv: &Csv) -> usize {
             let is_set_off = line.follows_blank && above.iter().all(is_note);
             return (is_under_title || is_set_off) && (fit.is_header() || has_years(line));
         }
-        is_under_title && line.follows_blank && !line.cells.iter().any(|cell| is_typed(cell, csv))
+        let is_set_off = line.follows_blank || above.iter().all(|line| line.cells[0].text.starts_with('#'));
+        is_under_title && is_set_off && !line.cells.iter().any(|cell| is_typed(cell, csv))
     };
     let is_at_top =
         csv.skip.is_some() || lines.first().is_some_and(|first| is_wide(first) && Fit::of(opening, 0, csv).is_header());
@@ -115,6 +116,10 @@ pub(super) fn header_rows(opening: &Opening, at: usize, csv: &Csv, sampling: &Sa
         if !is_row && sampling.declares_all {
             return Err(unclear("All the columns are text, and none has the name of one of the table's."));
         }
+        if !is_row && body.first().is_some_and(|next| next.filled() > 2 * line.filled()) {
+            let error = unclear("It has few names, and may be a title.");
+            return Err(error.hint("Give skip => 1 if it is a title, and otherwise the option header."));
+        }
         !is_row
     };
     if has_header && body.len() > 1 && is_second_header(opening, at + 1, csv) {
@@ -127,8 +132,7 @@ pub(super) fn header_rows(opening: &Opening, at: usize, csv: &Csv, sampling: &Sa
 fn is_second_header(opening: &Opening, at: usize, csv: &Csv) -> bool {
     let (line, fit) = (&opening.lines[at], Fit::of(opening, at, csv));
     let is_repeat = line.cells.iter().map(|it| &it.text).eq(opening.lines[at - 1].cells.iter().map(|it| &it.text));
-    // One odd value is only an odd value, unless the row has nothing else.
-    fit.is_header() && !is_repeat && line.cells.len() > 1 && (fit.misfits > 1 || line.filled() == 1)
+    fit.is_header() && !is_repeat && line.cells.len() > 1
 }
 
 fn unclear(detail: &str) -> Error {
