@@ -55,6 +55,22 @@ fn cgroup_memory(root: &Path, membership: &str) -> Option<u64> {
     membership.lines().filter_map(limit).min()
 }
 
+/// The allocator keeps freed memory for some seconds, which spares page faults. Near `limit`, it must not.
+pub fn trim_memory(limit: usize) {
+    if own_memory().is_some_and(|bytes| bytes > limit / 8 * 7) {
+        mimalloc::collect(true);
+    }
+}
+
+/// What is resident, without mapped files.
+fn own_memory() -> Option<usize> {
+    let figures = fs::read_to_string("/proc/self/statm").ok()?;
+    let mut pages = figures.split(' ').skip(1).map(str::parse::<usize>);
+    let (resident, of_files) = (pages.next()?.ok()?, pages.next()?.ok()?);
+    // SAFETY: sysconf has no preconditions.
+    Some(resident.saturating_sub(of_files) * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize)
+}
+
 /// Tarn's folder in the user's cache folder.
 pub fn cache_dir() -> Option<PathBuf> {
     let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());

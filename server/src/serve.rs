@@ -58,7 +58,7 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
     let memory_limit = flags.memory_limit.unwrap_or_else(machine::memory_limit);
     tarn_types::size::set_memory_limit(memory_limit as usize);
     tracing::debug!("queries have {threads} threads and {} MB", memory_limit >> 20);
-    let pool = Pool::new(memory_limit as usize, spill_dir);
+    let pool = Pool::new(memory_limit as usize, spill_dir).watched(machine::trim_memory);
     Ok(Database {
         monitor: Monitor::start((flags.history == HistoryPlace::Lake).then(|| Arc::clone(&lake)), flags.slow_query)?,
         lake,

@@ -1,9 +1,9 @@
 //! A limit on memory that many queries share: the server's, or a part of it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
@@ -18,6 +18,9 @@ pub struct Pool {
     spill_folder: PathBuf,
     waiters: Mutex<Vec<Waker>>,
     has_waiters: AtomicBool,
+    /// All that has ever been reserved, and whom to tell as that grows.
+    turnover: AtomicUsize,
+    watcher: OnceLock<fn(usize)>,
 }
 
 impl Pool {
@@ -32,8 +35,24 @@ impl Pool {
     }
 
     fn within(parent: Option<Arc<Self>>, limit: usize, spill_folder: PathBuf) -> Arc<Self> {
-        let (reserved, large_queries, waiters, has_waiters) = Default::default();
-        Arc::new(Self { limit: limit.into(), reserved, large_queries, parent, spill_folder, waiters, has_waiters })
+        let (reserved, large_queries, waiters, has_waiters, turnover, watcher) = Default::default();
+        Arc::new(Self {
+            limit: limit.into(),
+            reserved,
+            large_queries,
+            parent,
+            spill_folder,
+            waiters,
+            has_waiters,
+            turnover,
+            watcher,
+        })
+    }
+
+    /// Has `watcher` called with the limit whenever a further small part of that is about to be allocated.
+    pub fn watched(self: Arc<Self>, watcher: fn(usize)) -> Arc<Self> {
+        self.watcher.get_or_init(|| watcher);
+        self
     }
 
     pub fn limit(&self) -> usize {
@@ -86,6 +105,12 @@ impl Pool {
     pub(super) fn take(&self, bytes: usize) -> Result<(), &Self> {
         let grown = |all: usize| all.checked_add(bytes).filter(|&after| after <= self.limit());
         self.reserved.fetch_update(SeqCst, Relaxed, grown).map_err(|_| self)?;
+        if let Some(watcher) = self.watcher.get() {
+            let step = (self.limit() / 32).max(1);
+            if self.turnover.fetch_add(bytes, Relaxed) % step + bytes >= step {
+                watcher(self.limit());
+            }
+        }
         self.parent.as_ref().map_or(Ok(()), |parent| parent.take(bytes)).inspect_err(|_| self.release(bytes))
     }
 
