@@ -16,7 +16,10 @@ pub trait Reducer: Send + 'static {
 
     /// As [`Self::add`] for each of the rows.
     fn add_all(&self, state: &mut Self::State, args: &[Flat], rows: &[u32]) -> Result<()> {
-        rows.iter().try_for_each(|&row| self.add(state, args, row as usize))
+        rows.iter().try_for_each(|&row| {
+            self.add(state, args, row as usize)?;
+            size::check_state(Self::heap_bytes(state))
+        })
     }
 
     /// Appends the state as bytes.
