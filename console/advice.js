@@ -7,6 +7,7 @@ import { icon } from "./icons.js";
 import { emptyState } from "./parts.js";
 import { link } from "./route.js";
 
+/** @import { Row } from "./connection.js" */
 /** @import { Child } from "./dom.js" */
 /** @typedef {{ Kind: string, "Node Id"?: number, Table?: string, Evidence: string, Remedy: string, Statement?: string }} Advice */
 
@@ -42,13 +43,26 @@ export function adviceCard({ Kind, Table, Evidence, Remedy, Statement }, action)
   );
 }
 
+/**
+ * How many pieces of advice each of these statements has, if it has a profile.
+ * Asking by id spares the server from reading the profiles of the whole history.
+ * @param {Row[]} statements
+ */
+export async function adviceCounts(statements) {
+  if (statements.length === 0) return new Map();
+  const rows = await select(`
+    SELECT query_id, jsonb_array_length(jsonb_path_query_array(profile, '$[*].Advice[*]')) AS count
+    FROM tarn.query_history WHERE query_id IN (${statements.map(({ query_id }) => query_id)}) AND profile IS NOT NULL`);
+  return new Map(rows.map(({ query_id, count }) => [query_id, Number(count)]));
+}
+
 export async function adviceView() {
   const rows = await select(`
     SELECT query_id, json_build_object(
       'Kind', kind, 'Table', table_name, 'Evidence', evidence, 'Remedy', remedy, 'Statement', statement) AS advice
     FROM tarn.advice ORDER BY query_id DESC NULLS FIRST LIMIT 200`);
   const cards = rows.map(({ query_id, advice }) => {
-    const profile = query_id && h("a", { href: link(`query/${query_id}`) }, `Query ${query_id}`);
+    const profile = query_id && h("a", { href: link(`query/${query_id}`) }, "See the profile");
     return adviceCard(JSON.parse(advice ?? ""), profile);
   });
   return h(

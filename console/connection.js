@@ -32,7 +32,7 @@ async function logIn(user, password) {
   if (!editorSession.key) await editorSession.open(user, password);
   if (!panelSession.key) {
     await panelSession.open(user, password);
-    await panelSession.run("SET tarn.history = off");
+    await panelSession.run("SET tarn.record_catalog_queries = off");
   }
   sessionStorage.removeItem("logged out");
   if (isSomeoneElse && recovery) location.reload();

@@ -47,7 +47,7 @@ async function show() {
   /** @type {Record<string, { tab: number, title: string, make: () => Promise<Element> }>} */
   const views = {
     history: { tab: 1, title: "History", make: () => historyView(parameters, signal) },
-    query: { tab: 1, title: `Query ${path[1]}`, make: () => profileView(path[1], signal) },
+    query: { tab: 1, title: "Profile", make: () => profileView(path[1], signal) },
     advice: { tab: 2, title: "Advice", make: adviceView },
   };
   const view = Object.hasOwn(views, path[0]) ? views[path[0]] : null;

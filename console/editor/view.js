@@ -1,5 +1,6 @@
 // The editor's page: runs the text, follows its progress, and shows what came of it.
 
+import { adviceCounts } from "../advice.js";
 import { editorSession, reopen, select } from "../connection.js";
 import { fill, h } from "../dom.js";
 import { counted, duration, percent, short } from "../format.js";
@@ -189,11 +190,12 @@ export class Editor {
  */
 async function profileLinks(statements) {
   const latest = await select(`
-    SELECT query_id, jsonb_array_length(profile -> 0 -> 'Advice') AS advice FROM tarn.query_history
-    WHERE pid = ${editorSession.key?.pid} ORDER BY query_id DESC LIMIT ${statements}`);
-  const query = latest.find(({ advice }) => advice !== null);
+    SELECT query_id FROM tarn.query_history
+    WHERE pid = ${editorSession.key?.pid} ORDER BY query_id DESC LIMIT ${Math.min(statements, 100)}`);
+  const counts = await adviceCounts(latest);
+  const query = latest.find(({ query_id }) => counts.has(query_id));
   if (!query) return [];
-  const [href, advice] = [link(`query/${query.query_id}`), Number(query.advice)];
+  const [href, advice] = [link(`query/${query.query_id}`), counts.get(query.query_id)];
   return [
     advice > 0 && h("a", { class: "badge canceled", href }, icon("advice"), counted(advice, "suggestion")),
     h("a", { class: "button", href }, icon("graph"), "Profile"),

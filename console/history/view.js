@@ -1,5 +1,6 @@
 // The history's page: the statements that are running, and those that have ended.
 
+import { adviceCounts } from "../advice.js";
 import { literal, select } from "../connection.js";
 import { fill, h } from "../dom.js";
 import { emptyState, iconButton, message, pause, segments } from "../parts.js";
@@ -10,6 +11,7 @@ import { SORTS, historyTable } from "./table.js";
 const PAGE_ROWS = 100;
 const POLL_MS = 1000;
 const TYPING_MS = 200;
+const NOT_OURS = "application_name <> current_setting('application_name')";
 const COMMON_COLUMNS = "query_id, pid, user_name, left(query, 400) AS query, extract(epoch FROM started_at) AS started";
 
 /**
@@ -37,6 +39,8 @@ export async function historyView(parameters, signal) {
     try {
       const running = state.status === "" ? await select(runningQuery(state)) : [];
       const ended = await select(endedQuery(state, limit + 1));
+      const counts = await adviceCounts(ended);
+      for (const row of ended) row.advice = String(counts.get(row.query_id) ?? 0);
       if (!isWanted()) return;
       paint([...running, ...ended.slice(0, limit)], ended.length > limit);
       if (running.length > 0) load(POLL_MS);
@@ -102,7 +106,7 @@ const matching = (text, columns) =>
 const runningQuery = ({ text }) => `
   SELECT ${COMMON_COLUMNS}, state AS status, elapsed_ms AS total_ms, progress, true AS is_running
   FROM tarn.running_queries
-  WHERE application_name <> current_setting('application_name') AND ${matching(text, "query, user_name")}
+  WHERE ${NOT_OURS} AND ${matching(text, "query, user_name")}
   ORDER BY query_id DESC`;
 
 /**
@@ -110,9 +114,8 @@ const runningQuery = ({ text }) => `
  * @param {number} limit
  */
 const endedQuery = ({ text, status, sort, order }, limit) => `
-  SELECT ${COMMON_COLUMNS}, status, total_ms, rows, cache_bytes + store_bytes AS bytes, error,
-    jsonb_array_length(profile -> 0 -> 'Advice') AS advice
+  SELECT ${COMMON_COLUMNS}, status, total_ms, rows, cache_bytes + store_bytes AS bytes, error
   FROM tarn.query_history
-  WHERE ${status ? `status = ${literal(status)}` : "true"} AND ${matching(text, "query, user_name, error")}
+  WHERE ${NOT_OURS} AND ${status ? `status = ${literal(status)}` : "true"} AND ${matching(text, "query, user_name, error")}
   ORDER BY ${SORTS.get(sort) ?? "query_id"} ${order === "asc" ? "ASC" : "DESC"} NULLS LAST, query_id DESC
   LIMIT ${limit}`;

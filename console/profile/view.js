@@ -28,7 +28,7 @@ export async function profileView(id, signal) {
   function paint(query) {
     fill(
       heading,
-      h("h1", {}, `Query ${id}`),
+      h("h1", {}, "Profile"),
       statusBadge(query.status ?? ""),
       byline(query),
       h("dl", { class: "end" }, figures(query)),
@@ -64,11 +64,11 @@ async function find(id) {
 }
 
 /** @param {Row} query */
-const byline = ({ user_name, warehouse, started }) =>
+const byline = ({ query_id, user_name, warehouse, started }) =>
   h(
     "span",
     { class: "faint" },
-    [user_name, warehouse && `warehouse ${warehouse}`, moment(Number(started))].filter(Boolean).join(" · "),
+    [user_name, warehouse && `warehouse ${warehouse}`, moment(Number(started)), `#${query_id}`].filter(Boolean).join(" · "),
   );
 
 /** @param {string} sql */

@@ -68,6 +68,7 @@ def sales(ids: range) -> pyarrow.Table:
 @dataclass
 class Tarn:
     port: int
+    process: subprocess.Popen
     console: str | None = None
     """The URL of the HTTP port."""
 
@@ -101,7 +102,7 @@ def start(arguments: list[str | Path], variables: dict[str, str]) -> Iterator[Ta
         try:
             port = int(process.stdout.readline().rpartition(":")[2])
             has_console = "TARN_HTTP" in variables or arguments[0] == "demo"
-            yield Tarn(port, process.stdout.readline().split()[-1] if has_console else None)
+            yield Tarn(port, process, process.stdout.readline().split()[-1] if has_console else None)
         finally:
             process.terminate()
     assert process.returncode == 0

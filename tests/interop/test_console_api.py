@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -104,6 +105,15 @@ def test_a_long_result_is_cut_and_its_neighbours_commit(tarn, console):
     assert (len(wide["rows"]), wide["cut"]) == (31, True)
 
 
+def test_the_history_has_a_cut_query_and_can_do_without_catalog_queries(tarn, console):
+    console.rows("CREATE TABLE t AS SELECT 1 AS a; SET tarn.record_catalog_queries = off")
+    kept = ["SELECT * FROM t, pg_class", "SELECT 1 / 0 FROM pg_class", "SELECT * FROM t, generate_series(1, 20000)"]
+    for sql in ["SELECT * FROM tarn.running_queries", *kept]:
+        console.run(sql)
+    history = tarn.query("SELECT query FROM tarn.query_history WHERE application_name = 'page' ORDER BY query_id")
+    assert [query for (query,) in history[2:]] == kept
+
+
 def test_copy_shows_its_output_and_has_no_input(console):
     console.rows("CREATE TABLE t AS SELECT 1 AS a")
     assert console.rows("COPY t TO STDOUT (FORMAT csv, HEADER)") == [["a\n"], ["1\n"]]
@@ -130,13 +140,19 @@ def test_a_token_ends_with_its_session(ending, tarn, console):
     assert console.status("POST", "/api/query", '{"sql": "SELECT 1"}') == 401
 
 
-def test_the_server_stops_while_the_console_runs_a_query(tmp_path):
-    with serve(tmp_path / "lake", tmp_path / "cache", HTTP) as tarn:
-        console = Console(tarn.console)
-        console.log_in()
-        request = console.send("POST", "/api/query", json.dumps({"sql": SLEEP}))
-        eventually(lambda: sessions(tarn) == [("active", "PgSleep")])
-    request.close()
+def test_a_stopping_server_answers_the_run_that_is_under_way(tarn, console):
+    with tarn.connect() as holder, tarn.connect() as idle, ThreadPoolExecutor() as threads:
+        holder.execute("BEGIN; SELECT pg_advisory_xact_lock(1)")
+        rows = threads.submit(
+            console.rows, "SELECT pg_advisory_lock(1); SELECT repeat('x', 1000) FROM generate_series(1, 9000)"
+        )
+        eventually(lambda: ("active", "advisory") in sessions(tarn))
+        tarn.process.terminate()
+        # An idle session is told to go as soon as the server begins to stop.
+        assert select.select([idle], [], [], 60)[0]
+        holder.execute("COMMIT")
+        assert len(rows.result()) == 9000
+    assert tarn.process.wait(60) == 0
 
 
 def test_logins_follow_the_rules_of_the_wire_over_tls(tmp_path):

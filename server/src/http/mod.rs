@@ -7,6 +7,7 @@ mod sessions;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -87,7 +88,17 @@ impl Site {
             .header_read_timeout(HEAD_TIME)
             .max_buf_size(HEAD_BYTES)
             .serve_connection(TokioIo::new(stream), service);
-        if let Err(error) = connection.await {
+        let (mut connection, lifecycle) = (pin!(connection), &self.database.lifecycle);
+        let outcome = tokio::select! {
+            outcome = &mut connection => outcome,
+            // A statement that is allowed to finish must also have its reply sent before the server exits.
+            () = lifecycle.draining(), if !lifecycle.is_draining() => {
+                let _busy = lifecycle.busy();
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+        };
+        if let Err(error) = outcome {
             tracing::debug!("could not answer an HTTP request: {error}");
         }
     }
