@@ -58,6 +58,8 @@ pub struct Running {
     /// Returned or changed.
     pub rows: u64,
     pub error: Option<Error>,
+    /// Whether the history can do without it, if it succeeds and reads no table.
+    pub is_dispensable: bool,
     /// The session's own threshold for the log.
     slow_query: Option<Duration>,
 }
@@ -70,20 +72,23 @@ impl Running {
         trace.origin.id = register.last_id;
         let trace = Arc::new(trace);
         register.by_id.insert(trace.origin.id, Arc::clone(&trace));
-        Self { database: Arc::clone(database), trace, rows: 0, error: None, slow_query }
+        Self { database: Arc::clone(database), trace, rows: 0, error: None, is_dispensable: false, slow_query }
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         let Database { monitor, metrics, .. } = &*self.database;
+        let is_left_out = self.is_dispensable && self.error.is_none() && self.trace.reads_no_table();
         let ended = Ended::new(Arc::clone(&self.trace), self.rows, self.error.take());
         let total = ended.times.total();
         metrics.note_statement(total, ended.error.as_ref().map(|error| error.state), ended.spilled_bytes());
         if [monitor.slow_query, self.slow_query].into_iter().flatten().any(|threshold| total >= threshold) {
             log_slow(&ended);
         }
-        monitor.history.add(ended);
+        if !is_left_out {
+            monitor.history.add(ended);
+        }
         monitor.running.lock().by_id.remove(&self.trace.origin.id);
     }
 }

@@ -145,6 +145,12 @@ impl Trace {
         self.state.lock().plans.clone()
     }
 
+    /// False if that is not known, since no plan was recorded.
+    pub(super) fn reads_no_table(&self) -> bool {
+        let state = self.state.lock();
+        !state.plans.is_empty() && state.plans.iter().all(|plan| plan.tables.is_empty())
+    }
+
     pub fn take_plans(&self) -> Vec<Recorded> {
         std::mem::take(&mut self.state.lock().plans)
     }

@@ -34,6 +34,7 @@ pub struct Options {
     pub retention_check: bool,
     pub warehouse: String,
     pub profile: bool,
+    pub record_catalog_queries: bool,
     /// A statement that takes this long is logged.
     pub slow_query: Option<Duration>,
 }
@@ -160,6 +161,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("tarn.max_staleness", "0", MAX_STALENESS, "How old the version of a table that is read may be."),
     setting("tarn.profile", "on", Apply(profile), "Whether each operator's rows, time and memory are recorded."),
     setting("tarn.query_memory", "0", Apply(query_memory), "The memory beyond which a query spills. 0 is its fair share."),
+    setting("tarn.record_catalog_queries", "on", Apply(record_catalog_queries), "Whether the history keeps queries of no table."),
     setting("tarn.retention_check", "on", Apply(retention_check), "Whether VACUUM refuses a short retention."),
     setting(WAREHOUSE_SETTING, DEFAULT_WAREHOUSE, Apply(warehouse), "The warehouse in which queries run."),
     setting("temp_tablespaces", "", ONLY_EMPTY, "The tablespaces of temporary tables, of which Tarn has none."),
@@ -311,6 +313,11 @@ fn query_memory(options: &mut Options, value: &str) -> Checked<String> {
     let (bytes, text) = bytes(value)?;
     options.query_memory = Some(bytes).filter(|&bytes| bytes > 0);
     Ok(text)
+}
+
+fn record_catalog_queries(options: &mut Options, value: &str) -> Checked<String> {
+    options.record_catalog_queries = boolean(value)?;
+    Ok(on_off(options.record_catalog_queries))
 }
 
 fn profile(options: &mut Options, value: &str) -> Checked<String> {

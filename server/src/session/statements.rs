@@ -28,7 +28,10 @@ impl Session {
         let phase = if statement.is_some_and(has_plan) { Phase::Planning } else { Phase::Running };
         let parsing = Duration::from_micros((now - origin.started_at).max(0) as u64);
         let trace = Trace::new(origin, text, phase, parsing);
-        self.running = Some(Running::begin(&self.database, trace, self.options().slow_query));
+        let mut running = Running::begin(&self.database, trace, self.options().slow_query);
+        running.is_dispensable =
+            !self.options().record_catalog_queries && matches!(statement, Some(Statement::Query(_)));
+        self.running = Some(running);
     }
 
     pub fn trace(&self) -> Option<&Arc<Trace>> {

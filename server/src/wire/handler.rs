@@ -83,7 +83,10 @@ impl<'a> Handler<'a> {
         let formats = Formats::all_binary(rows.binary);
         self.writer.row_description(&rows.heading, &formats)?;
         let limit = self.session.backend.client.row_limit;
-        self.send_rows(&mut Cursor::new(rows), &formats, limit, is_last).await
+        self.send_rows(&mut Cursor::new(rows), &formats, limit, is_last).await?;
+        // One that was stopped at the limit has had no completion to end it.
+        self.session.end_statement(None);
+        Ok(())
     }
 
     /// Starts a statement that has rows, or runs one that has none and reports its completion. A COPY FROM reads on
