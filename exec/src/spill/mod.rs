@@ -61,7 +61,7 @@ impl SpillFile {
             stored.push(Stored { file: Arc::clone(self), offset: start as u64, len, rows: batch.len, bytes });
             if buffer.len() >= WRITE_BYTES || batches.peek().is_none() {
                 let offset = self.end.fetch_add(buffer.len() as u64, Relaxed);
-                self.file()?.write_all_at(&buffer, offset).map_err(|error| self.failure("write to", &error))?;
+                write_sparingly(self.file()?, &buffer, offset).map_err(|error| self.failure("write to", &error))?;
                 self.account.meter.spilled.add(buffer.len());
                 stored[written..].iter_mut().for_each(|stored| stored.offset += offset);
                 written = stored.len();
@@ -90,6 +90,19 @@ impl SpillFile {
             .detail("The statement does not fit in memory, so it keeps rows on disk.")
             .hint("Start the server with a --spill-dir that has room, or with a higher --memory-limit.")
     }
+}
+
+/// A large file stops short of filling the disk, which commits and other statements may need as well.
+fn write_sparingly(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    const CHECK_EVERY: u64 = 16 << 20;
+    const MOST_SPARED: u64 = 1 << 30;
+    if offset % CHECK_EVERY + bytes.len() as u64 >= CHECK_EVERY {
+        let disk = rustix::fs::fstatvfs(file)?;
+        if disk.f_bavail * disk.f_frsize < MOST_SPARED.min(disk.f_blocks * disk.f_frsize / 50) {
+            return Err(io::Error::new(io::ErrorKind::StorageFull, "the disk is nearly full"));
+        }
+    }
+    file.write_all_at(bytes, offset)
 }
 
 impl Stored {
