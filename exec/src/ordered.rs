@@ -6,6 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::{Mutex, MutexGuard};
 use tarn_storage::Watch;
+use tarn_types::size::Share;
 use tarn_types::{Batch, Result};
 
 use crate::pipeline::{Sink, Writer};
@@ -13,10 +14,13 @@ use crate::pipeline::{Sink, Writer};
 /// How many batches may wait, of the morsel being read and of all morsels together.
 const AHEAD_IN_MORSEL: usize = 8;
 const AHEAD_IN_ALL: usize = 64;
+/// Fewer may, if their rows are wide.
+const AHEAD_BYTES: Share = Share { one_in: 32, at_most: 64 << 20 };
 
 #[derive(Default)]
 struct Morsel {
-    batches: VecDeque<Batch>,
+    /// Each with its size.
+    batches: VecDeque<(Batch, usize)>,
     ended: bool,
 }
 
@@ -26,6 +30,7 @@ struct State {
     current: u64,
     morsels: BTreeMap<u64, Morsel>,
     waiting_batches: usize,
+    waiting_bytes: usize,
     closed: bool,
     /// The number of the one [`Attempt`] that may write.
     attempt: u32,
@@ -84,7 +89,9 @@ impl Ordered {
     pub fn poll_next(&self, context: &mut Context) -> Poll<Option<Batch>> {
         let state = &mut *self.0.lock();
         let batch = state.morsels.get_mut(&state.current).and_then(|morsel| morsel.batches.pop_front());
+        let (batch, bytes) = batch.unzip();
         state.waiting_batches -= usize::from(batch.is_some());
+        state.waiting_bytes -= bytes.unwrap_or(0);
         state.has_been_read |= batch.is_some();
         state.advance();
         if state.readable() <= AHEAD_IN_MORSEL / 2 {
@@ -121,8 +128,10 @@ impl Sink for Attempt {
 impl Writer for Arc<Attempt> {
     fn write(&mut self, morsel: u64, batch: Batch) -> Result<()> {
         let batch = self.watch.pass(Ok(self.watch.detach(batch.compact())))?;
+        let bytes = batch.bytes();
         let Some(mut state) = self.state() else { return Ok(()) };
-        state.morsels.entry(morsel).or_default().batches.push_back(batch);
+        state.morsels.entry(morsel).or_default().batches.push_back((batch, bytes));
+        state.waiting_bytes += bytes;
         state.waiting_batches += 1;
         if morsel == state.current {
             state.wake_reader();
@@ -133,10 +142,11 @@ impl Writer for Arc<Attempt> {
     fn poll_ready(&mut self, morsel: u64, context: &mut Context) -> Poll<()> {
         let Some(mut state) = self.state() else { return Poll::Ready(()) };
         // The current morsel's task waits only for the reader, so later morsels can never hold it up.
+        let is_light = state.waiting_bytes < AHEAD_BYTES.bytes();
         let has_room = if morsel == state.current {
-            state.readable() < AHEAD_IN_MORSEL
+            state.readable() < if is_light { AHEAD_IN_MORSEL } else { 2 }
         } else {
-            state.waiting_batches < AHEAD_IN_ALL
+            is_light && state.waiting_batches < AHEAD_IN_ALL
         };
         if has_room {
             return Poll::Ready(());
