@@ -15,7 +15,7 @@ async fn state_that_cannot_spill_is_refused() {
     let home = Home::with_numbers(20_000);
     let server = Server::start(home.command().args(["--memory-limit", "32MB"]));
     let client = server.client().await;
-    let wide = "repeat(label, 200)";
+    let wide = "repeat(label || id, 100)";
     for sql in [
         "SELECT length(repeat(label, 10000000)) FROM numbers".to_owned(),
         format!("SELECT length(string_agg({wide}, '')) FROM numbers"),
