@@ -85,7 +85,6 @@ impl Lifecycle {
 /// The processor time tells when a spell is over, since work goes on in the background, and since a pool that tests
 /// its connections must not keep the memory of an old query here for ever.
 pub async fn give_memory_back(database: Arc<Database>) {
-    let release = || mimalloc::collect(true);
     loop {
         database.lifecycle.got_busy.notified().await;
         let mut has_worked = true;
@@ -99,7 +98,7 @@ pub async fn give_memory_back(database: Arc<Database>) {
             }
             let is_over = used < QUIET_TIME / 500;
             if std::mem::take(&mut has_worked) || is_over {
-                database.engine.on_each_worker(release);
+                database.engine.on_each_worker(crate::allocator::release);
             }
             if is_over {
                 break;

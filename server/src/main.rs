@@ -7,6 +7,7 @@
 //! - A statement that fails, even by a panic, leaves its session and the process running.
 
 mod admission;
+mod allocator;
 mod cli;
 mod copy;
 mod cpu;
@@ -30,9 +31,6 @@ use std::process::ExitCode;
 use tarn_types::{Error, SqlState};
 
 use crate::cli::Command;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = match cli::parse() {

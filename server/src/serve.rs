@@ -22,13 +22,15 @@ use crate::metrics::Metrics;
 use crate::monitor::Monitor;
 use crate::session::Backends;
 use crate::wire::{Access, Endpoint};
-use crate::{failed, machine};
+use crate::{allocator, failed, machine};
 
 /// Serves `lake` until it is told to stop. Once it listens, it prints its addresses and then the `greeting`.
 pub fn run(lake: &str, flags: ServerFlags, greeting: impl FnOnce(SocketAddr) -> String) -> Result<()> {
     let access = Access::new(flags.listen, flags.tls_cert.as_deref().zip(flags.tls_key.as_deref()))?;
     let threads = flags.threads.unwrap_or_else(machine::threads).get();
-    let runtime = tokio::runtime::Builder::new_multi_thread()
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    allocator::economize(&mut builder, 2 * threads + 4);
+    let runtime = builder
         .worker_threads(threads)
         .thread_name("tarn-io")
         // Blocking threads plan statements, and any thread may drop one, which recurses as deeply.

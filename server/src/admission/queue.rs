@@ -52,7 +52,6 @@ struct Entry {
     is_stalled: bool,
 }
 
-#[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub running: usize,
     pub queued: usize,
@@ -131,7 +130,7 @@ impl Entry {
             self.window = (now, session.away.read());
             self.is_stalled = self.window.1 - away_before > (now - start) * 9 / 10;
         }
-        !self.is_stalled && !session.queued.is_running()
+        !self.is_stalled && session.queued == 0
     }
 }
 
@@ -159,7 +158,7 @@ impl Queue {
         let (admit, admitted) = oneshot::channel();
         let wants_all_memory = {
             let mut session = query.ticket.0.lock();
-            session.queued.start();
+            session.queued += 1;
             session.wants_all_memory
         };
         self.last_id += 1;
@@ -172,7 +171,7 @@ impl Queue {
     pub fn leave(&mut self, id: u64) {
         self.running.retain(|entry| entry.id != id);
         if let Some(index) = self.waiting.iter().position(|(entry, _)| entry.id == id) {
-            self.waiting.remove(index).inspect(|(entry, _)| entry.query.ticket.0.lock().queued.stop());
+            self.waiting.remove(index).inspect(|(entry, _)| entry.query.ticket.0.lock().queued -= 1);
         }
         self.review(Instant::now());
     }
@@ -223,7 +222,7 @@ impl Queue {
         let count = company.map(|other| other.ticket.0.lock().had_company = true).count();
         let mut session = ticket.0.lock();
         session.had_company |= count > 0;
-        session.queued.stop();
+        session.queued -= 1;
         entry.window = (now, session.away.read());
         drop(session);
         self.running.push(entry);

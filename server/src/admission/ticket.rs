@@ -12,8 +12,8 @@ pub struct Ticket(pub(super) Mutex<State>);
 pub(super) struct State {
     /// Runs while the session waits for its client or for a lock.
     pub away: Stopwatch,
-    /// Runs while it waits to be admitted.
-    pub queued: Stopwatch,
+    /// How many of its queries wait to be admitted.
+    pub queued: usize,
     pub obstacle: Option<Obstacle>,
     /// Whether the current statement has shared the memory with another session's.
     pub had_company: bool,
@@ -36,20 +36,16 @@ pub(super) struct Stopwatch {
 }
 
 impl Stopwatch {
-    pub fn start(&mut self) {
+    fn start(&mut self) {
         self.starts += 1;
         self.since.get_or_insert_with(Instant::now);
     }
 
-    pub fn stop(&mut self) {
+    fn stop(&mut self) {
         self.starts -= 1;
         if self.starts == 0 {
             (self.before, self.since) = (self.read(), None);
         }
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.since.is_some()
     }
 
     pub fn read(&self) -> Duration {
@@ -77,7 +73,7 @@ impl Ticket {
     /// The type and name for `pg_stat_activity`, while the session waits to be admitted.
     pub fn wait_event(&self) -> Option<(&'static str, &'static str)> {
         let state = self.0.lock();
-        state.obstacle.filter(|_| state.queued.is_running()).map(|obstacle| match obstacle {
+        state.obstacle.filter(|_| state.queued > 0).map(|obstacle| match obstacle {
             Obstacle::Concurrency => ("Warehouse", "Concurrency"),
             Obstacle::Memory => ("Warehouse", "Memory"),
         })
