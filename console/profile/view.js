@@ -68,7 +68,9 @@ const byline = ({ query_id, user_name, warehouse, started }) =>
   h(
     "span",
     { class: "faint" },
-    [user_name, warehouse && `warehouse ${warehouse}`, moment(Number(started)), `#${query_id}`].filter(Boolean).join(" · "),
+    [user_name, warehouse && `warehouse ${warehouse}`, moment(Number(started)), `#${query_id}`]
+      .filter(Boolean)
+      .join(" · "),
   );
 
 /** @param {string} sql */

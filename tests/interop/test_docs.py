@@ -103,7 +103,14 @@ class Stage:
         addresses = set(re.findall(r"\w://(?:[^\s/@]*@)?([\w.:-]+)", text))
         assert addresses <= self.own_addresses, f"an example names an address that has no stand-in:\n{text}"
         done = subprocess.run(
-            command, input=text, cwd=self.home, env=self.variables, capture_output=True, text=True, timeout=120
+            command,
+            input=text,
+            cwd=self.home,
+            env=self.variables,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
         )
         assert done.returncode == 0, f"{shlex.join(command)} failed on:\n{text}\n{done.stderr}"
 
