@@ -89,4 +89,5 @@ pub static PROVIDERS: &[Provider] = &[
     at_hand("tarn.query_history", monitoring::history),
     at_hand("tarn.running_queries", monitoring::running),
     at_hand("tarn.tables", monitoring::tables),
+    at_hand("tarn.warehouses", monitoring::warehouses),
 ];

@@ -1,11 +1,11 @@
-//! The views in the schema `tarn` that show statements, tables and the cache.
+//! The views in the schema `tarn` that show statements, tables, the cache and warehouses.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tarn_planner::Advice;
-use tarn_storage::{COUNTERS, Kind};
+use tarn_storage::{COUNTERS, Kind, Warehouse};
 use tarn_types::{Result, Value, jsonb};
 
 use crate::monitor::{Origin, Phase, Record, advice, milliseconds};
@@ -136,5 +136,16 @@ pub fn cache(scan: &mut Scan) -> Result<()> {
     row.set("directory", lake.roles().is_superuser(lake.role()).then(|| cache.folder.display().to_string()));
     row.set("bytes", cache.bytes).set("capacity_bytes", cache.capacity).set("entries", cache.entries);
     row.set("hits", COUNTERS.cache_hits.load(Relaxed)).set("misses", COUNTERS.cache_misses.load(Relaxed));
+    Ok(())
+}
+
+pub fn warehouses(scan: &mut Scan) -> Result<()> {
+    let (roles, admission) = (scan.objects.lake()?.roles(), &scan.objects.session.database.admission);
+    for Warehouse { oid, name, limits } in roles.warehouses() {
+        let (mut row, usage) = (scan.row(), admission.usage(oid));
+        row.set("name", name.as_str()).set("cpu_weight", limits.cpu_weight).set("memory", limits.memory);
+        row.set("max_concurrency", limits.max_concurrency).set("memory_used", usage.memory);
+        row.set("running", usage.running).set("queued", usage.queued);
+    }
     Ok(())
 }
