@@ -7,7 +7,7 @@ use regex_automata::{Input, meta};
 use regex_syntax::hir::{self, ClassUnicode, Hir, Look};
 
 use super::Groups;
-use super::spans::{GaveUp, Spans};
+use super::spans::Spans;
 use super::tree::{Kind, Node, Preference};
 
 pub struct Automaton {
@@ -47,9 +47,8 @@ impl Automaton {
                 true => (from == 0).then_some(0..text.len())?,
                 false => self.regex.search_with(&mut self.cache, &input)?.range(),
             };
-            match spans.matches(text, span.start, span.end, groups) {
-                Ok(is_match) => return groups[0].clone().filter(|_| is_match),
-                Err(GaveUp) => {}
+            if let Ok(is_match) = spans.matches(text, span.start, span.end, groups) {
+                return groups[0].clone().filter(|_| is_match);
             }
         }
         self.regex.search_captures_with(&mut self.cache, &input, captures);

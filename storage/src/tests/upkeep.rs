@@ -89,9 +89,9 @@ fn vacuum_deletes_only_what_nobody_needs() {
     );
     assert_eq!(lake.vacuum(&table, Vacuum { retain: None, ..AT_ONCE }).unwrap(), []);
     let doomed = lake.vacuum(&table, Vacuum { dry_run: true, ..AT_ONCE }).unwrap();
-    assert!(doomed.len() == 2 && doomed.iter().all(|file| fs::exists(file).unwrap()), "{doomed:?}");
+    assert!(doomed.len() == 2 && doomed.iter().all(|(file, _)| fs::exists(file).unwrap()), "{doomed:?}");
     assert_eq!(lake.vacuum(&table, AT_ONCE).unwrap(), doomed);
-    assert!(!doomed.iter().any(|file| fs::exists(file).unwrap()));
+    assert!(!doomed.iter().any(|(file, _)| fs::exists(file).unwrap()));
     assert_eq!(rows(&commit(&lake, &open)), [2, 3]);
 }
 

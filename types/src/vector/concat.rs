@@ -23,7 +23,10 @@ impl Vector {
             return concat_strings(parts, len).into();
         }
         let mut builder = FlatBuilder::with_capacity(parts[0].base().physical(), len);
-        parts.iter().inspect(|_| checkpoint()).for_each(|part| builder.extend(part));
+        for part in parts {
+            checkpoint();
+            builder.extend(part);
+        }
         builder.finish().into()
     }
 }

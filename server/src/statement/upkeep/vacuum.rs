@@ -63,7 +63,7 @@ async fn analyze_all(session: &mut Session) -> Result<()> {
         let target = Target { table: table.clone(), columns: Vec::new() };
         match read(session, target).await {
             Err(error) if error.state != SqlState::QUERY_CANCELED => {
-                session.warn(error.state, &format!("skipping \"{table}\": {}", error.message));
+                session.warn(error.state, format!("skipping \"{table}\": {}", error.message));
             }
             outcome => outcome?,
         }
