@@ -127,6 +127,8 @@ fn punctuation(symbol: &str) -> Token {
         ")" => Token::RParen,
         "[" => Token::LBracket,
         "]" => Token::RBracket,
+        "{" => Token::LBrace,
+        "}" => Token::RBrace,
         "." => Token::Period,
         ";" => Token::SemiColon,
         ":" => Token::Colon,

@@ -58,7 +58,14 @@ fn is_typed(cell: &Cell, csv: &Csv) -> bool {
 /// The first of the table's lines. Lines above it are passed over only if it is clearly a header, so none is a row.
 pub(super) fn table_start(opening: &Opening, csv: &Csv) -> usize {
     let (lines, width) = (&opening.lines, opening.width);
-    let is_wide = |line: &Line| (line.len()..=line.cells.len() + 1).contains(&width) && line.filled() * 2 > width;
+    // In a narrow table, a title with a comma or a dated note has most of the width.
+    let names_all = |at: usize| lines[at].filled() == width && Fit::of(opening, at, csv).is_header();
+    let is_full_header_below =
+        lines.iter().take(MOST_TITLE_ROWS).position(|it| it.len() == width).is_some_and(names_all);
+    let is_caption = |line: &Line| is_full_header_below && line.len() == 2 && width == 3 && !line.cells[0].is_blank();
+    let is_wide = |line: &Line| {
+        (line.len()..=line.cells.len() + 1).contains(&width) && line.filled() * 2 > width && !is_caption(line)
+    };
     let is_note = |line: &Line| !is_wide(line) || line.filled() <= 2 && !is_typed(&line.cells[0], csv);
     let is_header = |&at: &usize| {
         let (line, above) = (&lines[at], &lines[..at]);
