@@ -91,7 +91,12 @@ export function planOf({ Plan, Pipelines = [], Advice = [] }) {
  */
 function propertiesOf(description, name) {
   const rest = description.startsWith(name) ? description.slice(name.length) : description;
-  const parts = rest.split(/ (?=\w+=\S)/).filter((part) => part.trim());
+  /** @type {string[]} */
+  const parts = [];
+  for (const piece of rest.split(/ (?=\w+=\S)/).filter((piece) => piece.trim())) {
+    const isInList = /^\w+=\[.*[^\]]$/s.test(parts.at(-1) ?? "");
+    parts.push(isInList ? `${parts.pop()} ${piece}` : piece);
+  }
   return parts.map((part) => {
     const [, key = "", list, single] = /^(?:(\w+)=)?(?:\[(.*)\]|(.*))$/s.exec(part.trim()) ?? [];
     return [key, list ?? single];

@@ -116,7 +116,7 @@ def test_a_query_is_canceled_from_the_editor_and_from_the_history(page, tarn):
         expect(page.get_by_role("progressbar")).to_be_visible()
         page.get_by_role("link", name=place, exact=True).click()
         page.locator(f".{place.lower()}").get_by_role("button", name="Cancel", exact=True).click()
-        page.get_by_role("link", name="Editor").click()
+        page.get_by_role("link", name="Editor", exact=True).click()
         expect(page.get_by_role("alert")).to_contain_text("canceling statement due to user request")
         expect(page.get_by_role("progressbar")).to_be_hidden()
 
