@@ -50,6 +50,8 @@ type Schedule = Box<dyn FnMut(usize, &Path) -> Option<Fault> + Send>;
 
 #[derive(Default)]
 struct State {
+    /// A request that is under way takes the schedule, and must not put it back once this is over.
+    is_following: bool,
     schedule: Option<Schedule>,
     requests: Vec<Request>,
     /// Requests fail up to this number.
@@ -72,7 +74,7 @@ impl FaultyStore {
 
     /// Requests are numbered from here.
     pub fn follow(&self, schedule: impl FnMut(usize, &Path) -> Option<Fault> + Send + 'static) {
-        *self.state.lock() = State { schedule: Some(Box::new(schedule)), ..State::default() };
+        *self.state.lock() = State { is_following: true, schedule: Some(Box::new(schedule)), ..State::default() };
     }
 
     /// Lets the late writes land and ends all faults. Returns the requests that there were.
@@ -96,6 +98,9 @@ impl FaultyStore {
         let mut schedule = self.state.lock().schedule.take();
         let planned = schedule.as_mut().and_then(|schedule| schedule(now, path));
         let mut state = self.state.lock();
+        if !state.is_following {
+            return Ok(None);
+        }
         state.schedule = state.schedule.take().or(schedule);
         let fault = if now < state.down_until { Some(Fault::Error) } else { planned };
         match fault {
