@@ -79,6 +79,47 @@ async fn a_dimensions_filter_skips_the_files_and_blocks_of_a_fact_table() {
 }
 
 #[tokio::test]
+async fn a_top_n_reads_only_the_end_of_a_table_that_is_in_its_order() {
+    let home = home();
+    let server = home.serve();
+    let client = server.client().await;
+    for (order, expected) in [("id", ["0", "1"]), ("id DESC", ["209999", "209998"])] {
+        let sql = format!("SELECT id FROM numbers ORDER BY {order} LIMIT 2");
+        assert_eq!(rows(&client, &sql).await, expected);
+        assert!(figure(&nodes(&client, "ANALYZE", &sql).await, NUMBERS, "Blocks Read") <= 40.0, "{sql}");
+    }
+}
+
+#[tokio::test]
+async fn cutoffs_change_no_answer() {
+    let home = home();
+    let server = home.serve();
+    let client = server.client().await;
+    let columns = "id, nullif(id * 7919 % 5003, 17) AS n, (id * 31 % 977)::numeric(30, 2) AS wide, \
+        CASE WHEN id % 50000 = 7 THEN 'NaN' WHEN id % 70001 <> 9 THEN sin(id) END AS x, \
+        CASE WHEN id < 209990 THEN repeat('z', 70) || id * 13 % 9973 END AS long, label";
+    rows(&client, &format!("CREATE TABLE t AS SELECT {columns} FROM numbers WHERE id < 100000")).await;
+    rows(&client, &format!("INSERT INTO t SELECT {columns} FROM numbers WHERE id >= 100000")).await;
+    let mut queries = Vec::new();
+    for key in ["n", "wide", "x", "long", "label"] {
+        for order in ["", "DESC", "NULLS FIRST", "DESC NULLS LAST"] {
+            queries.push(format!("SELECT {key} FROM t ORDER BY 1 {order} LIMIT 50"));
+            queries.push(format!("SELECT id FROM t ORDER BY {key} {order}, id DESC LIMIT 9 OFFSET 45"));
+        }
+    }
+    for join in ["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] {
+        let from = format!("t {join} (SELECT id * 3 AS id FROM numbers WHERE id < 60000) few ON t.id = few.id");
+        queries.push(format!("SELECT t.id, few.id FROM {from} ORDER BY t.n DESC, 1, 2 LIMIT 70"));
+    }
+    queries.push("SELECT id FROM t UNION ALL SELECT n FROM t ORDER BY 1 LIMIT 100".to_owned());
+    queries.push("SELECT id, count(*) OVER (PARTITION BY n) FROM t ORDER BY id LIMIT 5".to_owned());
+    for sql in queries {
+        let cut = rows(&client, &format!("RESET tarn.disable; {sql}")).await;
+        assert_eq!(cut, rows(&client, &format!("SET tarn.disable = 'cutoffs'; {sql}")).await, "{sql}");
+    }
+}
+
+#[tokio::test]
 async fn explain_analyze_runs_a_change_and_explain_does_not() {
     let home = Home::with_numbers(10);
     let server = home.serve();

@@ -47,7 +47,7 @@ pub struct Meter {
 impl Meter {
     fn of(node: &Node) -> Self {
         let filters = match &node.operator {
-            Operator::Scan(scan) => scan.filters.len() + scan.join_filters.len(),
+            Operator::Scan(scan) => scan.filters.len() + scan.join_filters.len() + usize::from(scan.cutoff.is_some()),
             _ => 0,
         };
         Self { skipped: (0..filters).map(|_| Default::default()).collect(), is_timed: true, ..Self::default() }

@@ -18,6 +18,7 @@ use crate::keys::DictionaryWords;
 use crate::memory::Account;
 use crate::profile::{Meter, Profile};
 use crate::scheduler::Scheduler;
+use crate::sort::Cutoff;
 
 macro_rules! adaptive_steps {
     ($($(#[$doc:meta])* $step:ident)*) => {
@@ -75,6 +76,8 @@ pub struct Query {
     pub steps: Steps,
     /// The filters of the joins whose probe sides are running.
     pub join_filters: Arc<Mutex<FxHashMap<FilterId, Arc<JoinFilter>>>>,
+    /// By its node's id, that of each Top-N's latest run.
+    pub cutoffs: Arc<Mutex<FxHashMap<usize, Arc<Cutoff>>>>,
     /// The rows of the shared subplans that are in scope.
     pub shared: Arc<Mutex<FxHashMap<SharedId, Arc<Rows>>>>,
     /// Present until the plan reads it.
@@ -93,6 +96,7 @@ impl Query {
             context: Arc::clone(context),
             steps: Steps::without(&[]),
             join_filters: Arc::default(),
+            cutoffs: Arc::default(),
             shared: Arc::default(),
             feed: Arc::default(),
             words: DictionaryWords::default(),
@@ -107,6 +111,7 @@ impl Query {
             watch,
             shared,
             join_filters: Arc::default(),
+            cutoffs: Arc::default(),
             words: DictionaryWords::default(),
             ..self.clone()
         })

@@ -68,7 +68,9 @@ fn start<'a>(
         Operator::Unnest { input, calls, ordinality } => {
             unnest::run(query, input, (calls, ordinality), wanted, downstream).boxed()
         }
-        Operator::Sort { input, keys, limit } => sort::run(query, input, keys, *limit, wanted, downstream).boxed(),
+        Operator::Sort { input, keys, limit } => {
+            sort::run(query, (node.id, input), keys, *limit, wanted, downstream).boxed()
+        }
         Operator::Limit { input, count, offset } => {
             limit::run(query, input, (*count, *offset), wanted, downstream).boxed()
         }

@@ -239,6 +239,23 @@ pub struct Scan {
     pub filters: Vec<Expr>,
     /// The scan may drop rows whose column is not among a join's build keys. It need not.
     pub join_filters: Vec<(FilterId, ColumnId)>,
+    pub cutoff: Option<Cutoff>,
+}
+
+impl Scan {
+    /// Of every row.
+    pub fn new(table: TableId, columns: Vec<(Column, usize)>) -> Self {
+        Self { table, rows: None, columns, filters: Vec::new(), join_filters: Vec::new(), cutoff: None }
+    }
+}
+
+/// Lets a scan read in any order, and drop the rows that a Top-N above it has enough better ones than.
+#[derive(Clone, Copy, Debug)]
+pub struct Cutoff {
+    /// The id of its node.
+    pub top_n: usize,
+    /// The scan's column that becomes its first key.
+    pub column: ColumnId,
 }
 
 /// A hash join, or with neither keys nor a band, a nested loop. The build side runs to its end before any part of the probe side starts.
@@ -333,7 +350,7 @@ pub struct Actual {
     /// What the values that it took from the cache, and from the store, take in their files.
     pub cache_bytes: u64,
     pub store_bytes: u64,
-    /// For each of a scan's filters, and then each of its join filters.
+    /// For each of a scan's filters, then each of its join filters, and then its cutoff.
     pub skipped: Vec<Skipped>,
 }
 

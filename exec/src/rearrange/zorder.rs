@@ -49,7 +49,7 @@ fn scan(job: &Rearrangement, table: usize, columns: impl Iterator<Item = usize>)
     let column = |index: usize| (Column { id: ColumnId(index as u32), ty: job.fields[index].ty.clone() }, index);
     let columns: Vec<_> = columns.map(column).collect();
     let exprs = references(&columns.iter().map(|(column, _)| column.clone()).collect::<Vec<_>>());
-    let scan = Scan { table: TableId(table), rows: None, columns, filters: Vec::new(), join_filters: Vec::new() };
+    let scan = Scan::new(TableId(table), columns);
     (Node::new(Operator::Scan(scan), job.bins[table].rows as f64), exprs)
 }
 

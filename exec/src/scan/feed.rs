@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tarn_storage::{Fetch, RowGroup, Split, TableReader};
-use tarn_types::{BATCH_ROWS, Result};
+use tarn_types::{BATCH_ROWS, Bounds, Result};
 
 use super::filters::Filters;
 use crate::query::Query;
@@ -44,7 +44,7 @@ pub struct Feed {
     query: Arc<Query>,
     table: TableReader,
     filters: Arc<Filters>,
-    files: Range<usize>,
+    files: std::vec::IntoIter<usize>,
     footers: VecDeque<Fetch<Vec<Split>>>,
     splits: VecDeque<Split>,
     fetching: VecDeque<Fetching>,
@@ -58,9 +58,11 @@ pub struct Feed {
 impl Feed {
     pub fn new(query: Arc<Query>, table: TableReader, filters: Arc<Filters>) -> Self {
         query.meter().files.add(table.file_count());
+        let bounds = |&file: &usize, slot: usize| table.file_bounds(file, filters.table_columns[slot]);
+        let files = filters.in_order((0..table.file_count()).collect(), bounds).into_iter();
         Self {
             query,
-            files: 0..table.file_count(),
+            files,
             table,
             filters,
             footers: VecDeque::new(),
@@ -89,7 +91,8 @@ impl Feed {
             let (cache_bytes, store_bytes) = row_group.bytes_by_origin();
             self.query.meter().cache_bytes.add(cache_bytes);
             self.query.meter().store_bytes.add(store_bytes);
-            for first in (0..blocks).step_by(BLOCKS_PER_MORSEL) {
+            let bounds = |&block: &usize, slot| row_group.chunk(slot).map_or(Bounds::UNKNOWN, |it| it.bounds(block));
+            for first in self.filters.in_order((0..blocks).step_by(BLOCKS_PER_MORSEL).collect(), bounds) {
                 let blocks = first..blocks.min(first + BLOCKS_PER_MORSEL);
                 self.morsels.push_back(Morsel {
                     number: self.next_number,
@@ -130,6 +133,10 @@ impl Feed {
             self.find_splits(1).await?;
             let Some(split) = self.splits.pop_front() else { break };
             let columns = &self.filters.table_columns;
+            if let Some(cutoff) = self.filters.cutting_off(&|slot| split.bounds(columns[slot])) {
+                self.query.meter().skip(cutoff, 0, split.rows().div_ceil(BATCH_ROWS));
+                continue;
+            }
             let (bytes, fetch) = (split.stored_bytes(columns), self.table.row_group(&split, columns));
             self.fetching.push_back(Fetching { split, bytes, fetch });
         }
@@ -154,7 +161,8 @@ impl Feed {
                 let ruling = || filters.ruling_out(&|slot| split.bounds(filters.table_columns[slot]));
                 blocks > 0 && ruling().inspect(|&filter| meter.skip(filter, 0, blocks)).is_none()
             };
-            self.splits.extend(footer.await?.into_iter().filter(may_pass));
+            let splits = footer.await?.into_iter().filter(may_pass).collect();
+            self.splits.extend(filters.in_order(splits, |split, slot| split.bounds(filters.table_columns[slot])));
         }
         Ok(())
     }

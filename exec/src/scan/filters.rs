@@ -11,6 +11,7 @@ use crate::join::JoinFilter;
 use crate::project::{ids, inputs, intern};
 use crate::query::Query;
 use crate::run::position;
+use crate::sort::Cutoff;
 
 /// Comparisons of one integer column with constants, which a chunk can make without decoding.
 pub struct Range {
@@ -23,8 +24,16 @@ pub struct Range {
     set_by: [usize; 2],
 }
 
+/// The column that a Top-N above the scan has as its first key.
+pub struct TopKey {
+    pub cutoff: Arc<Cutoff>,
+    pub column: Column,
+    slot: usize,
+    number: usize,
+}
+
 /// A column's *slot* is its position among those that the scan reads. A filter's *number* is its position among the
-/// scan's filters, which its join filters follow.
+/// scan's filters, which its join filters and its cutoff follow.
 pub struct Filters {
     /// By slot, the column's position in the table.
     pub table_columns: Vec<usize>,
@@ -34,6 +43,7 @@ pub struct Filters {
     /// The conjuncts that are not ranges, as they were written.
     pub conjuncts: Vec<Expr>,
     pub joins: Vec<(usize, Arc<JoinFilter>)>,
+    pub top_key: Option<TopKey>,
     /// The numbers of `conjuncts` and of `joins`.
     conjunct_numbers: Vec<usize>,
     join_numbers: Vec<usize>,
@@ -52,6 +62,12 @@ impl Filters {
             Some(((slot(column), Arc::clone(filter)), number))
         });
         let (joins, join_numbers) = joins.unzip();
+        let top_key = scan.cutoff.and_then(|planned| {
+            let (column, _) = scan.columns.iter().find(|(column, _)| column.id == planned.column)?;
+            let cutoff = Arc::clone(query.cutoffs.lock().get(&planned.top_n)?);
+            let number = scan.filters.len() + scan.join_filters.len();
+            Some(TopKey { cutoff, column: column.clone(), slot: slot(column), number })
+        });
         let output = wanted.iter().map(slot).collect();
         let table_column =
             |column| Ok(scan.columns[position(scan.columns.iter().map(|(column, _)| column), column)?].1);
@@ -61,6 +77,7 @@ impl Filters {
             ranges: Vec::new(),
             conjuncts: Vec::new(),
             joins,
+            top_key,
             conjunct_numbers: Vec::new(),
             join_numbers,
             skips: query.steps.data_skipping,
@@ -115,6 +132,21 @@ impl Filters {
         (self.ranges.iter().find_map(of_range))
             .or_else(|| join().map(|place| self.join_numbers[place]))
             .or_else(|| conjunct().map(|place| self.conjunct_numbers[place]))
+            .or_else(|| self.cutting_off(bounds))
+    }
+
+    /// As [`Self::ruling_out`] for the cutoff alone, whose answer changes as the scan goes on.
+    pub fn cutting_off(&self, bounds: &dyn Fn(usize) -> Bounds) -> Option<usize> {
+        let TopKey { cutoff, column, slot, number } = self.top_key.as_ref().filter(|_| self.skips)?;
+        (!may_pass(&cutoff.conjunct(column)?, &|_| bounds(*slot))).then_some(*number)
+    }
+
+    /// Puts parts of the table in the order to read them in. `bounds` gives those of a part's column, by its slot.
+    pub fn in_order<T>(&self, parts: Vec<T>, bounds: impl Fn(&T, usize) -> Bounds) -> Vec<T> {
+        match &self.top_key {
+            Some(TopKey { cutoff, slot, .. }) => cutoff.best_first(parts, |part| bounds(part, *slot)),
+            None => parts,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use tarn_types::{BATCH_ROWS, Batch, Result, Vector, positions};
 
 use super::codes::PassingCodes;
 use super::feed::{Feed, Morsel};
-use super::filters::Filters;
+use super::filters::{Filters, TopKey};
 use super::prune::can_skip;
 use crate::join::FilterProbe;
 use crate::pipeline::Reader;
@@ -170,8 +170,10 @@ struct Sieve {
     /// For each range, the test for a chunk that cannot make it on its encoded form.
     range_tests: Vec<Test>,
     tests: Vec<Test>,
+    /// The test of a Top-N's cutoff, as it was after so many changes.
+    cutoff: (Option<Test>, usize),
     output: Vec<usize>,
-    meter: Arc<Meter>,
+    query: Arc<Query>,
     counts: Counts,
 }
 
@@ -201,7 +203,7 @@ impl Counts {
 
 impl BlockReader {
     pub fn new(
-        query: &Query,
+        query: &Arc<Query>,
         feed: Arc<futures::lock::Mutex<Feed>>,
         filters: Arc<Filters>,
         output: Vec<usize>,
@@ -212,11 +214,11 @@ impl BlockReader {
             filters.joins.iter().map(|(slot, filter)| Test::new(Check::Join(filter.probe()), vec![*slot], false));
         let conjuncts = filters.conjuncts.iter().map(|conjunct| Test::conjunct(query, &filters, conjunct));
         let (range_tests, tests) = (range_tests.collect(), joins.chain(conjuncts).collect());
-        let meter = Arc::clone(query.meter());
+        let query = Arc::clone(query);
         Self {
             feed,
             morsel: None,
-            sieve: Sieve { filters, range_tests, tests, output, meter, counts: Counts::default() },
+            sieve: Sieve { filters, range_tests, tests, cutoff: (None, 0), output, query, counts: Counts::default() },
         }
     }
 }
@@ -234,6 +236,7 @@ impl Sieve {
         let mut block = Block { chunks: &chunks, index, len, rows, whole: vec![None; chunks.len()] };
         self.counts.rows_read += block.rows();
         self.apply_encoded(&mut block)?;
+        self.apply_cutoff(&mut block)?;
         for test in self.tests.iter_mut().filter(|test| test.resting == 0) {
             let before = block.rows();
             if !std::mem::take(&mut test.is_done) && before > 0 {
@@ -242,6 +245,17 @@ impl Sieve {
             }
         }
         if block.rows() == 0 { nothing() } else { block.into_output(&self.output) }
+    }
+
+    fn apply_cutoff(&mut self, block: &mut Block) -> Result<()> {
+        let Some(TopKey { cutoff, column, .. }) = &self.filters.top_key else { return Ok(()) };
+        let (changes, before) = (cutoff.changes(), block.rows());
+        if changes != self.cutoff.1 {
+            self.cutoff = (cutoff.conjunct(column).map(|it| Test::conjunct(&self.query, &self.filters, &it)), changes);
+        }
+        self.cutoff.0.as_mut().filter(|_| before > 0).map_or(Ok(()), |test| test.apply(block))?;
+        self.counts.rows_sifted += before - block.rows();
+        Ok(())
     }
 
     /// Makes the tests that need no decoding.
@@ -271,6 +285,11 @@ impl Sieve {
             test.apply_to_codes(block, &mut mask);
             self.counts.rows_sifted += before.map_or(0, |before| before - count(&mask));
         }
+        let is_final = unapplied.is_empty() && self.tests.iter().all(|test| test.is_done);
+        if is_final && self.output.is_empty() {
+            // With no column left to decode, it no longer matters which rows they are.
+            block.len = count(&mask);
+        }
         block.rows = (count(&mask) < block.len).then(|| positions::from_mask(&mask));
         unapplied.into_iter().try_for_each(|test| if block.rows() > 0 { test.apply(block) } else { Ok(()) })
     }
@@ -278,7 +297,7 @@ impl Sieve {
 
 impl Drop for Sieve {
     fn drop(&mut self) {
-        self.counts.settle(&self.meter);
+        self.counts.settle(self.query.meter());
     }
 }
 
@@ -287,7 +306,7 @@ impl Reader for BlockReader {
         async {
             self.sieve.tests.sort_by(|a, b| a.rank().total_cmp(&b.rank()));
             self.sieve.tests.iter_mut().for_each(Test::review);
-            self.sieve.counts.settle(&self.sieve.meter);
+            self.sieve.counts.settle(self.sieve.query.meter());
             self.morsel = None;
             self.morsel = self.feed.lock().await.next().await?;
             Ok(self.morsel.as_ref().map(|morsel| morsel.number))

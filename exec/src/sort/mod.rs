@@ -1,6 +1,7 @@
 //! Sorts and Top-N.
 
 mod buckets;
+mod cutoff;
 mod order;
 mod splitters;
 mod top_n;
@@ -12,6 +13,7 @@ use tarn_planner::physical::Node;
 use tarn_types::Result;
 
 pub use buckets::Buckets;
+pub use cutoff::Cutoff;
 pub use order::{Item, Key, Order};
 
 use crate::collect::{self, Rows};
@@ -36,7 +38,7 @@ pub fn keys<'a>(exprs: &mut Vec<Expr>, keys: impl IntoIterator<Item = &'a SortKe
 
 pub async fn run(
     query: &Arc<Query>,
-    input: &Node,
+    (id, input): (usize, &Node),
     order: &[SortKey],
     limit: Option<u64>,
     wanted: &[Column],
@@ -46,7 +48,7 @@ pub async fn run(
     let keys = keys(&mut exprs, order);
     let sorting = Sorting::by(&keys, wanted.len());
     match limit.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX)) {
-        Some(limit) => top_n::run(query, input, exprs, Sorting { limit, ..sorting }, downstream).await,
+        Some(limit) => top_n::run(query, (id, input), exprs, Sorting { limit, ..sorting }, downstream).await,
         None => send(query, collect::rows(query, input, exprs, PURPOSE).await?, sorting, downstream).await,
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tarn_expr::{Column, ColumnId, CompareOp, Expr, Predicate};
+use tarn_expr::{Column, ColumnId, Expr, Predicate};
 use tarn_planner::physical::Node;
 use tarn_types::{BATCH_ROWS, Batch, Result};
 
 use super::order::{Key, Order};
-use super::{PURPOSE, Sorting};
+use super::{Cutoff, PURPOSE, Sorting};
 use crate::collect::{Collector, Columns, detached};
 use crate::memory::Reservation;
 use crate::pipeline::{Downstream, Sink, Writer};
@@ -22,22 +22,26 @@ struct TopN {
     query: Arc<Query>,
     keys: Vec<Key>,
     limit: usize,
+    /// Present unless there are no keys.
+    cutoff: Option<Arc<Cutoff>>,
     /// What the tasks that have finished kept.
     kept: Mutex<Vec<Columns>>,
     /// The rows that tasks had no room for. If there are any, the Top-N becomes a sort.
     overflow: Arc<Collector>,
 }
 
-/// Sends the first rows of `input` `downstream`, in order.
+/// Sends the first rows of `input` `downstream`, in order. Scans find the cutoff by `id`.
 pub async fn run(
     query: &Arc<Query>,
-    input: &Node,
+    (id, input): (usize, &Node),
     exprs: Vec<Expr>,
     sorting: Sorting<'_>,
     downstream: &Downstream,
 ) -> Result<()> {
     let (keys, limit, overflow) = (sorting.keys.to_vec(), sorting.limit, Collector::new(query, PURPOSE));
-    let top = Arc::new(TopN { query: Arc::clone(query), keys, limit, kept: Mutex::default(), overflow });
+    let cutoff = keys.first().map(|first| Arc::new(Cutoff::new(first, keys.len() > 1)));
+    query.cutoffs.lock().extend(cutoff.clone().map(|cutoff| (id, cutoff)));
+    let top = Arc::new(TopN { query: Arc::clone(query), keys, limit, cutoff, kept: Mutex::default(), overflow });
     if limit > 0 {
         run_exprs(query, input, exprs.clone(), &Downstream::new(query, top.clone())).await?;
     }
@@ -73,23 +77,13 @@ impl TopN {
         Batch::new(rows.columns.iter().map(|column| detached(&column.take(&best))).collect(), best.len())
     }
 
-    /// Passes the rows whose first key is no worse than that of the last of `best`.
+    /// Passes the rows whose first key is no worse than that of the last of `best`, and tells the scans so.
     fn threshold(&self, best: &Batch) -> Option<Predicate> {
-        let key = self.keys.first().filter(|_| best.len == self.limit)?;
+        let (key, cutoff) = self.keys.first().zip(self.cutoff.as_ref()).filter(|_| best.len == self.limit)?;
         let layout: Vec<ColumnId> = (0..best.columns.len() as u32).map(ColumnId).collect();
-        let column = Expr::column(&Column { id: layout[key.column], ty: key.form.ty.clone() });
         let worst = best.columns[key.column].get(best.len - 1);
-        if worst.is_null() && !key.nulls_first {
-            return None;
-        }
-        let op = match (key.descending, self.keys.len()) {
-            (false, 1) => CompareOp::Less,
-            (false, _) => CompareOp::LessEq,
-            (true, 1) => CompareOp::Greater,
-            (true, _) => CompareOp::GreaterEq,
-        };
-        let better = Expr::compare(op, column.clone(), Expr::literal(worst, column.ty.clone()));
-        let passes = if key.nulls_first { Expr::or([better, column.null_test()]) } else { better };
+        cutoff.tighten(&worst);
+        let passes = cutoff.beating(worst, &Column { id: layout[key.column], ty: key.form.ty.clone() })?;
         Some(Predicate::new(&[passes], &layout, &self.query.context))
     }
 }

@@ -78,6 +78,6 @@ async fn copy(query: &Query, rows: TableReader, types: Vec<Type>, files: &Arc<Fi
     let query = Arc::new(Query { tables: [rows].into(), ..query.clone() });
     let wanted: Vec<_> = types.into_iter().zip(0..).map(|(ty, id)| Column { id: ColumnId(id), ty }).collect();
     let columns = wanted.iter().cloned().zip(0..).collect();
-    let all = Scan { table: TableId(0), rows: None, columns, filters: Vec::new(), join_filters: Vec::new() };
+    let all = Scan::new(TableId(0), columns);
     scan::run(&query, &all, &wanted, &Downstream::new(&query, files.clone())).await
 }

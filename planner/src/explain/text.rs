@@ -4,7 +4,7 @@ use tarn_expr::{AggregateCall, Column, ColumnId, Expr, SortKey};
 
 use super::sql::Printer;
 use super::{ExplainOptions, Explained, Outline};
-use crate::physical::{Actual, FilterId, Join, JoinKey, JoinKind, Node, NullKeys, Operator, Scan, Side, Skipped};
+use crate::physical::{Actual, Join, JoinKey, JoinKind, Node, NullKeys, Operator, Scan, Side, Skipped};
 
 pub(super) fn write(Explained { plan, .. }: &Explained, options: &ExplainOptions, lines: &mut Vec<String>) {
     lines.extend(plan.target.as_ref().map(|(verb, table)| format!("{verb} on {table}")));
@@ -76,18 +76,15 @@ impl<'a> Describer<'a> {
         word.to_owned()
     }
 
-    /// The filters of a scan, its own and those from joins, that skipped anything.
+    /// The filters of a scan, its own and those from above, that skipped anything.
     pub fn skipping_filters(&self, scan: &Scan, actual: &Actual) -> Vec<(String, Skipped)> {
-        let text = |place: usize| match scan.filters.get(place) {
-            Some(filter) => self.printer.expr(filter),
-            None => self.received(&scan.join_filters[place - scan.filters.len()]),
-        };
-        let effective = actual.skipped.iter().enumerate().filter(|(_, skipped)| skipped.files + skipped.blocks > 0);
-        effective.map(|(place, skipped)| (text(place), *skipped)).collect()
+        let texts = scan.filters.iter().map(|filter| self.printer.expr(filter)).chain(self.received(scan));
+        texts.zip(actual.skipped.iter().copied()).filter(|(_, skipped)| skipped.files + skipped.blocks > 0).collect()
     }
 
-    fn received(&self, (id, column): &(FilterId, ColumnId)) -> String {
-        format!("{} IN f{}", self.printer.name(*column), id.0)
+    fn received(&self, scan: &Scan) -> Vec<String> {
+        let joins = scan.join_filters.iter().map(|(id, column)| format!("{} IN f{}", self.printer.name(*column), id.0));
+        joins.chain(scan.cutoff.map(|cutoff| format!("cutoff on {}", self.printer.name(cutoff.column)))).collect()
     }
 
     pub fn key(&self, key: &JoinKey) -> String {
@@ -149,8 +146,7 @@ impl<'a> Describer<'a> {
 
     fn scan(&self, scan: &Scan) -> String {
         let columns = self.names(scan.columns.iter().map(|(column, _)| column));
-        let received = scan.join_filters.iter().map(|filter| self.received(filter));
-        format!("{columns}{}{}", self.exprs("where", &scan.filters), list("receives", received))
+        format!("{columns}{}{}", self.exprs("where", &scan.filters), list("receives", self.received(scan)))
     }
 
     fn join(&self, join: &Join) -> String {

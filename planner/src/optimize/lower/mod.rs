@@ -1,6 +1,7 @@
 //! From the rewritten logical plan to the physical one, with every choice that rests on estimates.
 
 mod cost;
+mod cutoffs;
 mod first_rows;
 mod group_joins;
 mod join_filters;
@@ -23,6 +24,7 @@ const JOIN_ORDER: &str = "join_order";
 const BUILD_SIDE: &str = "build_side";
 const JOIN_FILTERS: &str = "join_filters";
 const TOP_N: &str = "top_n";
+const CUTOFFS: &str = "cutoffs";
 const RANGE_JOIN: &str = "range_join";
 const GROUP_JOIN: &str = "group_join";
 const FIRST_ROWS: &str = "first_rows";
@@ -32,7 +34,8 @@ const ROWS_PER_CALL: f64 = 100.0;
 const ROUNDS: f64 = 10.0;
 
 /// The choices that can be disabled like passes.
-pub(super) const STEPS: [&str; 7] = [JOIN_ORDER, BUILD_SIDE, JOIN_FILTERS, TOP_N, RANGE_JOIN, GROUP_JOIN, FIRST_ROWS];
+pub(super) const STEPS: [&str; 8] =
+    [JOIN_ORDER, BUILD_SIDE, JOIN_FILTERS, TOP_N, CUTOFFS, RANGE_JOIN, GROUP_JOIN, FIRST_ROWS];
 
 pub(super) fn lower(optimizer: &mut Optimizer, plan: &Plan) -> Node {
     optimizer.survey(plan);
@@ -46,9 +49,12 @@ pub(super) fn lower(optimizer: &mut Optimizer, plan: &Plan) -> Node {
     if optimizer.is_enabled(GROUP_JOIN) {
         root.visit(&mut |node| fired.extend(group_joins::mark(node).then_some(GROUP_JOIN)));
     }
-    fired.into_iter().for_each(|step| optimizer.record(step));
     let mut ids = 0..;
     root.visit(&mut |node| node.id = ids.next().unwrap_or_default());
+    if optimizer.is_enabled(CUTOFFS) {
+        root.visit(&mut |node| fired.extend(cutoffs::add(node).then_some(CUTOFFS)));
+    }
+    fired.into_iter().for_each(|step| optimizer.record(step));
     root
 }
 
@@ -100,7 +106,7 @@ impl<'a> Lowering<'a> {
                 let cost = estimate.rows * cost::width(plan.columns(), needed);
                 let (columns, filters) = (columns.clone(), filters.clone());
                 let rows = if let Source::Ready(rows) = &table.source { Some(rows.clone()) } else { None };
-                let scan = Scan { table: table.id, rows, columns, filters, join_filters: Vec::new() };
+                let scan = Scan { rows, filters, ..Scan::new(table.id, columns) };
                 Lowered::new(Operator::Scan(scan), estimate, cost)
             }
             Plan::Values { columns, rows } => {
