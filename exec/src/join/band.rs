@@ -90,9 +90,11 @@ impl Intervals {
         index: &Index,
     ) -> Result<Option<Self>> {
         let groups = band.bounds().next().and_then(|_| index.groups());
-        let Some(groups) = groups.filter(|groups| groups.iter().any(|group| group.len() >= FEWEST_ROWS)) else {
-            return Ok(None);
+        // Among many keys, a few have somewhat more rows by chance.
+        let pays = |groups: &Vec<Range<u32>>| {
+            groups.iter().any(|group| group.len() >= FEWEST_ROWS + groups.len().ilog2() as usize)
         };
+        let Some(groups) = groups.filter(pays) else { return Ok(None) };
         let mut memory = query.pool.reservation("a range join");
         memory.grow(payload.len * (3 * size_of::<Interval>()))?;
         let (mut scales, mut places) = ([None, None], Vec::new());

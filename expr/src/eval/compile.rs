@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tarn_types::{Error, Flat, Result, Vector, key};
+use tarn_types::{Error, Flat, Physical, Result, Vector, key};
 
 use super::branch::{Case, Coalesce};
 use super::call::{Call, Nulls};
@@ -11,55 +11,50 @@ use super::memo::{Once, PerEntry};
 use super::{Rows, Step, compare};
 use crate::{ColumnId, Context, Expr, ExprKind, Kernel, Volatility};
 
-/// The columns that an expression depends on.
-#[derive(Clone, Copy, PartialEq)]
-enum Inputs {
-    None,
-    One(ColumnId),
-    /// Several columns, or something volatile.
-    Many,
-}
-
-impl Inputs {
-    fn of(expr: &Expr) -> Self {
-        let mut inputs = Self::None;
-        for node in expr.walk() {
-            match node.kind {
-                ExprKind::Column(id) if inputs == Self::None || inputs == Self::One(id) => inputs = Self::One(id),
-                ExprKind::Column(_) => return Self::Many,
-                ExprKind::Call(function) if function.volatility == Volatility::Volatile => return Self::Many,
-                _ => {}
+/// The columns that an expression depends on, if it is worth running once for each combination of their dictionaries'
+/// entries: none, one, or a few of text that make text.
+fn few_inputs(expr: &Expr) -> Option<Vec<ColumnId>> {
+    const MOST: usize = 4;
+    let (mut inputs, mut is_all_text) = (Vec::new(), expr.ty.physical() == Physical::Bytes);
+    for node in expr.walk() {
+        match node.kind {
+            ExprKind::Column(id) if !inputs.contains(&id) => {
+                is_all_text &= node.ty.physical() == Physical::Bytes;
+                inputs.push(id);
+                (inputs.len() <= if is_all_text { MOST } else { 1 }).then_some(())?;
             }
+            ExprKind::Call(function) if function.volatility == Volatility::Volatile => return None,
+            _ => {}
         }
-        inputs
     }
+    Some(inputs)
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Compiler<'a> {
     layout: &'a [ColumnId],
     context: &'a Arc<Context>,
-    /// Whether a [`PerEntry`] above has already taken care of dictionaries.
-    below_per_entry: bool,
+    /// A [`PerEntry`] above has already taken care of the dictionaries of so many columns together.
+    memoized: usize,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(layout: &'a [ColumnId], context: &'a Arc<Context>) -> Self {
-        Self { layout, context, below_per_entry: false }
+        Self { layout, context, memoized: usize::MAX }
     }
 
-    /// Compiles `expr`, so that its largest constant parts run once, and its largest parts that depend on a single
-    /// column run once per dictionary entry.
+    /// Compiles `expr`, so that its largest constant parts run once, and its largest parts that depend on few
+    /// columns run once per dictionary entry.
     pub fn compile(self, expr: &Expr) -> Box<dyn Step> {
         if expr.args.is_empty() && !matches!(expr.kind, ExprKind::Call(_)) {
             return self.node(expr);
         }
-        match Inputs::of(expr) {
-            Inputs::None => Box::new(Once::new(self.node(expr))),
-            Inputs::One(id) if !self.below_per_entry => match self.position(id) {
-                Ok(column) => {
-                    let alone = Compiler { layout: &[id], context: self.context, below_per_entry: true };
-                    Box::new(PerEntry::new(column, alone.node(expr)))
+        match few_inputs(expr) {
+            Some(ids) if ids.is_empty() => Box::new(Once::new(self.node(expr))),
+            Some(ids) if ids.len() < self.memoized => match ids.iter().map(|&id| self.position(id)).collect() {
+                Ok(columns) => {
+                    let alone = Compiler { layout: &ids, context: self.context, memoized: ids.len() };
+                    Box::new(PerEntry::new(columns, alone.node(expr)))
                 }
                 Err(error) => Box::new(error),
             },

@@ -27,38 +27,45 @@ impl Step for Once {
     }
 }
 
-/// An expression of one column. When that arrives as a dictionary, so does the result, with the same codes.
+/// An expression of a few columns. When those arrive as dictionaries, so does the result, with an entry for each
+/// combination of theirs. With one column it has the same codes.
 pub(super) struct PerEntry {
-    column: usize,
-    /// Compiled for a batch of that column alone.
+    columns: Vec<usize>,
+    /// Compiled for a batch of those columns alone.
     step: Box<dyn Step>,
-    dictionary_id: u64,
+    dictionary_ids: Vec<u64>,
     memo: Memo,
 }
 
 enum Memo {
-    /// So many rows of this dictionary have been evaluated one by one.
+    /// So many rows of these dictionaries have been evaluated one by one.
     Counting(usize),
     Known(Arc<Dictionary>),
     /// Some entry raises an error, and perhaps no live row uses it.
     Failed,
 }
 
+/// The codes of a column, and its dictionary.
+type Coded<'a> = (&'a [u32], &'a Dictionary);
+
 impl PerEntry {
-    pub fn new(column: usize, step: Box<dyn Step>) -> Self {
-        Self { column, step, dictionary_id: 0, memo: Memo::Failed }
+    const MOST_COMBINATIONS: usize = 1 << 14;
+
+    pub fn new(columns: Vec<usize>, step: Box<dyn Step>) -> Self {
+        Self { columns, step, dictionary_ids: Vec::new(), memo: Memo::Failed }
     }
 
-    /// The results for all of `dictionary`, once enough rows have come for that to be the cheaper way.
-    fn results(&mut self, dictionary: &Dictionary, rows: usize) -> Option<Arc<Dictionary>> {
-        if self.dictionary_id != dictionary.id() {
-            (self.dictionary_id, self.memo) = (dictionary.id(), Memo::Counting(0));
+    /// The results for all combinations, once enough rows have come for that to be the cheaper way.
+    fn results(&mut self, columns: &[Coded], rows: usize) -> Option<Arc<Dictionary>> {
+        let ids = columns.iter().map(|(_, dictionary)| dictionary.id());
+        if !ids.clone().eq(self.dictionary_ids.iter().copied()) {
+            (self.dictionary_ids, self.memo) = (ids.collect(), Memo::Counting(0));
         }
         if let Memo::Counting(seen) = &mut self.memo {
             *seen += rows;
-            let entries = dictionary.values();
-            if *seen * 2 >= entries.len() {
-                let results = self.step.evaluate(Rows::all(&[entries.clone().into()], entries.len()));
+            let count = columns.iter().fold(1, |count: usize, (_, it)| count.saturating_mul(it.values().len()));
+            if *seen * 2 >= count && (columns.len() == 1 || count <= Self::MOST_COMBINATIONS) {
+                let results = self.step.evaluate(Rows::all(&combinations(columns, count), count));
                 self.memo = results.map_or(Memo::Failed, |results| Memo::Known(Dictionary::new(results.into_flat())));
             }
         }
@@ -66,14 +73,41 @@ impl PerEntry {
     }
 }
 
+/// The last column's entries vary fastest.
+fn combinations(columns: &[Coded], count: usize) -> Vec<Vector> {
+    let mut stride = count;
+    let entries = |(_, dictionary): &Coded| {
+        let entries = dictionary.values();
+        stride /= entries.len();
+        if entries.len() == count {
+            return entries.clone().into();
+        }
+        entries.take(&(0..count).map(|place| (place / stride % entries.len()) as u32).collect::<Vec<_>>()).into()
+    };
+    columns.iter().map(entries).collect()
+}
+
 impl Step for PerEntry {
     fn evaluate(&mut self, rows: Rows) -> Result<Vector> {
-        let column = rows.column(self.column);
-        if let Vector::Dictionary { codes, dictionary } = &column
-            && let Some(results) = self.results(dictionary, rows.len)
-        {
-            return Ok(Vector::Dictionary { codes: codes.clone(), dictionary: results });
+        let columns: Vec<Vector> = self.columns.iter().map(|&column| rows.column(column)).collect();
+        let coded = columns.iter().map(|column| match column {
+            Vector::Dictionary { codes, dictionary } => Some((&codes[..], &**dictionary)),
+            _ => None,
+        });
+        let Some((coded, dictionary)) = coded
+            .collect::<Option<Vec<Coded>>>()
+            .and_then(|coded| self.results(&coded, rows.len).map(|results| (coded, results)))
+        else {
+            return self.step.evaluate(Rows::all(&columns, rows.len));
+        };
+        if let [Vector::Dictionary { codes, .. }] = &columns[..] {
+            return Ok(Vector::Dictionary { codes: codes.clone(), dictionary });
         }
-        self.step.evaluate(Rows::all(&[column], rows.len))
+        let mut places = vec![0; rows.len];
+        for (codes, dictionary) in coded {
+            let len = dictionary.values().len() as u32;
+            places.iter_mut().zip(codes).for_each(|(place, code)| *place = *place * len + code);
+        }
+        Ok(Vector::Dictionary { codes: places.into(), dictionary })
     }
 }

@@ -6,7 +6,7 @@ use tarn_expr::{Accumulator, AggregateCall, InputOrder};
 use tarn_macros::aggregate;
 use tarn_types::array::{Array, ArrayBuilder};
 use tarn_types::datetime::Interval;
-use tarn_types::{Error, Flat, Result, SqlState, Type, Value, ValueRef, key, record};
+use tarn_types::{Error, Flat, Physical, Result, SqlState, Type, Value, ValueRef, Values, key, record};
 
 use super::allocated;
 use super::reducer::{Reducer, gather, reduce};
@@ -75,10 +75,16 @@ fn percentile(call: &AggregateCall, pick: fn(&Ranking, &mut [ValueRef], f64) -> 
     example("percentile_disc(0.5) WITHIN GROUP (ORDER BY x) FROM (VALUES ('b'), ('a')) t(x)", "a")
 )]
 fn percentile_disc(call: &AggregateCall) -> Box<dyn Accumulator> {
-    percentile(call, |ranking, values, fraction| {
-        let rank = ((fraction * values.len() as f64).ceil() as usize).saturating_sub(1);
-        Ok(ranking.nth(values, rank).to_value())
+    of_words(call, Pick::Discrete).unwrap_or_else(|| {
+        percentile(call, |ranking, values, fraction| {
+            Ok(ranking.nth(values, reaching(values.len(), fraction)).to_value())
+        })
     })
+}
+
+/// The first rank that is at least a fraction of the way through `len` values.
+fn reaching(len: usize, fraction: f64) -> usize {
+    ((fraction * len as f64).ceil() as usize).saturating_sub(1)
 }
 
 /// The rank at or before a fraction of the way through `len` values, and how far it is from there to the next.
@@ -97,8 +103,8 @@ fn between(len: usize, fraction: f64) -> (usize, f64) {
     example("percentile_cont(0.25) WITHIN GROUP (ORDER BY x) FROM (VALUES (1), (3)) t(x)", "1.5")
 )]
 fn percentile_cont(call: &AggregateCall) -> Box<dyn Accumulator> {
-    if call.args[call.args.len() - 1].ty == Type::Float8 {
-        return reduce(call, FloatPercentile { flip: -i64::from(is_descending(call)) });
+    if let Some(of_floats) = of_words(call, Pick::Continuous) {
+        return of_floats;
     }
     percentile(call, |ranking, values, fraction| {
         let (rank, share) = between(values.len(), fraction);
@@ -125,6 +131,9 @@ fn median(call: &AggregateCall) -> Box<dyn Accumulator> {
     example("mode() WITHIN GROUP (ORDER BY x) FROM (VALUES (1), (2), (2)) t(x)", "2")
 )]
 fn mode(call: &AggregateCall) -> Box<dyn Accumulator> {
+    if let Some(of_integers) = of_words(call, Pick::Mode) {
+        return of_integers;
+    }
     let ranking = Ranking::of(call);
     gather(call, 0, move |values| {
         let mut values: Vec<ValueRef> = values.filter(|value| !value.is_null()).collect();
@@ -134,67 +143,104 @@ fn mode(call: &AggregateCall) -> Box<dyn Accumulator> {
     })
 }
 
-/// The common case, in which the values are kept as integers that order as they do.
-struct FloatPercentile {
+#[derive(Clone, Copy, PartialEq)]
+enum Pick {
+    Continuous,
+    Discrete,
+    Mode,
+}
+
+/// The common case, in which the values can be kept as 64-bit integers that order as they do.
+fn of_words(call: &AggregateCall, pick: Pick) -> Option<Box<dyn Accumulator>> {
+    let ty = &call.args[call.args.len() - 1].ty;
+    let physical = ty.physical();
+    let fits = match physical {
+        Physical::I32 | Physical::I64 => key::is_own_key(ty),
+        Physical::F64 => pick == Pick::Continuous,
+        _ => false,
+    };
+    fits.then(|| reduce(call, Words { pick, physical, flip: -i64::from(is_descending(call)) }))
+}
+
+struct Words {
+    pick: Pick,
+    physical: Physical,
     /// All ones if the order is descending.
     flip: i64,
 }
 
 #[derive(Default)]
-struct Floats {
+struct Keys {
     /// Those of the first value's row.
     fractions: Option<Value>,
     keys: Vec<i64>,
 }
 
-impl Reducer for FloatPercentile {
-    type State = Floats;
+impl Words {
+    fn integer(&self, key: i64) -> Value {
+        if self.physical == Physical::I32 { Value::I32((key ^ self.flip) as i32) } else { Value::I64(key ^ self.flip) }
+    }
+
+    fn percentile(&self, keys: &mut [i64], fraction: f64) -> Value {
+        if self.pick == Pick::Discrete {
+            return self.integer(*keys.select_nth_unstable(reaching(keys.len(), fraction)).1);
+        }
+        let (rank, share) = between(keys.len(), fraction);
+        let (_, &mut low, above) = keys.select_nth_unstable(rank);
+        let [low, high] =
+            [low, above.iter().copied().min().unwrap_or(low)].map(|it| key::unordered_float(it ^ self.flip));
+        Value::F64(if share > 0.0 { low + share * (high - low) } else { low })
+    }
+}
+
+impl Reducer for Words {
+    type State = Keys;
 
     #[inline]
-    fn add(&self, floats: &mut Floats, args: &[Flat], row: usize) -> Result<()> {
+    fn add(&self, state: &mut Keys, args: &[Flat], row: usize) -> Result<()> {
+        self.add_all(state, args, &[row as u32])
+    }
+
+    #[inline]
+    fn add_all(&self, Keys { fractions, keys }: &mut Keys, args: &[Flat], rows: &[u32]) -> Result<()> {
         let values = &args[args.len() - 1];
-        if !values.is_null(row) {
-            floats.fractions.get_or_insert_with(|| if args.len() == 1 { Value::F64(0.5) } else { args[0].get(row) });
-            floats.keys.push(key::ordered_float(values.slots()[row]) ^ self.flip);
+        let mut valid = rows.iter().map(|&row| row as usize).filter(|&row| !values.is_null(row)).peekable();
+        if let Some(&first) = valid.peek() {
+            fractions.get_or_insert_with(|| if args.len() == 1 { Value::F64(0.5) } else { args[0].get(first) });
+        }
+        match values.values() {
+            Values::I32(slots) => keys.extend(valid.map(|row| i64::from(slots[row]) ^ self.flip)),
+            Values::F64(slots) => keys.extend(valid.map(|row| key::ordered_float(slots[row]) ^ self.flip)),
+            _ => keys.extend(valid.map(|row| values.slots::<i64>()[row] ^ self.flip)),
         }
         Ok(())
     }
 
-    fn add_all(&self, floats: &mut Floats, args: &[Flat], rows: &[u32]) -> Result<()> {
-        let values = &args[args.len() - 1];
-        let mut valid = rows.iter().map(|&row| row as usize).filter(|&row| !values.is_null(row));
-        valid.next().map_or(Ok(()), |first| self.add(floats, args, first))?;
-        let slots = values.slots();
-        floats.keys.extend(valid.map(|row| key::ordered_float(slots[row]) ^ self.flip));
-        Ok(())
-    }
-
-    fn save(&self, Floats { fractions, keys }: Floats, out: &mut Vec<u8>) {
+    fn save(&self, Keys { fractions, keys }: Keys, out: &mut Vec<u8>) {
         fractions.iter().for_each(|fractions| record::push(fractions.into(), out));
         out.extend_from_slice(bytemuck::cast_slice(&keys));
     }
 
-    fn merge(&self, floats: &mut Floats, saved: &[u8]) -> Result<()> {
+    fn merge(&self, state: &mut Keys, saved: &[u8]) -> Result<()> {
         let mut saved = record::fields(saved);
         if let Some(fractions) = saved.next() {
-            floats.fractions.get_or_insert_with(|| fractions.to_value());
-            floats.keys.extend(saved.rest().as_chunks().0.iter().copied().map(i64::from_ne_bytes));
+            state.fractions.get_or_insert_with(|| fractions.to_value());
+            state.keys.extend(saved.rest().as_chunks().0.iter().copied().map(i64::from_ne_bytes));
         }
         Ok(())
     }
 
-    fn finish(&self, Floats { fractions, mut keys }: Floats) -> Result<Value> {
-        for_fractions(fractions.as_ref().into(), |fraction| {
-            let (rank, share) = between(keys.len(), fraction);
-            let (_, &mut low, above) = keys.select_nth_unstable(rank);
-            let [low, high] =
-                [low, above.iter().copied().min().unwrap_or(low)].map(|it| key::unordered_float(it ^ self.flip));
-            Ok(Value::F64(if share > 0.0 { low + share * (high - low) } else { low }))
-        })
+    fn finish(&self, Keys { fractions, mut keys }: Keys) -> Result<Value> {
+        if self.pick != Pick::Mode {
+            return for_fractions(fractions.as_ref().into(), |fraction| Ok(self.percentile(&mut keys, fraction)));
+        }
+        keys.sort_unstable();
+        let longest = keys.chunk_by(i64::eq).rev().max_by_key(|run| run.len());
+        Ok(longest.map_or(Value::Null, |run| self.integer(run[0])))
     }
 
     #[inline]
-    fn heap_bytes(floats: &Floats) -> usize {
-        allocated(&floats.keys)
+    fn heap_bytes(state: &Keys) -> usize {
+        allocated(&state.keys)
     }
 }

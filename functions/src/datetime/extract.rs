@@ -38,8 +38,11 @@ fn extract(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
     example("date_part('second', interval '1 min 2.5 sec')", "2.5")
 )]
 fn date_part(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
-    let mut reader = Reader::new(call, context);
+    let (mut reader, field) = (Reader::new(call, context), literal_field(call));
     boxed(move |args, len| {
+        if let Some(parts) = field.and_then(|field| reader.whole_parts(field, &args[1])) {
+            return Ok(parts.into_iter().map(|part| part as f64).collect::<Vec<_>>().into());
+        }
         let mut part = reader.rows(args)?;
         sql::Float8::collect(len, |row| part(row)?.map(|part| part.to_f64()).transpose())
     })
@@ -62,6 +65,28 @@ impl Reader {
     fn new(call: &Expr, context: &Context) -> Self {
         let name = Prepared::new(&call.args[0], FieldName::parse);
         Self { name, ty: call.args[1].ty.clone(), zone: context.time_zone.clone() }
+    }
+
+    /// The common fields of a whole vector of finite dates or timestamps, each in a loop of its own.
+    fn whole_parts(&self, field: Field, values: &Flat) -> Option<Vec<i64>> {
+        let offset = match self.ty {
+            Type::Date => {
+                let dates = values.slots::<i32>();
+                let all_finite = dates.iter().fold(true, |all, &date| all & datetime::is_finite_date(date));
+                return all_finite.then(|| of_dates(field, dates.iter().copied()))?;
+            }
+            Type::Timestamp => 0,
+            Type::TimestampTz => i64::from(self.zone.fixed_offset()?) * MICROS_PER_SECOND,
+            _ => return None,
+        };
+        let timestamps = values.slots::<i64>();
+        timestamps.iter().fold(true, |all, &it| all & datetime::is_finite_timestamp(it)).then_some(())?;
+        let local = timestamps.iter().map(|it| datetime::split_timestamp(it.saturating_add(offset)));
+        match field {
+            Field::Unit(Unit::Hour) => Some(local.map(|(_, time)| Clock::from_micros(time).hour.into()).collect()),
+            Field::Unit(Unit::Minute) => Some(local.map(|(_, time)| Clock::from_micros(time).minute.into()).collect()),
+            _ => of_dates(field, local.map(|(date, _)| date)),
+        }
     }
 
     fn rows(&mut self, args: &[Flat]) -> Result<impl FnMut(usize) -> Result<Option<Numeric>>> {
@@ -106,10 +131,8 @@ fn literal_field(call: &Expr) -> Option<Field> {
 fn as_decimal(call: &Expr, context: &Context) -> Result<Box<dyn Kernel>> {
     let (mut reader, field, ty) = (Reader::new(call, context), literal_field(call), call.ty.clone());
     boxed(move |args, len| {
-        if reader.ty == Type::Date
-            && let Some(parts) = field.and_then(|field| of_finite_dates(field, args[1].slots()))
-        {
-            return Ok(parts);
+        if let Some(parts) = field.and_then(|field| reader.whole_parts(field, &args[1])) {
+            return Ok(parts.into());
         }
         let (mut part, mut parts) = (reader.rows(args)?, FlatBuilder::with_capacity(ty.narrowest(), len));
         for row in 0..len {
@@ -129,18 +152,16 @@ fn infinite_decimal() -> Error {
         .hint("Use date_part, which can give infinity.")
 }
 
-/// The common fields of a whole vector, in a loop without branches.
-fn of_finite_dates(field: Field, dates: &[i32]) -> Option<Flat> {
-    fn map(dates: &[i32], part: impl Fn(Civil) -> i64) -> Option<Flat> {
-        let all_finite = dates.iter().fold(true, |all, &date| all & datetime::is_finite_date(date));
-        all_finite.then(|| dates.iter().map(|&date| part(Civil::from_days(date))).collect::<Vec<_>>().into())
-    }
-    match field {
-        Field::Unit(Unit::Year) => map(dates, |civil| era_year(civil.year)),
-        Field::Unit(Unit::Month) => map(dates, |civil| civil.month.into()),
-        Field::Unit(Unit::Day) => map(dates, |civil| civil.day.into()),
-        _ => None,
-    }
+fn of_dates(field: Field, dates: impl Iterator<Item = i32>) -> Option<Vec<i64>> {
+    Some(match field {
+        Field::Unit(Unit::Year) => dates.map(|date| era_year(Civil::from_days(date).year)).collect(),
+        Field::Quarter => dates.map(|date| Civil::from_days(date).month.div_ceil(3).into()).collect(),
+        Field::Unit(Unit::Month) => dates.map(|date| Civil::from_days(date).month.into()).collect(),
+        Field::Unit(Unit::Day) => dates.map(|date| Civil::from_days(date).day.into()).collect(),
+        Field::DayOfWeek => dates.map(|date| datetime::weekday(date).into()).collect(),
+        Field::IsoDayOfWeek => dates.map(|date| ((datetime::weekday(date) + 6) % 7 + 1).into()).collect(),
+        _ => return None,
+    })
 }
 
 /// The year as it is written, with no year 0 between BC and AD.

@@ -46,6 +46,7 @@ const PASSES: &[Pass] = &[
     rules::push_limits::PASS,
     rules::prune_columns::PASS,
     rules::narrow_sums::PASS,
+    rules::distinct_first::PASS,
     SURVEY,
     rules::inline_shared::PASS,
     rules::share_subplans::PASS,

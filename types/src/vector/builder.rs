@@ -140,31 +140,22 @@ impl FlatBuilder {
     /// Clears `equal[i]` where row `rows[i]` of this column is distinct from row `other_rows[i]` of `other`, which has
     /// the same physical type. Two NULLs are not distinct.
     pub fn mark_distinct(&self, rows: &[u32], other: &Flat, other_rows: &[u32], equal: &mut [bool]) {
-        fn slots_equal<'a, T: PartialEq>(own: &'a [T], other: &'a [T]) -> impl Fn(usize, usize) -> bool + 'a {
-            move |row, other_row| own[row] == other[other_row]
+        fn slots_equal<T: PartialEq>(own: &[T], rows: &[u32], other: &[T], other_rows: &[u32]) -> Vec<bool> {
+            rows.iter()
+                .zip(other_rows)
+                .map(|(&row, &other_row)| own[row as usize] == other[other_row as usize])
+                .collect()
         }
-        let pairs = rows.iter().zip(other_rows).map(|(&a, &b)| (a as usize, b as usize)).zip(equal);
-        match_slots!(&self.slots,
-            own => self.mark(other, pairs, slots_equal(own, other.slots())),
-            own => {
-                let strings = other.strings();
-                self.mark(other, pairs, |row, other_row| own.equal(row, strings, other_row));
-            }
+        let same = match_slots!(&self.slots,
+            own => slots_equal(own, rows, other.slots(), other_rows),
+            own => own.equal(rows, other.strings(), other_rows)
         );
-    }
-
-    fn mark<'a>(
-        &self,
-        other: &Flat,
-        pairs: impl Iterator<Item = ((usize, usize), &'a mut bool)>,
-        same: impl Fn(usize, usize) -> bool,
-    ) {
         if self.nulls.as_slice().is_none() && other.nulls().is_none() {
-            return pairs.for_each(|((row, other_row), equal)| *equal &= same(row, other_row));
+            return equal.iter_mut().zip(same).for_each(|(equal, same)| *equal &= same);
         }
-        for ((row, other_row), equal) in pairs {
-            let is_null = !self.nulls.is_valid(row);
-            *equal &= is_null == other.is_null(other_row) && (is_null || same(row, other_row));
+        for ((&row, &other_row), (equal, same)) in rows.iter().zip(other_rows).zip(equal.iter_mut().zip(same)) {
+            let is_null = !self.nulls.is_valid(row as usize);
+            *equal &= (is_null == other.is_null(other_row as usize)) & (is_null | same);
         }
     }
 

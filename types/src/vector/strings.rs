@@ -8,6 +8,9 @@ use arrow_buffer::{Buffer, ScalarBuffer};
 use super::{gather, prefetch};
 use crate::{Error, Result, SqlState};
 
+/// How many strings ahead of a loop their bytes are asked for.
+const AHEAD: usize = 12;
+
 /// A string of up to 12 bytes, padded with zeros, or the first four bytes of a longer one and where to find it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct View(pub u128);
@@ -51,6 +54,16 @@ impl View {
     #[inline]
     pub fn prefix(self) -> u32 {
         ((self.0 >> 32) as u32).swap_bytes()
+    }
+
+    #[inline]
+    fn prefetch<'a>(self, buffer: impl FnOnce(usize) -> &'a [u8]) {
+        if !self.is_inline() {
+            let (index, offset) = self.location();
+            let bytes = buffer(index as usize);
+            prefetch(bytes, offset as usize);
+            prefetch(bytes, offset as usize + self.length() - 1);
+        }
     }
 
     /// The number of the buffer that holds a string too long to be inline, and the string's offset in it.
@@ -134,11 +147,8 @@ impl Strings {
     /// Asks the CPU for the bytes of a string that is some way after `row`, for a loop over strings that lie anywhere.
     #[inline]
     pub fn prefetch_after(&self, row: usize) {
-        if let Some(view) = self.views.get(row + 12).map(|&slot| View(slot)).filter(|view| !view.is_inline()) {
-            let (buffer, offset) = view.location();
-            let bytes = self.buffers[buffer as usize].as_slice();
-            prefetch(bytes, offset as usize);
-            prefetch(bytes, offset as usize + view.length() - 1);
+        if let Some(&slot) = self.views.get(row + AHEAD) {
+            View(slot).prefetch(|index| self.buffers[index].as_slice());
         }
     }
 
@@ -307,11 +317,27 @@ impl StringsBuilder {
         View::resolve(&self.views[row], |index| &self.buffers[index])
     }
 
-    /// Whether a string that was pushed equals one of `other`.
-    #[inline]
-    pub fn equal(&self, row: usize, other: &Strings, other_row: usize) -> bool {
-        let (a, b) = (View(self.views[row]), other.view(other_row));
-        if a.is_inline() { a == b } else { a.head() == b.head() && self.get(row) == other.get(other_row) }
+    /// Whether each of the `rows` that were pushed equals the string of `other` at the same place in `other_rows`.
+    ///
+    /// The views are gathered first, and the bytes asked for ahead, so that many cache misses overlap.
+    pub fn equal(&self, rows: &[u32], other: &Strings, other_rows: &[u32]) -> Vec<bool> {
+        let (own_buffer, other_buffer) = (|at: usize| &self.buffers[at][..], |at: usize| other.buffers[at].as_slice());
+        let (own, others) = (gather(&self.views, rows), gather(&other.views, other_rows));
+        if self.buffers.is_empty() {
+            return own.iter().zip(&others).map(|(a, b)| a == b).collect();
+        }
+        let equal = |place: usize| {
+            let (a, b) = (&own[place], &others[place]);
+            if let Some((&a, &b)) = own.get(place + AHEAD).zip(others.get(place + AHEAD)) {
+                View(a).prefetch(own_buffer);
+                View(b).prefetch(other_buffer);
+            }
+            if View(*a).is_inline() {
+                return a == b;
+            }
+            View(*a).head() == View(*b).head() && View::resolve(a, own_buffer) == View::resolve(b, other_buffer)
+        };
+        (0..own.len()).map(equal).collect()
     }
 
     /// The memory allocated so far.

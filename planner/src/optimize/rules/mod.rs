@@ -1,5 +1,6 @@
 //! The rewrites of the logical plan, one to a file.
 
+pub(super) mod distinct_first;
 pub(super) mod eager_aggregation;
 pub(super) mod filter_shared;
 pub(super) mod fold_constants;
