@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio_postgres::error::SqlState;
 
-use crate::support::{Home, error, rows, text_rows};
+use crate::support::{Home, Server, error, rows, text_rows};
 
 const QUERY: &str = "SELECT sum(id), count(bucket), max(label) FROM numbers";
 const ANSWER: [&str; 1] = ["199990000|18181|étiquette numéro 9"];
@@ -33,6 +33,20 @@ async fn a_restarted_server_answers_without_the_data_files() {
     assert_eq!(rows(&client, QUERY).await, ANSWER);
     let bypassed = error(&client, &format!("SET tarn.cache = off; {QUERY}")).await.to_string();
     assert!(bypassed.contains("part-0.parquet"), "{bypassed}");
+}
+
+#[tokio::test]
+async fn tiny_files_do_not_fill_memory_with_entries() {
+    let home = Home::new();
+    let server = Server::start(home.command().env("TARN_MEMORY_LIMIT", "32MB"));
+    let client = server.client().await;
+    let columns: Vec<_> = (0..100).map(|number| format!("c{number}")).collect();
+    for table in 0..60 {
+        rows(&client, &format!("CREATE TABLE t{table} AS SELECT 1 AS {}", columns.join(", 1 AS "))).await;
+        assert_eq!(rows(&client, &format!("SELECT {} FROM t{table}", columns.join(" + "))).await, ["100"]);
+    }
+    server.wait_until_idle();
+    assert_eq!(rows(&client, "SELECT entries BETWEEN 1000 AND 3000 FROM tarn.cache").await, ["t"]);
 }
 
 #[tokio::test]

@@ -1,94 +1,74 @@
 //! The allocator, and how a crowd of threads is kept from taking much memory.
 //!
-//! mimalloc gives each thread a few megabytes of its own, on huge pages, which are resident as soon as one byte is
-//! used. That is right for workers. But there is a blocking thread for each session that plans or commits, so beyond
-//! the first few they get ordinary pages.
+//! mimalloc gives each thread several megabytes of its own. That is right for workers. But there is a blocking thread
+//! for each session that plans or commits, so beyond the first few they share the system's allocator.
 
-use std::alloc::{GlobalAlloc, Layout};
-use std::ptr::NonNull;
-use std::sync::LazyLock;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mimalloc::{Arena, ExternalMemory, Heap, MiMalloc, sys};
+use mimalloc::{MiMalloc, sys};
 
 #[global_allocator]
-static ALLOCATOR: AcrossHeaps = AcrossHeaps;
+static ALLOCATOR: ByThread = ByThread;
 
-/// mimalloc, which by itself refuses to resize a block that a thread with another heap allocated.
-struct AcrossHeaps;
+thread_local! {
+    static IS_IN_CROWD: Cell<bool> = const { Cell::new(false) };
+}
 
-// SAFETY: every block is mimalloc's, and each method passes on what its caller guarantees.
-unsafe impl GlobalAlloc for AcrossHeaps {
+/// A block comes from its thread's allocator, and any thread gives it back to that one.
+struct ByThread;
+
+fn is_mimallocs(block: *mut u8) -> bool {
+    // SAFETY: this looks any address up, and reads nothing at it.
+    unsafe { sys::mi_any_heap_contains(block.cast()) }
+}
+
+// SAFETY: each method passes on what its caller guarantees, and a block only to the allocator that made it.
+unsafe impl GlobalAlloc for ByThread {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        unsafe { MiMalloc.alloc(layout) }
+        unsafe { if IS_IN_CROWD.get() { System.alloc(layout) } else { MiMalloc.alloc(layout) } }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        unsafe { MiMalloc.alloc_zeroed(layout) }
+        unsafe { if IS_IN_CROWD.get() { System.alloc_zeroed(layout) } else { MiMalloc.alloc_zeroed(layout) } }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as above.
-        unsafe { MiMalloc.dealloc(block, layout) }
+        unsafe { if is_mimallocs(block) { MiMalloc.dealloc(block, layout) } else { System.dealloc(block, layout) } }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: a refusal leaves the block as it was. The caller guarantees that `size` suits the alignment, and a new
-        // block overlaps no other.
+        // SAFETY: as above.
         unsafe {
-            let resized = MiMalloc.realloc(block, layout, size);
-            if !resized.is_null() {
-                return resized;
+            if is_mimallocs(block) {
+                MiMalloc.realloc(block, layout, size)
+            } else {
+                System.realloc(block, layout, size)
             }
-            let moved = MiMalloc.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            if !moved.is_null() {
-                moved.copy_from_nonoverlapping(block, layout.size().min(size));
-                MiMalloc.dealloc(block, layout);
-            }
-            moved
         }
     }
 }
 
-/// Absent if the system refuses the address space, which is all that it takes until it is used.
-static ORDINARY_PAGES: LazyLock<Option<Heap>> = LazyLock::new(|| {
-    // A heap that has filled its arena fails, so that is larger than the machine's memory.
-    let len = (crate::machine::memory_limit() as usize * 2).max(16 << 30);
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: a new anonymous mapping overlaps nothing.
-    let start = unsafe { libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-    let start = NonNull::new(start).filter(|start| start.as_ptr() != libc::MAP_FAILED)?;
-    #[cfg(target_os = "linux")]
-    // SAFETY: the range is that of the mapping, and the advice changes none of its bytes.
-    unsafe {
-        libc::madvise(start.as_ptr(), len, libc::MADV_NOHUGEPAGE)
-    };
-    let kind = ExternalMemory { exclusive: true, committed: true, zeroed: true, pinned: false, numa_node: None };
-    // SAFETY: the mapping comes straight from the system, is writable and zero, and is never unmapped.
-    Heap::try_new_in_arena(unsafe {
-        Arena::from_external_memory(NonNull::slice_from_raw_parts(start.cast(), len), kind)
-    }?)
-});
-
-/// Gives ordinary pages to each of a runtime's threads that starts while there are `few` already.
+/// Gives the system's allocator to each of a runtime's threads that starts while there are `few` already.
 pub fn economize(runtime: &mut tokio::runtime::Builder, few: usize) {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
-    runtime.on_thread_stop(|| _ = THREADS.fetch_sub(1, Relaxed)).on_thread_start(move || {
-        if THREADS.fetch_add(1, Relaxed) >= few
-            && let Some(heap) = &*ORDINARY_PAGES
-        {
-            // SAFETY: the heap is never dropped, and the part of it that is made the default is this thread's own.
-            unsafe { sys::mi_theap_set_default(sys::mi_heap_get_theap(heap.as_ptr())) };
-        }
-    });
+    runtime.on_thread_start(move || IS_IN_CROWD.set(THREADS.fetch_add(1, Relaxed) >= few));
+    runtime.on_thread_stop(|| _ = THREADS.fetch_sub(1, Relaxed));
 }
 
 /// Gives the system this thread's free memory, and what belongs to no thread.
 pub fn release() {
     mimalloc::collect(true);
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: malloc_trim has no preconditions.
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ fn cgroup_memory(root: &Path, membership: &str) -> Option<u64> {
 /// The allocator keeps freed memory for some seconds, which spares page faults. Near `limit`, it must not.
 pub fn trim_memory(limit: usize) {
     if own_memory().is_some_and(|bytes| bytes > limit / 8 * 7) {
-        mimalloc::collect(true);
+        crate::allocator::release();
     }
 }
 

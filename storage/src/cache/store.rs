@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io;
 use std::sync::Arc;
 
+use tarn_types::size::Share;
+
 use super::disk::{Disk, Transfer};
 use super::folder::{Folder, is_linked, private_file};
 use super::index::Index;
@@ -15,6 +17,13 @@ use super::{Entry, Key, eviction};
 const ALIGNMENT: usize = 64;
 /// Each segment keeps a file open, and every restart begins a new one.
 const MOST_SEGMENTS: usize = 256;
+/// Each entry also takes about so much memory, which limits their number where files are tiny.
+const ENTRY_MEMORY: usize = 512;
+const INDEX_MEMORY: Share = Share { one_in: 32, at_most: 4 << 30 };
+
+fn most_entries() -> usize {
+    INDEX_MEMORY.bytes() / ENTRY_MEMORY
+}
 
 /// A segment, and what is needed to evict it.
 struct Member {
@@ -105,8 +114,9 @@ impl Store {
     /// The active segment if it can take `needed` more bytes, or else a new one.
     fn take_active(&mut self, needed: u64) -> io::Result<Active> {
         if let Some(active) = self.active.take() {
-            let Member { segment, size, .. } = &active.member;
-            if size + needed <= segment.capacity() as u64 && is_linked(&segment.data.file) {
+            let Member { segment, size, keys, .. } = &active.member;
+            let has_room = size + needed <= segment.capacity() as u64 && keys.len() < most_entries() / 16;
+            if has_room && is_linked(&segment.data.file) {
                 return Ok(active);
             }
             self.seal(active);
@@ -128,6 +138,7 @@ impl Store {
             self.evict(damaged);
         }
         while self.sealed.len() >= MOST_SEGMENTS
+            || self.sealed.iter().map(|member| member.keys.len()).sum::<usize>() > most_entries()
             || self.sealed.iter().map(|member| member.size).sum::<u64>() + extra > self.capacity
         {
             let candidates = self.sealed.iter().map(|member| (&member.segment.usage, member.size));

@@ -13,6 +13,7 @@ mod remote;
 use std::collections::{HashMap, HashSet};
 use std::fs::DirEntry;
 use std::io::ErrorKind;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -43,6 +44,9 @@ pub(crate) type Variables = HashMap<String, String>;
 
 /// Enough to hide a bucket's latency, and far below the usual limit on open files.
 const READS_IN_FLIGHT: usize = 64;
+/// How many of a log's files the kernel reads at once. It takes about 2 MB for each, however small.
+const LOCAL_LOG_READS: NonZeroUsize = NonZeroUsize::new(2).unwrap();
+const REMOTE_LOG_READS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 /// A file system or a bucket. Its files are named by URL.
 pub(crate) struct Store {
@@ -72,7 +76,10 @@ impl Store {
 
     pub fn over(root: Url, objects: Arc<dyn ObjectStore>, secrets: Vec<String>, runtime: Handle) -> Self {
         let executor = Arc::new(executor::Executor::new(runtime.clone()));
-        let kernel = DefaultEngineBuilder::new(Arc::clone(&objects)).with_task_executor(Arc::clone(&executor)).build();
+        let kernel = DefaultEngineBuilder::new(Arc::clone(&objects))
+            .with_task_executor(Arc::clone(&executor))
+            .with_buffer_size(if root.scheme() == "file" { LOCAL_LOG_READS } else { REMOTE_LOG_READS })
+            .build();
         let reads = Semaphore::new(READS_IN_FLIGHT);
         Self {
             root,
