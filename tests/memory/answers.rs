@@ -1,7 +1,7 @@
 //! Each operator gives the same rows from disk as from memory, also where one key has most of them.
 
 use super::same_when_spilled;
-use crate::support::{Home, rows};
+use crate::support::{Home, Server, rows};
 
 /// `hot` is 7 in two rows of three, `few` has three values, and both are sometimes NULL.
 const SKEWED: &str = "CREATE TABLE t AS SELECT id, bucket, label, price, \
@@ -98,4 +98,12 @@ async fn windows_over_partitions_of_many_blocks() {
     }
     same_when_spilled(&client, "1kB", &format!("SELECT id, {placed}, {framed} FROM t WINDOW w AS () ORDER BY id"))
         .await;
+}
+
+#[tokio::test]
+async fn the_rounds_of_a_recursion_take_little_memory() {
+    let home = Home::new();
+    let server = Server::start(home.command().env("TARN_MEMORY_LIMIT", "64MB"));
+    let sql = "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000) SELECT sum(n) FROM r";
+    assert_eq!(rows(&server.client().await, sql).await, ["4501500"]);
 }

@@ -103,7 +103,10 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    const GRAIN: usize = 64 << 10;
+    /// The grain is finer for little, since a recursion leaves a reservation downstream in each of its rounds.
+    fn rounded(bytes: usize) -> usize {
+        bytes.next_multiple_of(if bytes <= 4 << 10 { 1 << 10 } else { 64 << 10 })
+    }
 
     pub fn bytes(&self) -> usize {
         self.used
@@ -118,7 +121,7 @@ impl Reservation {
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
-        let more = bytes.next_multiple_of(Self::GRAIN).saturating_sub(self.held);
+        let more = Self::rounded(bytes).saturating_sub(self.held);
         if more > 0 {
             self.account.pool().take(more).map_err(|pool| self.refusal(pool, more))?;
             self.account.query.add(more);
@@ -138,13 +141,13 @@ impl Reservation {
     /// As [`Self::try_grow`].
     #[must_use]
     pub fn try_resize(&mut self, bytes: usize) -> bool {
-        let more = bytes.next_multiple_of(Self::GRAIN).saturating_sub(self.held);
+        let more = Self::rounded(bytes).saturating_sub(self.held);
         (more == 0 || self.account.has_room(more)) && self.resize(bytes).is_ok()
     }
 
     /// Uses `bytes` of what is held, and gives back the rest.
     fn settle(&mut self, bytes: usize) {
-        let wanted = bytes.next_multiple_of(Self::GRAIN);
+        let wanted = Self::rounded(bytes);
         if wanted < self.held {
             self.account.meter.resize(self.held, wanted);
             self.account.query.subtract(self.held - wanted);

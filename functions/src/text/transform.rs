@@ -2,24 +2,33 @@
 
 use std::collections::HashMap;
 
-use tarn_macros::scalar;
-use tarn_types::Result;
+use tarn_expr::{Context, Expr, Kernel};
+use tarn_macros::{kernel, scalar};
 use tarn_types::size::check_value;
+use tarn_types::{Result, StringsBuilder};
 
 use super::offset_of;
+use crate::declare::boxed;
 
 /// Converts ASCII letters to upper case.
-#[scalar("upper(text) -> text", example("upper('Tarn')", "TARN"))]
-fn upper(text: &str, out: &mut String) {
-    out.push_str(text);
-    out.make_ascii_uppercase();
+#[kernel("upper(text) -> text", example("upper('Tarn')", "TARN"))]
+fn upper(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
+    flipping_case(b'a')
 }
 
 /// Converts ASCII letters to lower case.
-#[scalar("lower(text) -> text", "casefold(text) -> text", example("lower('Tarn')", "tarn"))]
-fn lower(text: &str, out: &mut String) {
-    out.push_str(text);
-    out.make_ascii_lowercase();
+#[kernel("lower(text) -> text", "casefold(text) -> text", example("lower('Tarn')", "tarn"))]
+fn lower(_: &Expr, _: &Context) -> Result<Box<dyn Kernel>> {
+    flipping_case(b'A')
+}
+
+fn flipping_case(a: u8) -> Result<Box<dyn Kernel>> {
+    boxed(move |args, len| {
+        let mut copy = StringsBuilder::with_capacity(len);
+        copy.extend(args[0].strings(), 0..len);
+        copy.flip_case(a);
+        Ok(copy.finish().into())
+    })
 }
 
 /// Replaces each occurrence of the second string in the first with the third.

@@ -16,19 +16,19 @@ impl Printer {
     pub fn new(columns: &Columns, defined: impl Iterator<Item = (ColumnId, Option<ColumnId>)>) -> Self {
         let mut defined: Vec<_> = defined.collect();
         let sources: FxHashMap<_, _> = defined.iter().filter_map(|&(id, source)| Some((id, source?))).collect();
-        let origin = |id| {
-            let same_name =
-                |id: &ColumnId| sources.get(id).copied().filter(|it| columns.name(*it) == columns.name(*id));
-            std::iter::successors(Some(id), same_name).last().unwrap_or(id)
-        };
         defined.sort_unstable();
-        let mut namesakes: FxHashMap<&str, Vec<ColumnId>> = FxHashMap::default();
+        // A column's source is mostly older, so its origin is known by now.
+        let (mut origins, mut places) = (FxHashMap::default(), FxHashMap::default());
+        let mut namesakes: FxHashMap<&str, usize> = FxHashMap::default();
         let names = defined.into_iter().map(|(id, _)| {
-            let name = columns.name(id);
-            let known = namesakes.entry(name).or_default();
-            let place = known.iter().position(|it| *it == origin(id)).unwrap_or_else(|| {
-                known.push(origin(id));
-                known.len() - 1
+            let (name, mut origin) = (columns.name(id), id);
+            while let Some(source) = sources.get(&origin).filter(|source| columns.name(**source) == name) {
+                origin = *origins.get(source).unwrap_or(source);
+            }
+            origins.insert(id, origin);
+            let place = *places.entry(origin).or_insert_with(|| {
+                let count = namesakes.entry(name).or_default();
+                std::mem::replace(count, *count + 1)
             });
             (id, if place == 0 { name.to_owned() } else { format!("{name}_{}", place + 1) })
         });

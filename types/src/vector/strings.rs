@@ -289,6 +289,17 @@ impl StringsBuilder {
         }
     }
 
+    /// Gives the other case to the ASCII letters of the case that `a` has, a whole buffer at a time.
+    pub fn flip_case(&mut self, a: u8) {
+        assert!(a.eq_ignore_ascii_case(&b'a'));
+        let flip = |byte: u8| byte ^ (u8::from(byte.wrapping_sub(a) < 26) << 5);
+        self.buffers.iter_mut().for_each(|buffer| buffer.iter_mut().for_each(|byte| *byte = flip(*byte)));
+        for slot in &mut self.views {
+            let text = if View(*slot).is_inline() { u128::MAX } else { u32::MAX.into() } << 32;
+            *slot = *slot & !text | u128::from_le_bytes(slot.to_le_bytes().map(flip)) & text;
+        }
+    }
+
     #[inline]
     fn store(&mut self, bytes: &[u8]) {
         if bytes.len() <= View::INLINE {

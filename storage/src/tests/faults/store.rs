@@ -46,7 +46,7 @@ pub struct Request {
 }
 
 /// Is given the number of each request, and its path.
-type Schedule = Box<dyn FnMut(usize, &Path) -> Option<Fault> + Send>;
+pub type Schedule = Box<dyn FnMut(usize, &Path) -> Option<Fault> + Send>;
 
 #[derive(Default)]
 struct State {

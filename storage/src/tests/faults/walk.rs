@@ -4,7 +4,7 @@ use object_store::memory::InMemory;
 use object_store::path::Path;
 use tarn_types::SqlState;
 
-use super::store::{Fault, Request};
+use super::store::{Fault, Request, Schedule};
 use super::*;
 
 /// Of a run of reads of data files, as in a compaction, only this many are failed in turn.
@@ -42,7 +42,7 @@ struct Run {
 
 /// Returns a copy of the bucket on which the transaction has met no fault.
 pub fn walk(bucket: &InMemory, transaction: impl Fn(&Arc<Lake>) -> Result<()>) -> Arc<InMemory> {
-    let run = |schedule: Box<dyn FnMut(usize, &Path) -> Option<Fault> + Send>| {
+    let run = |schedule: Schedule| {
         let files = Arc::new(bucket.fork());
         let (lake, store) = server(&files);
         store.follow(schedule);
