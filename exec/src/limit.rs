@@ -2,6 +2,8 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Either, select};
@@ -26,15 +28,17 @@ pub async fn run(
     }
     let rows = Ordered::new();
     let upstream = Downstream::new(query, rows.sink(Watch::default()));
+    let to_give = Arc::new(AtomicU64::new(count.unwrap_or(u64::MAX)));
     let reader =
-        Limit { rows: Arc::clone(&rows), to_skip: offset, to_give: count.unwrap_or(u64::MAX), morsels: 0, batch: None };
+        Limit { rows: Arc::clone(&rows), to_skip: offset, to_give: Arc::clone(&to_give), morsels: 0, batch: None };
     let consumer = pin!(downstream.drain(query, vec![Box::new(reader)]));
     match select(consumer, crate::run::run(query, input, wanted, &upstream)).await {
         Either::Left((consumed, _cancelled)) => consumed,
         Either::Right((produced, consumer)) => {
-            produced?;
             rows.close();
-            consumer.await
+            consumer.await?;
+            // The input runs ahead, and a failure beyond the last row that is wanted does not count.
+            if to_give.load(Relaxed) == 0 { Ok(()) } else { produced }
         }
     }
 }
@@ -43,7 +47,7 @@ pub async fn run(
 struct Limit {
     rows: Arc<Ordered>,
     to_skip: u64,
-    to_give: u64,
+    to_give: Arc<AtomicU64>,
     morsels: u64,
     batch: Option<Batch>,
 }
@@ -51,16 +55,17 @@ struct Limit {
 impl Reader for Limit {
     fn next_morsel(&mut self) -> BoxFuture<'_, Result<Option<u64>>> {
         async {
-            if self.to_give == 0 {
+            let to_give = self.to_give.load(Relaxed);
+            if to_give == 0 {
                 return Ok(None);
             }
             let Some(batch) = std::future::poll_fn(|context| self.rows.poll_next(context)).await else {
                 return Ok(None);
             };
             let skipped = self.to_skip.min(batch.len as u64);
-            let given = self.to_give.min(batch.len as u64 - skipped);
+            let given = to_give.min(batch.len as u64 - skipped);
             self.to_skip -= skipped;
-            self.to_give -= given;
+            self.to_give.store(to_give - given, Relaxed);
             self.batch = Some(batch.slice(skipped as usize, given as usize));
             self.morsels += 1;
             Ok(Some(self.morsels - 1))

@@ -1,5 +1,7 @@
 //! Partitioning, which joins, grouping and sorts all use to split large state into pieces that fit the CPU's cache.
 
+use tarn_types::interrupt::{STRETCH, checkpoint};
+
 /// Groups rows by their partition, which is below `count`, keeping their order within each.
 ///
 /// Gives the row numbers, and where each partition starts among them, with one more offset for the end.
@@ -20,7 +22,12 @@ pub fn partition(partitions: impl ExactSizeIterator<Item = usize> + Clone, count
 
 /// An array of zeros, for types such as atomics that cannot be cloned.
 pub fn zeroed<T: Default>(len: usize) -> Vec<T> {
-    std::iter::repeat_with(T::default).take(len).collect()
+    let mut zeros = Vec::with_capacity(len);
+    while zeros.len() < len {
+        checkpoint();
+        zeros.resize_with(len.min(zeros.len() + STRETCH), T::default);
+    }
+    zeros
 }
 
 #[cfg(test)]

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use tarn_expr::{Column, ColumnId, Expr};
 use tarn_planner::physical::{Node, Operator, SharedId};
-use tarn_types::{Batch, Error, Result};
+use tarn_types::{BATCH_ROWS, Batch, Error, Result};
 
 use crate::aggregate::GroupTable;
-use crate::collect::{self, Collector, MORSEL_ROWS};
+use crate::collect::{self, Collector, MORSEL_ROWS, Rows};
 use crate::keys::KeyForm;
 use crate::pipeline::Downstream;
 use crate::project::{intern, references};
@@ -66,7 +66,7 @@ pub async fn read(
     rows.send(query, exprs, MORSEL_ROWS, downstream).await
 }
 
-/// Each round is sent on before the next begins, so a LIMIT ends a recursion that has no end of its own.
+/// Rounds are sent on as they come, so a LIMIT ends a recursion that has no end of its own.
 pub async fn recursive(
     query: &Arc<Query>,
     (id, columns): (SharedId, &[Column]),
@@ -78,8 +78,12 @@ pub async fn recursive(
     let forms = || columns.iter().map(|column| KeyForm::new(&column.ty)).collect::<Vec<_>>();
     let mut seen = distinct.then(|| GroupTable::new(&forms(), query.steps, &query.words));
     let (mut memory, mut slice) = (query.pool.reservation(PURPOSE), TimeSlice::start());
+    let mut outbox = Outbox { query, wanted, downstream, rounds: 0, waiting: Vec::new(), waiting_rows: 0 };
     for (input, fed) in inputs[..1].iter().chain(inputs[1..].iter().cycle()) {
-        let mut rows = collect::rows(query, input, references(fed), PURPOSE).await?;
+        let mut rows = match collect::rows(query, input, references(fed), PURPOSE).await {
+            Ok(rows) => rows,
+            Err(error) => return outbox.flush().await.and(Err(error)),
+        };
         if let Some(seen) = &mut seen {
             let (new, len) = (Collector::new(query, PURPOSE), rows.len());
             for batch in Arc::new(rows).batches(0..len) {
@@ -95,11 +99,52 @@ pub async fn recursive(
         rows.exprs = references(columns);
         let rows = Arc::new(rows);
         query.shared.lock().insert(id, Arc::clone(&rows));
-        rows.send(query, references(wanted), MORSEL_ROWS, downstream).await?;
+        outbox.add(rows).await?;
         slice.yield_if_spent().await;
     }
     query.shared.lock().remove(&id);
-    Ok(())
+    outbox.flush().await
+}
+
+/// Sends the small rounds of a long recursion on together, since each sending leaves some state downstream.
+struct Outbox<'a> {
+    query: &'a Query,
+    wanted: &'a [Column],
+    downstream: &'a Downstream,
+    rounds: usize,
+    waiting: Vec<Arc<Rows>>,
+    waiting_rows: usize,
+}
+
+impl Outbox<'_> {
+    /// At most one round in so many waits, which bounds the work that is done beyond a LIMIT.
+    const WAITING_SHARE: usize = 32;
+
+    async fn add(&mut self, round: Arc<Rows>) -> Result<()> {
+        if self.waiting_rows + round.len() > BATCH_ROWS {
+            self.flush().await?;
+        }
+        self.rounds += 1;
+        self.waiting_rows += round.len();
+        self.waiting.push(round);
+        let is_due = self.waiting_rows >= BATCH_ROWS || self.waiting.len() > self.rounds / Self::WAITING_SHARE;
+        if is_due { self.flush().await } else { Ok(()) }
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        self.waiting_rows = 0;
+        let rounds = std::mem::take(&mut self.waiting);
+        let rows = match &rounds[..] {
+            [] => return Ok(()),
+            [only] => Arc::clone(only),
+            [first, ..] => {
+                let batches = rounds.iter().map(|round| round.read(0..round.len())).collect::<Result<Vec<_>>>()?;
+                let unpaid = self.query.pool.reservation(first.purpose());
+                Arc::new(Rows::held(first.exprs.clone(), vec![Batch::concat(&batches)], unpaid))
+            }
+        };
+        rows.send(self.query, references(self.wanted), MORSEL_ROWS, self.downstream).await
+    }
 }
 
 /// The first of each row of `batch` that has not been `seen`.

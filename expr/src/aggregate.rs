@@ -21,6 +21,8 @@ pub enum InputOrder {
     /// The aggregate must be called WITHIN GROUP, whose expressions are both its last arguments and its `order`.
     /// The engine does not sort the rows, since selecting or counting among them is faster.
     WithinGroup,
+    /// Nothing. But like the two before, and unlike the first, it may keep every value in its state.
+    Selecting,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

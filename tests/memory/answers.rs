@@ -101,6 +101,22 @@ async fn windows_over_partitions_of_many_blocks() {
 }
 
 #[tokio::test]
+async fn a_huge_partition_that_fits_is_also_evaluated_in_blocks() {
+    let home = Home::new();
+    let server = home.serve();
+    let client = server.client().await;
+    for window in ["ORDER BY n", "PARTITION BY n < 0 ORDER BY n"] {
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE total = n * (n + 1) / 2 AND place = n AND before = n - 1) FROM ( \
+             SELECT n, sum(n) OVER w AS total, rank() OVER w AS place, lag(n, 1, 0) OVER w AS before \
+             FROM generate_series(530000::bigint, 1, -1) n WINDOW w AS ({window}))"
+        );
+        assert_eq!(rows(&client, &sql).await, ["530000"]);
+    }
+    assert_eq!(rows(&client, "SELECT max(spilled_bytes) FROM tarn.query_history").await, ["0"]);
+}
+
+#[tokio::test]
 async fn the_rounds_of_a_recursion_take_little_memory() {
     let home = Home::new();
     let server = Server::start(home.command().env("TARN_MEMORY_LIMIT", "64MB"));

@@ -91,6 +91,20 @@ pub fn checkpoint() {
     }
 }
 
+/// So many items are made in a few milliseconds, even in memory that the system has yet to provide.
+pub const STRETCH: usize = 1 << 17;
+
+/// Collects any number of items, with a checkpoint after each [`STRETCH`].
+pub fn collect<T>(mut items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::with_capacity(items.len());
+    while items.len() > STRETCH {
+        all.extend(items.by_ref().take(STRETCH));
+        checkpoint();
+    }
+    all.extend(items);
+    all
+}
+
 /// Leaves the work that this thread is doing, whose interrupt has been raised.
 #[cold]
 pub fn unwind() -> ! {
@@ -114,5 +128,14 @@ mod tests {
         assert_eq!(interrupt.scope(checkpoint).unwrap_err().state, SqlState::QUERY_CANCELED);
         assert_eq!(interrupt.scope(|| Interrupt::default().scope(checkpoint)), Ok(Ok(())));
         assert!(!Interrupt::current().is_raised());
+    }
+
+    #[test]
+    fn a_long_collection_is_whole_or_stops_within_a_stretch() {
+        assert!(collect(0..3 * STRETCH + 1).into_iter().eq(0..3 * STRETCH + 1));
+        let (interrupt, mut made) = (Interrupt::default(), 0);
+        interrupt.raise();
+        assert!(interrupt.scope(|| collect((0..3 * STRETCH).map(|_| made += 1))).is_err());
+        assert_eq!(made, STRETCH);
     }
 }

@@ -21,7 +21,7 @@ use crate::sort::{self, Sorting};
 
 fn order(call: &AggregateCall) -> Vec<SortKey> {
     match call.function.input_order {
-        InputOrder::Unordered | InputOrder::WithinGroup => Vec::new(),
+        InputOrder::Unordered | InputOrder::WithinGroup | InputOrder::Selecting => Vec::new(),
         _ if call.distinct && call.order.is_empty() => call.args.iter().cloned().map(SortKey::ascending).collect(),
         _ => call.order.clone(),
     }

@@ -80,7 +80,7 @@ impl Collector {
         Self::holding(query, purpose, false)
     }
 
-    fn holding(query: &Query, purpose: &'static str, holds: bool) -> Arc<Self> {
+    pub fn holding(query: &Query, purpose: &'static str, holds: bool) -> Arc<Self> {
         let collected = Mutex::new(Collected::new(query.pool.reservation(purpose)));
         Arc::new(Self { account: query.pool.clone(), holds, file: SpillFile::new(&query.pool), collected })
     }

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use tarn_types::interrupt::checkpoint;
 use tarn_types::{BATCH_ROWS, Batch, Result};
 
 use super::order::{Item, Key, Order};
@@ -60,7 +61,12 @@ impl Buckets {
     pub fn sort(&self, bucket: usize) -> Vec<u32> {
         let slices =
             self.chunks.iter().map(|(items, offsets)| &items[offsets[bucket] as usize..offsets[bucket + 1] as usize]);
-        self.order.sort(slices.collect::<Vec<_>>().concat())
+        let mut items = Vec::with_capacity(slices.clone().map(<[Item]>::len).sum());
+        for slice in slices {
+            checkpoint();
+            items.extend_from_slice(slice);
+        }
+        self.order.sort(items)
     }
 
     /// Sends the first `limit` rows `downstream`, in order.

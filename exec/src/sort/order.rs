@@ -3,7 +3,7 @@
 //! Integer keys are packed by their measured range, several to a word, and strings give seven bytes at a time. Rows are
 //! sorted by their first word, and only those that tie ever have a second one made.
 
-use tarn_types::interrupt::checkpoint;
+use tarn_types::interrupt::{self, STRETCH, checkpoint};
 use tarn_types::{Batch, Flat, Strings, Values, Vector};
 
 use crate::keys::{Integer, KeyForm, integer_range, match_integers};
@@ -52,7 +52,12 @@ impl Field {
 
 enum Level {
     Packed(Vec<Field>),
-    Bytes { values: Flat, descending: bool },
+    /// All the strings begin with the same `shared` bytes, which are passed over.
+    Bytes {
+        values: Flat,
+        shared: usize,
+        descending: bool,
+    },
 }
 
 /// So many bytes of a string go into a word, above a byte that tells how many of them there were.
@@ -66,9 +71,26 @@ fn string_word(strings: &Strings, row: usize, offset: usize) -> u64 {
     rest.iter().enumerate().fold(rest.len() as u64, |word, (index, &byte)| word | u64::from(byte) << (56 - 8 * index))
 }
 
+/// The length of what all the strings begin with, as URLs and generated names do.
+fn shared_prefix(values: &Flat) -> usize {
+    let mut strings = (0..values.len()).filter(|&row| !values.is_null(row)).map(|row| (row, values.strings().get(row)));
+    let Some((_, mut prefix)) = strings.next() else { return 0 };
+    for (row, string) in strings {
+        if prefix.is_empty() {
+            break;
+        } else if !string.starts_with(prefix) {
+            prefix = &prefix[..prefix.iter().zip(string).take_while(|(a, b)| a == b).count()];
+        }
+        if row % STRETCH == 0 {
+            checkpoint();
+        }
+    }
+    prefix.len()
+}
+
 /// Many items take long enough to sort that the comparisons must pass a checkpoint now and then.
 fn sort_by_word(items: &mut [Item]) {
-    if items.len() < 1 << 20 {
+    if items.len() < 4 * STRETCH {
         return items.sort_unstable_by_key(|item| item.word);
     }
     let mut comparisons = 0_u16;
@@ -103,13 +125,15 @@ impl Order {
 
     fn add(&mut self, values: Flat, key: &Key) {
         if let Some(nulls) = values.nulls() {
-            self.add_field(nulls.iter().map(u8::from).collect::<Vec<_>>().into(), !key.nulls_first);
+            self.add_field(interrupt::collect(nulls.iter().map(u8::from)).into(), !key.nulls_first);
         }
         match values.values() {
-            Values::Bytes(_) => self.levels.push(Level::Bytes { values, descending: key.descending }),
+            Values::Bytes(_) => {
+                self.levels.push(Level::Bytes { shared: shared_prefix(&values), values, descending: key.descending })
+            }
             Values::I128(wide) => {
                 for half in [|value: i128| (value >> 64) as i64, |value: i128| value as i64 ^ i64::MIN] {
-                    let halves = Flat::from(wide.iter().copied().map(half).collect::<Vec<_>>());
+                    let halves = Flat::from(interrupt::collect(wide.iter().copied().map(half)));
                     self.add_field(halves.with_nulls(values.nulls().cloned()), key.descending);
                 }
             }
@@ -142,7 +166,7 @@ impl Order {
     }
 
     fn fill(&self, items: &mut [Item], level: usize, offset: usize) {
-        items.chunks_mut(1 << 16).for_each(|piece| self.fill_piece(piece, level, offset));
+        items.chunks_mut(STRETCH).for_each(|piece| self.fill_piece(piece, level, offset));
     }
 
     fn fill_piece(&self, items: &mut [Item], level: usize, offset: usize) {
@@ -150,7 +174,8 @@ impl Order {
         items.iter_mut().for_each(|item| item.word = 0);
         match self.levels.get(level) {
             Some(Level::Packed(fields)) => fields.iter().for_each(|field| field.append(items)),
-            Some(Level::Bytes { values, descending }) => {
+            Some(Level::Bytes { values, shared, descending }) => {
+                let offset = shared + offset;
                 let (strings, flip) = (values.strings(), if *descending { u64::MAX } else { 0 });
                 for item in items {
                     let row = item.row as usize;
@@ -200,6 +225,7 @@ mod tests {
             Type::Int4 => Value::I32(random.i32(-2..2)),
             Type::Int8 => Value::I64([i64::MIN, -1, 0, i64::MAX][random.usize(..4)]),
             Type::Float8 => Value::F64([f64::NAN, -0.0, 0.0, -1.5, f64::INFINITY][random.usize(..5)]),
+            Type::Bytea => Value::Bytes([&b"https://www."[..], &b"ab".repeat(random.usize(..9))].concat().into()),
             Type::Text => Value::Bytes((0..random.usize(..18)).map(|_| u8::from(random.u8(..9) == 0)).collect()),
             _ => Value::I128(random.i128(-2..2) << [0, 63, 100][random.usize(..3)]),
         }
@@ -207,7 +233,8 @@ mod tests {
 
     #[test]
     fn any_mix_of_keys_sorts_as_comparing_values_does() {
-        let types = [Type::Int4, Type::Int8, Type::Float8, Type::Text, Type::Decimal { precision: 38, scale: 0 }];
+        let types =
+            [Type::Int4, Type::Int8, Type::Float8, Type::Text, Type::Bytea, Type::Decimal { precision: 38, scale: 0 }];
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..200 {
             let (mut keys, mut columns) = (Vec::new(), Vec::new());

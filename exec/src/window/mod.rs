@@ -2,9 +2,9 @@
 
 mod aggregate;
 mod blocks;
+mod blockwise;
 mod frames;
 mod scatter;
-mod spilled;
 
 use std::sync::Arc;
 
@@ -47,12 +47,13 @@ pub async fn run(
     let downstream = project(query, &[&layout[..], &results].concat(), references(wanted), downstream);
     let (context, pool) = (Arc::clone(&query.context), query.pool.clone());
     let window = Arc::new(Window { layout, columns, partition_keys: partition.len(), keys, calls, context, pool });
+    let most_at_once = blockwise::most_at_once(query, &window.calls);
     let is_large = input.rows > MANY_ROWS || !query.steps.full_batches;
     if is_large && query.steps.hashed_windows && (keeps.is_some() || !partition.is_empty()) {
         let scatter = Scatter::new(query, &exprs[..hashed_columns], &window.keys[partition.len()..], keeps);
-        let parts = match scatter.run(input, exprs).await? {
+        let parts = match scatter.run(input, exprs, most_at_once).await? {
             Scattered::Held(parts) => parts,
-            Scattered::Spilled(rows) => return spilled::run(query, window, rows, &downstream).await,
+            Scattered::Undivided(rows) => return blockwise::run(query, window, rows, &downstream).await,
         };
         let count = parts.len();
         let morsel =
@@ -61,8 +62,8 @@ pub async fn run(
     }
     let width = exprs.len();
     let rows = collect::rows(query, input, exprs, PURPOSE).await?;
-    if !rows.fit(query, Window::working_bytes(rows.row_bytes())) {
-        return spilled::run(query, window, rows, &downstream).await;
+    if rows.len() > most_at_once || !rows.fit(query, Window::working_bytes(rows.row_bytes())) {
+        return blockwise::run(query, window, rows, &downstream).await;
     }
     let rows = rows.into_columns(query).await?;
     let sorted = Buckets::new(query, rows, &window.keys, partition.len(), width).await?;

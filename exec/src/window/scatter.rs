@@ -37,8 +37,8 @@ pub struct Scatter {
 
 pub enum Scattered {
     Held(Parts),
-    /// All the rows, if they, or the work on their largest parts, do not fit in memory.
-    Spilled(Rows),
+    /// All the rows, if they, or the work on their largest parts, do not fit in memory, or if a part is too large.
+    Undivided(Rows),
 }
 
 impl Scatter {
@@ -49,7 +49,7 @@ impl Scatter {
         Arc::new(Self { query: Arc::clone(query), forms, firsts, runs: Mutex::default(), bytes: 0.into(), overflow })
     }
 
-    pub async fn run(self: &Arc<Self>, input: &Node, exprs: Vec<Expr>) -> Result<Scattered> {
+    pub async fn run(self: &Arc<Self>, input: &Node, exprs: Vec<Expr>, largest_part: usize) -> Result<Scattered> {
         run_exprs(&self.query, input, exprs.clone(), &Downstream::new(&self.query, self.clone())).await?;
         let runs = std::mem::take(&mut *self.runs.lock());
         let parts = Parts::new(&self.query, &self.forms, runs).await?;
@@ -59,15 +59,17 @@ impl Scatter {
         let (len, at_once): (usize, usize) =
             (sizes.iter().sum(), sizes.iter().rev().take(self.query.scheduler.threads()).sum());
         let row_bytes = self.bytes.load(Relaxed) / len.max(1);
-        if self.overflow.is_empty()
-            && self.query.pool.has_room(at_once * (row_bytes + Window::working_bytes(row_bytes)))
-        {
+        let fits = self.overflow.is_empty()
+            && self.query.pool.has_room(at_once * (row_bytes + Window::working_bytes(row_bytes)));
+        if fits && sizes.last().is_none_or(|&largest| largest <= largest_part) {
             return Ok(Scattered::Held(parts));
         }
-        let (count, overflow) = (parts.len(), Arc::clone(&self.overflow));
-        let evict = move |part| parts.get(part).slices.into_iter().try_for_each(|slice| overflow.add(0, slice));
-        self.query.try_map(count, len, evict).await?;
-        Ok(Scattered::Spilled(self.overflow.rows(&self.query, exprs)))
+        let all = if fits { Collector::new(&self.query, PURPOSE) } else { Arc::clone(&self.overflow) };
+        let (count, shared) = (parts.len(), Arc::clone(&all));
+        let gather =
+            move |part| parts.get(part).slices.into_iter().try_for_each(|slice| shared.add(part as u64, slice));
+        self.query.try_map(count, len, gather).await?;
+        Ok(Scattered::Undivided(all.rows(&self.query, exprs)))
     }
 
     /// The rows of a part, if it has any, in the order of `keys`.

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, ItemFn, LitStr, Meta, Path, Result, Token, parenthesized};
 
-const FLAGS: [&str; 12] = [
+const FLAGS: [&str; 13] = [
     "immutable",
     "stable",
     "volatile",
@@ -15,6 +15,7 @@ const FLAGS: [&str; 12] = [
     "takes_nulls",
     "ordered",
     "within_group",
+    "selecting",
     "earlier",
     "later",
     "framed",
@@ -136,7 +137,7 @@ impl Declaration {
     }
 
     /// The variant named after whichever of `variants` is among the flags, or else after the first.
-    fn choice(&self, variants: [&str; 3]) -> Ident {
+    fn choice<const N: usize>(&self, variants: [&str; N]) -> Ident {
         let is_named = |variant: &str, flag: &Ident| variant.eq_ignore_ascii_case(&flag.to_string().replace('_', ""));
         let chosen = variants.iter().find(|variant| self.flags.iter().any(|flag| is_named(variant, flag)));
         format_ident!("{}", chosen.unwrap_or(&variants[0]))
@@ -178,7 +179,7 @@ impl Declaration {
         let (takes_context, maker) = (maker.inputs.len() > 1, &maker.ident);
         let accumulator = if takes_context { quote!(#maker) } else { quote!(|call, _| Ok(#maker(call))) };
         let (name, specialize) = (&signature.name, self.specialize());
-        let order = self.choice(["Unordered", "Ordered", "WithinGroup"]);
+        let order = self.choice(["Unordered", "Ordered", "WithinGroup", "Selecting"]);
         quote!(Aggregate {
             function: tarn_expr::AggregateFunction {
                 name: #name,

@@ -75,7 +75,8 @@ pub fn kernel(declaration: TokenStream, item: TokenStream) -> TokenStream {
 /// Declares an aggregate by the maker of its accumulator: `fn(call: &AggregateCall) -> Box<dyn Accumulator>`. One
 /// that also takes a `&Context` returns a `Result`.
 ///
-/// It is marked `ordered` if the order of its rows matters, or `within_group` if it is an ordered-set aggregate.
+/// It is marked `ordered` if the order of its rows matters, `within_group` if it is an ordered-set aggregate, or
+/// `selecting` if it is neither and still keeps all its values.
 #[proc_macro_attribute]
 pub fn aggregate(declaration: TokenStream, item: TokenStream) -> TokenStream {
     declare(declaration, item, Declaration::aggregate)

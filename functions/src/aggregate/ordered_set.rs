@@ -118,6 +118,7 @@ fn percentile_cont(call: &AggregateCall) -> Box<dyn Accumulator> {
 #[aggregate(
     "median(float8) -> float8",
     "median(interval) -> interval",
+    selecting,
     example("median(x) FROM (VALUES (1), (2), (4), (9)) t(x)", "3")
 )]
 fn median(call: &AggregateCall) -> Box<dyn Accumulator> {

@@ -55,7 +55,10 @@ fn concat_codes(parts: &[&Vector], len: usize) -> Option<Vector> {
         }
     };
     let mut all = Vec::with_capacity(len);
-    shifted.into_iter().for_each(|(codes, first_code)| all.extend(codes.iter().map(|code| code + first_code)));
+    for (codes, first_code) in shifted {
+        checkpoint();
+        all.extend(codes.iter().map(|code| code + first_code));
+    }
     Some(Vector::Dictionary { codes: all.into(), dictionary })
 }
 

@@ -3,6 +3,7 @@
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use super::{Strings, StringsBuilder};
+use crate::interrupt::{STRETCH, checkpoint};
 use crate::{Physical, Value};
 
 /// The slots of a flat vector.
@@ -265,25 +266,27 @@ impl From<Strings> for Flat {
 /// `values[row]` for each of `rows`.
 #[inline]
 pub fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
-    if rows.len() > LONG_GATHER {
+    if rows.len() > STRETCH {
         return gather_in_pieces(values, rows);
     }
+    gathering(values, rows).collect()
+}
+
+#[inline(always)]
+fn gathering<T: Copy>(values: &[T], rows: &[u32]) -> impl Iterator<Item = T> {
     // One vectorized pass checks all the indexes, which leaves the copying loop without branches.
     let highest = rows.iter().fold(0, |highest, &row| highest.max(row));
     assert!(rows.is_empty() || (highest as usize) < values.len(), "row {highest} is out of range");
     // SAFETY: no index is above `highest`, which is in range.
-    rows.iter().map(|&row| unsafe { *values.get_unchecked(row as usize) }).collect()
+    rows.iter().map(|&row| unsafe { *values.get_unchecked(row as usize) })
 }
-
-/// A gather of this many rows takes about a millisecond, if each misses the CPU's cache.
-const LONG_GATHER: usize = 1 << 17;
 
 #[inline(never)]
 fn gather_in_pieces<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     let mut gathered = Vec::with_capacity(rows.len());
-    for piece in rows.chunks(LONG_GATHER) {
-        crate::interrupt::checkpoint();
-        gathered.extend(piece.iter().map(|&row| values[row as usize]));
+    for piece in rows.chunks(STRETCH) {
+        checkpoint();
+        gathered.extend(gathering(values, piece));
     }
     gathered
 }

@@ -1,4 +1,5 @@
-//! A window whose rows do not fit in memory. They are sorted to disk and cut into blocks, each of which is a morsel.
+//! A window whose rows do not fit in memory, or that has a partition too large for one step of one worker. The rows are
+//! sorted, to disk if need be, and cut into blocks, each of which is a morsel.
 //!
 //! A block of a larger partition is evaluated beside the neighbours that its offsets reach. Of the blocks that all its
 //! frames cover wholly, an aggregate needs only their states, and any other function a few rows at their ends.
@@ -7,9 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tarn_expr::{AggregateCall, Before, Bound, Exclusion, Expr, Frame, Reads, Spans};
+use tarn_expr::{AggregateCall, Before, Bound, Exclusion, Expr, Frame, InputOrder, Reads, Spans};
 use tarn_expr::{WindowCall, WindowFunction, WindowKind, WindowRows};
-use tarn_types::{Batch, Error, Flat, Result, SqlState, Vector};
+use tarn_types::{Batch, Error, Flat, Result, SqlState, Value, Vector};
 
 use super::blocks::{Blocks, Level};
 use super::frames::{Framing, is_zero};
@@ -23,20 +24,57 @@ use crate::query::Query;
 use crate::sort::{self, Sorting};
 use crate::spill::fewest_rows;
 
+/// The most rows to evaluate at once, while there is memory for more.
+pub fn most_at_once(query: &Query, calls: &[WindowCall]) -> usize {
+    match calls.iter().all(is_local) {
+        true if query.steps.full_batches => 16 * MORSEL_ROWS,
+        true => 8,
+        false => usize::MAX,
+    }
+}
+
+/// Whether the work for a block is in proportion to the block, however large its partition is.
+fn is_local(call: &WindowCall) -> bool {
+    let is_near = |offset: &Expr| match offset.as_literal() {
+        Some(&Value::I32(rows)) => rows.unsigned_abs() as usize <= MORSEL_ROWS,
+        Some(&Value::I64(rows)) => rows.unsigned_abs() <= MORSEL_ROWS as u64,
+        _ => false,
+    };
+    let is_local_bound = |bound: &Bound| level(bound).is_some() || matches!(bound, Bound::Rows(rows) if is_near(rows));
+    let has_local_frame = is_local_bound(&call.frame.start)
+        && is_local_bound(&call.frame.end)
+        && matches!(call.frame.exclusion, Exclusion::NoOthers | Exclusion::CurrentRow);
+    match &call.kind {
+        WindowKind::Aggregate(call) => has_local_frame && call.function.input_order == InputOrder::Unordered,
+        WindowKind::Function { function, args, .. } => match function.reads {
+            Reads::Places => true,
+            Reads::Earlier | Reads::Later => args.get(1).is_none_or(is_near),
+            Reads::Frame => has_local_frame && args.get(1).is_none_or(is_near),
+        },
+    }
+}
+
 pub async fn run(query: &Query, window: Arc<Window>, rows: Rows, downstream: &Downstream) -> Result<()> {
     /// A task may hold several blocks of up to two stretches, twice over.
     const STRETCHES_PER_TASK: usize = 16;
-    let (sorted, exprs) = (Collector::on_disk(query, PURPOSE), rows.exprs.clone());
-    let sorting = Sorting::by(&window.keys, exprs.len());
-    sort::send(query, rows, sorting, &Downstream::new(query, sorted.clone())).await?;
-    let rows = Arc::new(sorted.rows(query, exprs));
-
+    let rows = Arc::new(sorted(query, &window, rows).await?);
     let room = query.pool.allowance() / query.scheduler.threads() / STRETCHES_PER_TASK;
     let stretch = (room / (rows.row_bytes() + Window::BYTES_PER_ROW)).min(MORSEL_ROWS).max(fewest_rows(rows.len()));
     let blocks = Blocks::new(query, &window, &rows, stretch).await?;
     let (count, sorted) = (blocks.len(), Arc::new(Sorted { window, rows, blocks }));
     let states = sorted.states(query).await?;
     downstream.drain_parts(query, count, move |block| sorted.morsel(block, &states)).await
+}
+
+async fn sorted(query: &Query, window: &Window, rows: Rows) -> Result<Rows> {
+    let fits = rows.fit(query, Window::working_bytes(rows.row_bytes()));
+    if window.keys.is_empty() {
+        return if fits { Ok(rows) } else { rows.evict(query).await };
+    }
+    let (sorted, exprs) = (Collector::holding(query, PURPOSE, fits), rows.exprs.clone());
+    let sorting = Sorting::by(&window.keys, exprs.len());
+    sort::send(query, rows, sorting, &Downstream::new(query, sorted.clone())).await?;
+    Ok(sorted.rows(query, exprs))
 }
 
 struct Sorted {
