@@ -40,13 +40,12 @@ async fn zordering_ends_a_full_scan_and_healthy_queries_get_no_advice() {
         "SELECT count(*) FROM numbers WHERE bucket < 900 AND id % 1000 = 1 AND label LIKE '%31'",
         "SELECT count(*) FROM numbers a JOIN numbers b USING (id)",
         "SELECT count(*) FROM numbers, generate_series(1, 3)",
+        "SELECT * FROM numbers WHERE bucket = 7 LIMIT 1",
+        "SELECT * FROM numbers WHERE bucket = 7 LIMIT 100",
     ] {
         assert_eq!(profile(&client, healthy).await["Advice"], json!([]), "{healthy}");
     }
-    // One thread may read the whole table while another holds up the first row.
-    let limited = profile(&client, "SELECT * FROM numbers WHERE bucket = 7 LIMIT 1").await;
-    assert!(limited["Advice"] == json!([]) || figure(&limited, "Scan numbers", "Blocks Read") == 59);
-    let sql = "SELECT sum(price) FROM numbers WHERE bucket = 7";
+    let sql = "SELECT price FROM numbers WHERE bucket = 7 LIMIT 1000";
     let explained = rows(&client, &format!("EXPLAIN ANALYZE {sql}")).await;
     assert!(explained.contains(&"    OPTIMIZE public.numbers ZORDER BY (bucket);".to_owned()), "{explained:#?}");
     let (before, after) =

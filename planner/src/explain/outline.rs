@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::pipelines::Pipelines;
 use super::text::Describer;
 use crate::logical::Columns;
-use crate::physical::{self, Node, Scan};
+use crate::physical::{self, Actual, Node, Operator, Scan};
 use crate::{Optimized, TableId};
 
 /// Unlike an [`Optimized`], it keeps no version of any table alive, so it may outlive its statement.
@@ -31,6 +32,16 @@ impl Outline {
 
     pub(super) fn table(&self, scan: &Scan) -> Option<&TableName> {
         self.tables.iter().find(|table| table.id == scan.table)
+    }
+
+    /// Whether the rows of a source stream into a LIMIT that has got all that it wants.
+    pub fn has_filled_limit(&self, source: &Node, actual: &[Actual]) -> bool {
+        let is_filled = |node: &&Node| match (&node.operator, &actual[node.id]) {
+            (Operator::Limit { count: Some(count), .. }, own) => own.rows >= count.saturating_mul(own.runs),
+            _ => false,
+        };
+        let pipelines = Pipelines::of(&self.query.root).all;
+        pipelines.iter().any(|nodes| nodes[0].id == source.id && nodes.iter().any(is_filled))
     }
 
     /// How the node's line of EXPLAIN starts.

@@ -46,7 +46,9 @@ pub fn advise(run: &Run, node: &Node, scan: &Scan) -> Vec<Advice> {
     let matters = || actual.rows_read * MATTERS >= run.actual.iter().map(|other| other.rows_read).sum::<u64>();
     // The rows of a scan that was cut short may not all have been counted.
     let has_ended = actual.ends == actual.runs;
-    let order = || reading.no_statistics().or_else(|| reading.full_scan().filter(|_| matters()));
+    // How far the other threads read while one has the rows that a LIMIT wants is a matter of chance.
+    let was_needed = |_: &Advice| !run.plan.has_filled_limit(node, run.actual);
+    let order = || reading.no_statistics().or_else(|| reading.full_scan().filter(|_| matters())).filter(was_needed);
     let files = (actual.files_read >= MANY_FILES as u64).then(|| small_files(table));
     [has_ended.then(order), files].into_iter().flatten().flatten().collect()
 }
