@@ -10,12 +10,14 @@ use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::monitor::Monitor;
 use crate::session::Backends;
+use crate::statement::Reruns;
 
 /// The one database, which any database name reaches.
 pub struct Database {
     pub lake: Arc<Lake>,
     pub engine: Engine,
     pub admission: Arc<Admission>,
+    pub reruns: Reruns,
     pub lifecycle: Arc<Lifecycle>,
     pub metrics: Metrics,
     pub monitor: Monitor,

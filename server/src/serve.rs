@@ -21,6 +21,7 @@ use crate::lifecycle::{self, Lifecycle};
 use crate::metrics::Metrics;
 use crate::monitor::Monitor;
 use crate::session::Backends;
+use crate::statement::Reruns;
 use crate::wire::{Access, Endpoint};
 use crate::{allocator, failed, machine};
 
@@ -66,6 +67,7 @@ fn open(lake: &str, flags: &ServerFlags, threads: usize, runtime: &Handle) -> Re
         lake,
         engine: Engine::new(threads, Arc::clone(&pool)),
         admission: Admission::new(pool),
+        reruns: Reruns::default(),
         lifecycle: Lifecycle::new(),
         metrics: Metrics::default(),
         backends: Backends::new(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tarn_storage::{StatementOptions, Transaction};
+use tarn_storage::{Oid, StatementOptions, Transaction};
 use tarn_types::Result;
 use tokio::sync::watch;
 
@@ -79,6 +79,10 @@ impl Session {
     pub fn has_changes(&self) -> bool {
         let work = self.transaction.as_ref().and_then(|transaction| transaction.work.as_ref());
         work.is_some_and(|work| work.lock().has_changes())
+    }
+
+    pub fn written_table(&self) -> Option<Oid> {
+        self.transaction.as_ref()?.work.as_ref()?.lock().written_table()
     }
 
     pub fn discard_work(&mut self) {

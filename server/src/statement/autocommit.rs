@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tarn_planner::Statement;
+use tarn_storage::Oid;
 use tarn_types::{Error, Result, SqlState, Type, Value};
 
 use super::prepared::check_result_type;
@@ -40,13 +41,14 @@ pub async fn run(session: &mut Session, call: Call<'_>) -> Result<Outcome> {
             error.state == SqlState::OUT_OF_MEMORY && chances.next().is_some() && ticket.ask_for_all_memory()
         }
     };
+    let (mut written, mut turn) = (None, None);
     loop {
         session.transaction();
         // The profile is that of the last attempt.
         drop(session.trace().map(|trace| trace.take_plans()));
         // Under REPEATABLE READ, the statements before this one would not have seen what a rerun sees.
         let may_rerun = is_alone && reruns < MAX_RERUNS && !session.options().repeatable_read;
-        match attempt(session, &call).await {
+        match attempt(session, &call, &mut written).await {
             Err(error) if may_rerun && error.state == SqlState::SERIALIZATION_FAILURE => reruns += 1,
             Err(error) if matches!(call.statement, Statement::Query(_)) && is_worth_waiting(&error) => continue,
             Err(error) if may_rerun && is_worth_waiting(&error) => {}
@@ -55,19 +57,25 @@ pub async fn run(session: &mut Session, call: Call<'_>) -> Result<Outcome> {
         session.discard_work();
         session.take_notices();
         session.shield.lower();
+        if let Some(table) = written.filter(|_| turn.is_none()) {
+            turn = session.database.reruns.turn(table).await;
+        }
+        // The winner may be in another process.
         let longest = 2u64.saturating_pow(reruns).min(MAX_PAUSE_MS);
         tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest))).await;
     }
 }
 
 /// The commit comes before the statement's rows and tag, so that the client sees either those or the commit's error.
-async fn attempt(session: &mut Session, call: &Call<'_>) -> Result<Outcome> {
+/// Before it, the table that it is to write is put in `written`.
+async fn attempt(session: &mut Session, call: &Call<'_>, written: &mut Option<Oid>) -> Result<Outcome> {
     let mut outcome = execute_boxed(session, call.statement, call.parameters.clone()).await?;
     check_result_type(call.described, &outcome)?;
     if let Outcome::Rows(rows) | Outcome::CopyOut(rows, _) = &mut outcome {
         rows.check_memory().await?;
     }
     if call.is_last && session.status() == Status::Idle && is_complete(&outcome) {
+        *written = session.written_table();
         session.commit_work().await?;
     }
     Ok(outcome)

@@ -99,6 +99,11 @@ impl Transaction {
         self.changed_temporaries || !self.changed.is_empty() || self.written.is_some()
     }
 
+    /// The one existing table that has been written.
+    pub fn written_table(&self) -> Option<Oid> {
+        self.written.as_ref().map(|table| table.oid)
+    }
+
     /// Refuses a `command` in a read-only transaction.
     pub fn check_not_read_only(&self, command: &str) -> Result<()> {
         if self.options.read_only {
