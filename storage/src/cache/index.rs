@@ -1,21 +1,25 @@
 //! The map from keys to entries. It lives in memory, and is rebuilt from the segments' records at start-up.
 
-use std::collections::hash_map;
+use std::collections::{BTreeMap, btree_map};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
 
 use super::segment::Segment;
 use super::{Entry, Found, Key};
 
 #[derive(Default)]
-pub struct Index(RwLock<FxHashMap<Key, Arc<Entry>>>);
+pub struct Index(RwLock<BTreeMap<Key, Arc<Entry>>>);
 
 impl Index {
     pub fn find(&self, keys: &[Key]) -> Found {
         let entries = self.0.read();
         keys.iter().map(|key| entries.get(key).cloned()).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.read().len()
     }
 
     /// How many entries there are, and the size of their values.
@@ -27,7 +31,7 @@ impl Index {
     /// Returns false, and changes nothing, if the key is taken.
     pub fn add(&self, entry: &Arc<Entry>) -> bool {
         let mut entries = self.0.write();
-        let hash_map::Entry::Vacant(slot) = entries.entry(entry.key) else { return false };
+        let btree_map::Entry::Vacant(slot) = entries.entry(entry.key) else { return false };
         slot.insert(Arc::clone(entry));
         true
     }
@@ -36,9 +40,22 @@ impl Index {
         self.0.write().insert(entry.key, Arc::new(entry));
     }
 
+    /// Puts the stored form of an entry in its place, unless it has been removed meanwhile.
+    pub fn exchange(&self, entry: &Arc<Entry>, stored: Entry) {
+        if let Some(slot) = self.0.write().get_mut(&entry.key).filter(|slot| Arc::ptr_eq(slot, entry)) {
+            *slot = Arc::new(stored);
+        }
+    }
+
+    pub fn remove_all(&self, keys: RangeInclusive<Key>) {
+        // The last entry of a segment unmaps it, which must not hold up lookups.
+        let removed: Vec<_> = self.0.write().extract_if(keys, |_, _| true).collect();
+        drop(removed);
+    }
+
     /// Removes this very entry, and not one that has since taken its key.
     pub fn remove(&self, entry: &Arc<Entry>) {
-        if let hash_map::Entry::Occupied(slot) = self.0.write().entry(entry.key)
+        if let btree_map::Entry::Occupied(slot) = self.0.write().entry(entry.key)
             && Arc::ptr_eq(slot.get(), entry)
         {
             slot.remove();

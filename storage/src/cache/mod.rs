@@ -9,6 +9,7 @@
 mod disk;
 mod entry;
 mod eviction;
+mod family;
 mod folder;
 mod guarded;
 mod index;
@@ -33,6 +34,7 @@ use tarn_types::{Error, Result, SqlState};
 
 pub use disk::IoMode;
 pub use entry::Entry;
+pub(crate) use family::Family;
 use folder::Folder;
 use index::Index;
 use reader::Readers;

@@ -34,6 +34,13 @@ struct Member {
     size: u64,
 }
 
+impl Member {
+    /// Whether it is damaged, or none of its entries is left.
+    fn is_useless(&self) -> bool {
+        self.segment.data.is_known_damaged() || Arc::strong_count(&self.segment) == 1
+    }
+}
+
 /// The segment that is being appended to.
 struct Active {
     member: Member,
@@ -132,13 +139,13 @@ impl Store {
         if member.keys.is_empty() { self.folder.remove_segment(member.id) } else { self.sealed.push(member) }
     }
 
-    /// Evicts the sealed segments that are damaged, and then others until `extra` bytes fit beside them.
+    /// Evicts the sealed segments that are of no use, and then others until `extra` bytes fit beside them.
     fn make_room(&mut self, extra: u64) {
-        while let Some(damaged) = self.sealed.iter().position(|member| member.segment.data.is_known_damaged()) {
-            self.evict(damaged);
+        while let Some(useless) = self.sealed.iter().position(Member::is_useless) {
+            self.evict(useless);
         }
         while self.sealed.len() >= MOST_SEGMENTS
-            || self.sealed.iter().map(|member| member.keys.len()).sum::<usize>() > most_entries()
+            || self.index.len() > most_entries()
             || self.sealed.iter().map(|member| member.size).sum::<u64>() + extra > self.capacity
         {
             let candidates = self.sealed.iter().map(|member| (&member.segment.usage, member.size));
@@ -195,11 +202,11 @@ impl Active {
             return Some(Err(error));
         }
         segment.usage.note(0);
-        for record in records {
+        for (entry, record) in entries.iter().zip(records) {
             let stored = Entry::stored(segment, record);
             stored.place.iter().for_each(|place| place.admit());
             keys.push(record.key());
-            index.replace(stored);
+            index.exchange(entry, stored);
         }
         Some(Ok(()))
     }

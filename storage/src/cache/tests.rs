@@ -61,6 +61,19 @@ fn fill(cache: &Cache, keys: std::ops::Range<Key>) {
     cache.flush();
 }
 
+#[test]
+fn a_segment_goes_once_the_families_in_it_have() {
+    let [fixture, _] = Fixture::both();
+    let (cache, family) = (fixture.open(SIZE), Family::new(1 << 64));
+    family.live_in(&cache);
+    family.set_kept(false);
+    fill(&cache, family.key(0)..family.key(30));
+    assert!(fixture.used() > 30 * ENTRY_BYTES as u64);
+    drop(family);
+    fill(&cache, 0..1);
+    assert!(cache.fullness().entries == 1 && fixture.used() < 10 * ENTRY_BYTES as u64);
+}
+
 fn find(cache: &Cache, keys: &[Key]) -> Found {
     match cache.lookup(keys) {
         Lookup::Ready(found) => found,

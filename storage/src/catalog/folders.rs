@@ -94,6 +94,17 @@ impl Lake {
         if is_absolute { stored.to_owned() } else { format!("{}/{stored}", self.location) }
     }
 
+    /// Frees the memory that the tables which an entry drops have taken.
+    pub(super) fn forget_dropped(&self, entry: &LogEntry) {
+        for object in &entry.put {
+            if let Body::Dropped { location, .. } = &object.body
+                && let Ok(folder) = self.tables.stores.folder(&self.absolute(location))
+            {
+                self.tables.forget(&folder);
+            }
+        }
+    }
+
     pub(super) fn remove_expired_later(self: &Arc<Self>) {
         if !self.expired(&self.catalog.last_seen(), now()).is_empty() {
             self.in_background(|lake| lake.remove_expired(now()));
@@ -132,6 +143,7 @@ impl Lake {
     }
 
     fn remove_folder(&self, folder: &Url) -> Result<()> {
+        self.tables.forget(folder);
         let Some(local) = local_path(folder) else {
             let files = self.store.files_under(folder)?.into_iter().map(|file| file.location);
             return self.store.delete(folder, files.collect());

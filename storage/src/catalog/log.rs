@@ -160,7 +160,11 @@ impl CatalogLog {
         };
         while tip.as_ref().is_some_and(|tip| seen.next <= tip.version) {
             let file = entry_file(&lake.store, seen.next);
-            seen.advance(read(&lake.store, &file)?.ok_or_else(|| corrupt(&file, "is missing"))?, &file)?;
+            let entry: LogEntry = read(&lake.store, &file)?.ok_or_else(|| corrupt(&file, "is missing"))?;
+            if entry.condition.is_none() {
+                lake.forget_dropped(&entry);
+            }
+            seen.advance(entry, &file)?;
         }
         if let Some(Pending { condition, outcome: None, .. }) = &seen.pending {
             match condition.outcome(lake) {

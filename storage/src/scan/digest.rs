@@ -132,8 +132,7 @@ impl Gathering {
 impl DataFile {
     fn digest_keys(&self, column: usize) -> [Key; 2] {
         let stored = &self.layout.schema.columns[column];
-        let deleted = self.add.deletion_vector.as_ref().map(|vector| (&vector.path_or_inline_dv, vector.offset));
-        let column = key_of((&stored.name, &stored.shape, deleted));
+        let column = key_of((&stored.name, &stored.shape));
         [self.key(Item::Counts { column }), self.key(Item::Sample { column })]
     }
 

@@ -11,7 +11,7 @@ use url::Url;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::OpenFile;
-use crate::cache::Key;
+use crate::cache::{Cache, Family, Key};
 use crate::delta::{AddAction, FileStats, Header, Schema, partition_value};
 use crate::store::{Claim, Store};
 
@@ -54,7 +54,9 @@ pub(crate) struct DataFile {
     pub contents: Option<Bytes>,
     /// On the file and its deletion vector, if they were stored for a transaction.
     pub claims: Vec<Arc<Claim>>,
-    identity: Key,
+    /// The cache's entries that follow from the file's bytes, and those that follow from its deletion vector too.
+    of_bytes: Arc<Family>,
+    of_deletions: Option<Arc<Family>>,
     partition_values: Vec<(usize, Value)>,
     stats: OnceLock<FileStats>,
     pub(super) open: OnceLock<Arc<OpenFile>>,
@@ -62,9 +64,9 @@ pub(crate) struct DataFile {
 
 /// The things that the cache holds for a file.
 #[derive(Hash)]
-pub(super) enum Item<'a> {
+pub(super) enum Item {
     Footer,
-    LiveRows { deletion_vector: &'a str, offset: Option<i32> },
+    LiveRows,
     Chunk { group: usize, column: Key },
     Counts { column: Key },
     Sample { column: Key },
@@ -79,8 +81,12 @@ impl DataFile {
             let text = add.partition_value(&column.name.physical);
             partition_values.push((index, partition_value(&schema.fields[index], text)?));
         }
+        let identity = key_of((DECODING_VERSION, &layout.table_id, url.as_str(), add.size, add.modification_time));
+        let vector = add.deletion_vector.as_ref();
         Ok(Self {
-            identity: key_of((DECODING_VERSION, &layout.table_id, url.as_str(), add.size, add.modification_time)),
+            of_bytes: Family::new(identity),
+            of_deletions: vector
+                .map(|vector| Family::new(key_of((identity, &vector.path_or_inline_dv, vector.offset)))),
             add,
             url,
             layout: Arc::clone(layout),
@@ -100,25 +106,32 @@ impl DataFile {
             layout: Arc::clone(&self.layout),
             contents,
             claims: self.claims.clone(),
-            identity: self.identity,
+            of_bytes: Arc::clone(&self.of_bytes),
+            of_deletions: self.of_deletions.clone(),
             partition_values: self.partition_values.clone(),
             stats: OnceLock::new(),
             open: OnceLock::new(),
         }
     }
 
-    /// The same bytes under another action, as when their deletion vector has changed.
+    /// The same bytes with another deletion vector, which is yet to be committed.
     pub fn with_action(&self, add: AddAction) -> Result<Arc<Self>> {
-        self.recast(&self.layout, add).map(Arc::new)
+        let file = self.recast(&self.layout, add)?;
+        file.of_deletions.iter().for_each(|family| family.set_kept(false));
+        Ok(Arc::new(file))
     }
 
     /// The same file in a table whose schema has changed.
     pub fn with_layout(&self, layout: &Arc<Layout>) -> Result<Arc<Self>> {
-        self.recast(layout, self.add.clone()).map(Arc::new)
+        Ok(Arc::new(Self { of_deletions: self.of_deletions.clone(), ..self.recast(layout, self.add.clone())? }))
     }
 
     fn recast(&self, layout: &Arc<Layout>, add: AddAction) -> Result<Self> {
-        Ok(Self { contents: self.contents.clone(), claims: self.claims.clone(), ..Self::new(layout, add)? })
+        let mut file = Self { contents: self.contents.clone(), claims: self.claims.clone(), ..Self::new(layout, add)? };
+        if file.of_bytes.id() == self.of_bytes.id() {
+            file.of_bytes = Arc::clone(&self.of_bytes);
+        }
+        Ok(file)
     }
 
     /// The same file, read from the store, which has or is about to get the claimed file for it.
@@ -154,7 +167,38 @@ impl DataFile {
     }
 
     pub(super) fn key(&self, item: Item) -> Key {
-        key_of((self.identity, item))
+        let family = match item {
+            Item::Footer | Item::Chunk { .. } => &self.of_bytes,
+            Item::LiveRows | Item::Counts { .. } | Item::Sample { .. } => {
+                self.of_deletions.as_ref().unwrap_or(&self.of_bytes)
+            }
+        };
+        family.key(key_of((family.id(), item)))
+    }
+
+    fn families(&self) -> impl Iterator<Item = &Arc<Family>> {
+        self.of_deletions.iter().chain([&self.of_bytes])
+    }
+
+    /// Called before any of the file goes to the cache.
+    pub(super) fn live_in(&self, cache: &Cache) {
+        self.families().for_each(|family| family.live_in(cache));
+    }
+
+    /// Says whether the file is in its table. If not, the cache forgets it once nobody can read it any more.
+    pub fn set_live(&self, is_live: bool) {
+        self.families().for_each(|family| family.set_kept(is_live));
+    }
+
+    /// Notes that a commit has removed the file, or if its bytes `stay`, that it has replaced the deletion vector.
+    pub fn retire(&self, bytes_stay: bool) {
+        self.of_deletions.iter().for_each(|family| family.set_kept(false));
+        self.of_bytes.set_kept(bytes_stay);
+    }
+
+    /// Whether no table or transaction has the file any more.
+    pub(super) fn is_forsaken(&self) -> bool {
+        self.of_bytes.is_doomed()
     }
 }
 

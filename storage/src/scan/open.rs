@@ -28,12 +28,12 @@ pub(super) struct OpenFile {
 
 impl OpenFile {
     pub async fn load(store: &Arc<Store>, cache: Option<&Cache>, file: &Arc<DataFile>) -> Result<Self> {
+        cache.inspect(|cache| file.live_in(cache));
         let parse = |bytes: &Buffer| Footer::parse(&file.url, file.add.size, bytes);
         let footer = through_cache(cache, file.key(Item::Footer), read_footer(store, file), parse).await?;
         let live = match &file.add.deletion_vector {
-            Some(vector) => {
-                let key =
-                    file.key(Item::LiveRows { deletion_vector: &vector.path_or_inline_dv, offset: vector.offset });
+            Some(_) => {
+                let key = file.key(Item::LiveRows);
                 let parse = |bits: &Buffer| Ok(BooleanBuffer::new(bits.clone(), 0, footer.rows()));
                 Some(through_cache(cache, key, read_live_rows(store, file, footer.rows()), parse).await?)
             }

@@ -41,8 +41,10 @@ impl Warmer {
             for job in received {
                 match job {
                     Job::Cache(store, file) => {
-                        // A failure is left for the query that needs the values to find.
-                        let _ = cache(&filler, &store, &file);
+                        if !file.is_forsaken() {
+                            // A failure is left for the query that needs the values to find.
+                            let _ = cache(&filler, &store, &file);
+                        }
                         backlog.fetch_sub(held_bytes(&file), Relaxed);
                     }
                     Job::Flush(done) => drop(done),

@@ -10,6 +10,7 @@ use tarn_types::{Error, Result, SqlState};
 use uuid::Uuid;
 
 use super::pending::Effect;
+use super::refresh::note_succession;
 use super::{Lineage, Tables};
 use crate::delta::{Log, now_millis};
 use crate::scan::DataFile;
@@ -132,7 +133,11 @@ impl Tables {
         announce(next.version()).map_err(before_commit)?;
         let actions = change.actions(latest)?;
         let has_won = self.follower(&next.table.root).publish(&next, || change.write(next.version(), &actions))?;
-        Ok(has_won.then_some(next).inspect(|next| self.upkeep.after_commit(next, &self.stores.lake)))
+        if has_won {
+            note_succession(&change.added, &change.removed);
+            self.upkeep.after_commit(&next, &self.stores.lake);
+        }
+        Ok(has_won.then_some(next))
     }
 
     /// Takes back the auto compactions that alone would make a change of rows fail, and gives the table after that.

@@ -4,7 +4,7 @@
 //! commit that puts the small files in place again, so that the writer still finds those that it changes.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -29,12 +29,21 @@ pub(super) struct Merges(Mutex<VecDeque<Arc<Merge>>>);
 struct Merge {
     inputs: Vec<AddAction>,
     outputs: Vec<AddAction>,
+    /// A writer that may yet change one of the inputs holds it.
+    input_files: Vec<Weak<DataFile>>,
+}
+
+impl Merge {
+    fn is_past_recall(&self) -> bool {
+        self.input_files.iter().all(|file| file.strong_count() == 0)
+    }
 }
 
 impl Merges {
     fn record(&self, merge: Merge) {
         let mut merges = self.0.lock();
-        if merges.len() == MERGES_KEPT {
+        // To take a merge back may need the later ones too, so only the oldest can go.
+        while merges.len() == MERGES_KEPT || merges.front().is_some_and(|oldest| oldest.is_past_recall()) {
             merges.pop_front();
         }
         merges.push_back(Arc::new(merge));
@@ -84,6 +93,7 @@ impl Tables {
             snapshot.table.merges.record(Merge {
                 inputs: bin.files.iter().map(|&index| reader.files[index].add.clone()).collect(),
                 outputs: merged.iter().map(|NewFile(file)| file.add.clone()).collect(),
+                input_files: bin.files.iter().map(|&index| Arc::downgrade(&reader.files[index])).collect(),
             });
             edit.added.extend(merged);
             edit.removed.extend(bin.files);

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use tarn_types::Result;
 use url::Url;
 
 use super::{Kind, Tables};
 use crate::Snapshot;
 use crate::delta::{LogState, Tip};
+use crate::scan::DataFile;
 
 /// Follows the log in one folder.
 #[derive(Default)]
@@ -44,7 +46,7 @@ impl Tables {
             let (as_of, store) = (Instant::now(), self.stores.of(folder)?);
             let (tip, earlier) = match LogState::probe(&store, folder, known.as_ref().map(|known| &known.tip))? {
                 LogState::Absent => {
-                    self.followed.lock().remove(folder);
+                    self.forget(folder);
                     return Ok(None);
                 }
                 LogState::Continued(tip) => (tip, known.as_ref().map(|known| Arc::clone(&known.snapshot))),
@@ -64,8 +66,20 @@ impl Tables {
                 Some(earlier) => earlier.advance(tip.version)?,
                 None => self.table(folder.clone(), Kind::Delta)?.load(tip.version, None)?,
             };
+            if let Some(Latest { snapshot: earlier, .. }) = &latest {
+                let (added, removed) = snapshot.difference(earlier);
+                note_succession(&added, &removed);
+            }
             *follower.latest.lock() = Some(Latest { snapshot: Arc::clone(&snapshot), tip, as_of });
             return Ok(Some(snapshot));
+        }
+    }
+
+    /// Lets go of what is known of a table that is gone, and of what the cache has of it.
+    pub fn forget(&self, folder: &Url) {
+        let follower = self.followed.lock().remove(folder);
+        if let Some(latest) = follower.and_then(|follower| follower.latest.lock().clone()) {
+            note_succession(&[], &latest.snapshot.reader.files);
         }
     }
 
@@ -108,6 +122,13 @@ impl Latest {
     fn is_fresh(&self, began: Instant, max_staleness: Duration) -> bool {
         self.as_of > began || began - self.as_of < max_staleness
     }
+}
+
+/// Tells the cache which files have joined a table's latest version, and which have left it.
+pub(super) fn note_succession(added: &[Arc<DataFile>], removed: &[Arc<DataFile>]) {
+    let paths: FxHashSet<&str> = added.iter().map(|file| file.add.path.as_str()).collect();
+    removed.iter().for_each(|file| file.retire(paths.contains(file.add.path.as_str())));
+    added.iter().for_each(|file| file.set_live(true));
 }
 
 fn identity(latest: Option<&Latest>) -> Option<*const Snapshot> {

@@ -3,7 +3,72 @@
 use futures::FutureExt;
 use tarn_types::SqlState;
 
+use super::tables::*;
 use super::*;
+use crate::{Deletions, Edit, Kind};
+
+fn entries(lake: &Lake) -> usize {
+    lake.flush();
+    lake.cache_fullness().entries
+}
+
+#[test]
+fn a_file_that_has_left_its_table_is_forgotten_after_its_last_reader() {
+    let site = Site::new();
+    let (lake, other) = (site.open(), site.open_other());
+    create(&lake, &numbers(&[]));
+    commit(&lake, &append(&latest(&lake), &[1]));
+    let of_one_file = entries(&lake);
+    for writer in [&lake, &other] {
+        commit(writer, &append(&latest(writer), &[2]));
+        let reader = latest(&lake);
+        assert!(rows(&reader).ends_with(&[2]) && entries(&lake) == 2 * of_one_file);
+        commit(writer, &compact(&latest(writer)));
+        assert!(rows(&latest(&lake)) == rows(&reader) && entries(&lake) == 3 * of_one_file);
+        drop(reader);
+        assert_eq!(entries(&lake), of_one_file);
+    }
+    let abandoned = append(&latest(&lake), &[3]);
+    assert_eq!(entries(&lake), 2 * of_one_file);
+    drop(abandoned);
+    assert_eq!(entries(&lake), of_one_file);
+}
+
+#[test]
+fn a_new_deletion_vector_replaces_the_old_and_leaves_the_values() {
+    let site = Site::new();
+    let (lake, other) = (site.open(), site.open_other());
+    let table = create(&lake, &numbers(&[("delta.enableDeletionVectors", "true")]));
+    commit(&lake, &append(&table, &[0, 1, 2, 3, 4]));
+    let undeleted = entries(&lake);
+    for (row, writer) in (0..).zip([&lake, &other, &lake, &lake]) {
+        let mut deleted = Deletions::default();
+        deleted.add(&[row]);
+        commit(writer, &latest(writer).change(Edit { deleted, data_change: true, ..Edit::default() }).unwrap());
+        assert_eq!(scan(&latest(&lake).reader(true), 0).unwrap(), values(row + 1..5));
+        assert_eq!(entries(&lake), undeleted + 1);
+    }
+}
+
+#[test]
+fn a_dropped_table_is_forgotten_by_every_server() {
+    let site = Site::new();
+    let (lake, other) = (site.open(), site.open_other());
+    for dropper in [&lake, &other] {
+        let mut work = begin(&lake);
+        let place = work.place(None, "t", false).unwrap();
+        let table = work.create_table(&place, None, &numbers(&[])).unwrap();
+        work.write(&table, append(&table.snapshot, &[1])).unwrap();
+        work.commit().unwrap();
+        drop((work, table));
+        assert!(entries(&lake) > 0);
+        let mut work = begin(dropper);
+        work.drop_relations(Kind::Table, &[(None, unquoted("t"))], false, false).unwrap();
+        work.commit().unwrap();
+        drop(work);
+        assert!(find(&lake, "t").unwrap().is_none() && entries(&lake) == 0);
+    }
+}
 
 #[test]
 fn after_a_restart_only_the_log_is_read() {

@@ -95,6 +95,7 @@ impl Encoder {
             deletion_vector: None,
         };
         let file = DataFile::new(&plan.layout, add)?;
+        file.set_live(false);
         let stored = || file.claiming(plan.reader.store.claim(&file.url));
         if self.upload.is_some() || self.parquet.file.inner().len() >= PART_BYTES {
             self.send_parts(1)?;
