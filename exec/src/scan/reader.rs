@@ -28,6 +28,7 @@ struct Block<'a> {
     rows: Option<Vec<u32>>,
     /// By slot, columns that were decoded whole.
     whole: Vec<Option<Vector>>,
+    is_decoded: bool,
 }
 
 impl Block<'_> {
@@ -52,6 +53,7 @@ impl Block<'_> {
     }
 
     fn batch(&mut self, slots: &[usize]) -> Result<Batch> {
+        self.is_decoded = true;
         Ok(Batch::new(slots.iter().map(|&slot| self.decode(slot)).collect::<Result<_>>()?, self.rows()))
     }
 
@@ -161,6 +163,8 @@ impl Test {
 pub struct BlockReader {
     feed: Arc<futures::lock::Mutex<Feed>>,
     morsel: Option<Morsel>,
+    /// Rows of the morsel that have passed and not been given out, where no column is wanted.
+    counted: usize,
     sieve: Sieve,
 }
 
@@ -175,6 +179,8 @@ struct Sieve {
     output: Vec<usize>,
     query: Arc<Query>,
     counts: Counts,
+    /// Set when a filter has needed a block's values.
+    has_decoded: bool,
 }
 
 /// What has yet to reach the meter, which all the scan's tasks share.
@@ -214,12 +220,9 @@ impl BlockReader {
             filters.joins.iter().map(|(slot, filter)| Test::new(Check::Join(filter.probe()), vec![*slot], false));
         let conjuncts = filters.conjuncts.iter().map(|conjunct| Test::conjunct(query, &filters, conjunct));
         let (range_tests, tests) = (range_tests.collect(), joins.chain(conjuncts).collect());
-        let query = Arc::clone(query);
-        Self {
-            feed,
-            morsel: None,
-            sieve: Sieve { filters, range_tests, tests, cutoff: (None, 0), output, query, counts: Counts::default() },
-        }
+        let (query, counts) = (Arc::clone(query), Counts::default());
+        let sieve = Sieve { filters, range_tests, tests, cutoff: (None, 0), output, query, counts, has_decoded: false };
+        Self { feed, morsel: None, counted: 0, sieve }
     }
 }
 
@@ -233,7 +236,7 @@ impl Sieve {
         }
         self.counts.blocks_read += 1;
         let rows = row_group.live_rows(index);
-        let mut block = Block { chunks: &chunks, index, len, rows, whole: vec![None; chunks.len()] };
+        let mut block = Block { chunks: &chunks, index, len, rows, whole: vec![None; chunks.len()], is_decoded: false };
         self.counts.rows_read += block.rows();
         self.apply_encoded(&mut block)?;
         self.apply_cutoff(&mut block)?;
@@ -244,6 +247,7 @@ impl Sieve {
                 self.counts.rows_sifted += if test.can_skip { 0 } else { before - block.rows() };
             }
         }
+        self.has_decoded = block.is_decoded;
         if block.rows() == 0 { nothing() } else { block.into_output(&self.output) }
     }
 
@@ -316,9 +320,22 @@ impl Reader for BlockReader {
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         let Some(Morsel { row_group, rows, blocks, .. }) = &mut self.morsel else { return Ok(None) };
-        blocks
-            .next()
-            .map(|index| self.sieve.read(row_group, index, BATCH_ROWS.min(*rows - index * BATCH_ROWS)))
-            .transpose()
+        if self.counted == 0 && blocks.start == blocks.end {
+            return Ok(None);
+        }
+        // A block that decodes nothing takes less time than a batch's way down the pipeline.
+        self.sieve.has_decoded = false;
+        while self.counted < BATCH_ROWS
+            && !self.sieve.has_decoded
+            && let Some(index) = blocks.next()
+        {
+            match self.sieve.read(row_group, index, BATCH_ROWS.min(*rows - index * BATCH_ROWS))? {
+                batch if batch.columns.is_empty() => self.counted += batch.rows(),
+                batch => return Ok(Some(batch)),
+            }
+        }
+        let len = self.counted.min(BATCH_ROWS);
+        self.counted -= len;
+        Ok(Some(Batch::new(Vec::new(), len)))
     }
 }

@@ -1,7 +1,10 @@
-//! Comparison kernels. Their arguments are keys, so they compare physically.
+//! Comparison kernels. Except where it says otherwise, their arguments are keys, so they compare physically.
+
+use std::cmp::Ordering;
 
 use rustc_hash::FxHashSet;
 use tarn_types::buffer::NullBuffer;
+use tarn_types::numeric::Numeric;
 use tarn_types::{Flat, FlatBuilder, Physical, Type, Value, Values, key, match_values};
 
 use crate::{CompareOp, Kernel};
@@ -36,17 +39,36 @@ fn test(test: Test, left: &Flat, right: &Flat, invert: bool) -> Vec<u8> {
     )
 }
 
-/// `=`, `<>`, `<`, `<=`, `>` and `>=`.
-pub(super) fn ordering(op: CompareOp) -> Box<dyn Kernel> {
-    let (kind, first, invert) = match op {
+/// The test, which side is its first, and whether its result is inverted.
+fn as_test(op: CompareOp) -> (Test, usize, bool) {
+    match op {
         CompareOp::Eq | CompareOp::NotDistinct => (Test::Equal, 0, false),
         CompareOp::NotEq | CompareOp::Distinct => (Test::Equal, 0, true),
         CompareOp::Less => (Test::Less, 0, false),
         CompareOp::GreaterEq => (Test::Less, 0, true),
         CompareOp::Greater => (Test::Less, 1, false),
         CompareOp::LessEq => (Test::Less, 1, true),
-    };
+    }
+}
+
+/// `=`, `<>`, `<`, `<=`, `>` and `>=`.
+pub(super) fn ordering(op: CompareOp) -> Box<dyn Kernel> {
+    let (kind, first, invert) = as_test(op);
     Box::new(move |args: &[Flat], _| Ok(test(kind, &args[first], &args[1 - first], invert).into()))
+}
+
+/// The same for the values of `numeric`s, which are compared sooner than their keys are made.
+pub(super) fn numeric_ordering(op: CompareOp) -> Box<dyn Kernel> {
+    let (kind, first, invert) = as_test(op);
+    let wanted = match kind {
+        Test::Equal => Ordering::Equal,
+        Test::Less => Ordering::Less,
+    };
+    Box::new(move |args: &[Flat], _| {
+        let (left, right) = (args[first].strings(), args[1 - first].strings());
+        let holds = |row| u8::from((Numeric::at(left, row).cmp(&Numeric::at(right, row)) == wanted) != invert);
+        Ok((0..left.len()).map(holds).collect::<Vec<_>>().into())
+    })
 }
 
 /// `IS [NOT] DISTINCT FROM`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tarn_types::{Error, Flat, Physical, Result, Vector, key};
+use tarn_types::{Error, Flat, Physical, Result, Type, Vector, key};
 
 use super::branch::{Case, Coalesce};
 use super::call::{Call, Nulls};
@@ -86,6 +86,9 @@ impl<'a> Compiler<'a> {
                 let args = kernel.arguments().unwrap_or(&expr.args).iter().map(|arg| self.compile(arg)).collect();
                 let call = call(kernel, args, nulls);
                 if function.volatility == Volatility::Volatile { Box::new(call.volatile()) } else { call }
+            }
+            ExprKind::Compare(op) if op.is_strict() && expr.args.iter().all(|arg| arg.ty == Type::Numeric) => {
+                call(compare::numeric_ordering(*op), args(), Nulls::Mask)
             }
             ExprKind::Compare(op) if op.is_strict() => call(compare::ordering(*op), keys(), Nulls::Mask),
             ExprKind::Compare(op) => call(compare::distinctness(*op), keys(), Nulls::Pass),

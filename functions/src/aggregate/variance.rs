@@ -109,17 +109,25 @@ impl Measure {
         if degrees_of_freedom <= 0 {
             return Ok(None);
         }
-        let count = Numeric::from(count);
-        let spread = count.mul(sum_of_squares)?.sub(&sum.mul(sum)?)?;
+        let spread = match (whole(sum), whole(sum_of_squares)) {
+            (Some(sum), Some(squares)) => Numeric::from(i128::from(count) * squares - sum * sum),
+            _ => Numeric::from(count).mul(sum_of_squares)?.sub(&sum.mul(sum)?)?,
+        };
         if spread <= Numeric::ZERO {
             return Ok(Some(Numeric::ZERO));
         }
-        let variance = spread.div(&count.mul(&degrees_of_freedom.into())?)?;
+        let variance = spread.div(&(i128::from(count) * i128::from(degrees_of_freedom)).into())?;
         match variance.scale() {
             Some(scale) if self.takes_root => variance.sqrt_at(scale).map(Some),
             _ => Ok(Some(variance)),
         }
     }
+}
+
+/// The value, if it is an integer whose products cannot overflow.
+#[inline]
+fn whole(value: &Numeric) -> Option<i128> {
+    value.parts().filter(|&(unscaled, scale)| scale == 0 && unscaled.unsigned_abs() < 1 << 62).map(|parts| parts.0)
 }
 
 /// Of 32-bit integers.

@@ -152,16 +152,18 @@ fn infinite_decimal() -> Error {
         .hint("Use date_part, which can give infinity.")
 }
 
+/// Each of the common fields has a loop of its own, from which the compiler drops what only the others need.
 fn of_dates(field: Field, dates: impl Iterator<Item = i32>) -> Option<Vec<i64>> {
-    Some(match field {
-        Field::Unit(Unit::Year) => dates.map(|date| era_year(Civil::from_days(date).year)).collect(),
-        Field::Quarter => dates.map(|date| Civil::from_days(date).month.div_ceil(3).into()).collect(),
-        Field::Unit(Unit::Month) => dates.map(|date| Civil::from_days(date).month.into()).collect(),
-        Field::Unit(Unit::Day) => dates.map(|date| Civil::from_days(date).day.into()).collect(),
-        Field::DayOfWeek => dates.map(|date| datetime::weekday(date).into()).collect(),
-        Field::IsoDayOfWeek => dates.map(|date| ((datetime::weekday(date) + 6) % 7 + 1).into()).collect(),
-        _ => return None,
-    })
+    use Field::{DayOfWeek, IsoDayOfWeek, Quarter};
+    macro_rules! loops {
+        ($($common:expr),*) => {$(
+            if field == $common {
+                return Some(dates.map(|date| calendar_field($common, date).unwrap_or_default()).collect());
+            }
+        )*};
+    }
+    loops!(Field::Unit(Unit::Year), Quarter, Field::Unit(Unit::Month), Field::Unit(Unit::Day), DayOfWeek, IsoDayOfWeek);
+    None
 }
 
 /// The year as it is written, with no year 0 between BC and AD.
@@ -170,6 +172,7 @@ fn era_year(year: i32) -> i64 {
     i64::from(year) - i64::from(year <= 0)
 }
 
+#[inline(always)]
 fn calendar_field(field: Field, date: i32) -> Option<i64> {
     let civil = Civil::from_days(date);
     let ordinal_span = |years: i64| {

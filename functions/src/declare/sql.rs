@@ -390,7 +390,7 @@ impl Numeric {
         Ok(values.strings())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(column: &Strings, row: usize) -> numeric::Numeric {
         numeric::Numeric::at(column, row)
     }

@@ -20,6 +20,19 @@ static CONTROLS: [([u32; 8], [u32; 8]); 33] = {
     controls
 };
 
+/// For each width of up to a byte, the bytes of each 16-bit lane, and the factor that moves its value to the top.
+static NARROW_CONTROLS: [[[u16; 16]; 2]; 9] = {
+    let mut controls = [[[0; 16]; 2]; 9];
+    let mut index = 16;
+    while index < 9 * 16 {
+        let (width, lane) = (index / 16, index % 16);
+        controls[width][0][lane] = (lane * width / 8) as u16 * 0x0101 + 0x0100;
+        controls[width][1][lane] = 1 << (16 - width - lane * width % 8);
+        index += 1;
+    }
+    controls
+};
+
 /// Packed values, as groups of eight, each of which takes `width` bytes.
 #[derive(Clone, Copy)]
 pub struct Groups<'a> {
@@ -80,6 +93,9 @@ impl<'a> Groups<'a> {
     /// Clears the bit of each value outside `start..=start + span`.
     #[inline(always)]
     pub fn retain(self, start: u32, span: u32, words: &mut [u64]) {
+        if self.width < NARROW_CONTROLS.len() {
+            return self.retain_narrow(start, span, words);
+        }
         // Flipping the sign bits turns the one unsigned comparison that tests a range into a signed one.
         let (start, span) = (splat(start ^ 1 << 31), splat(span ^ 1 << 31));
         let row_order = vector([0, 4, 1, 5, 2, 6, 3, 7]);
@@ -93,6 +109,35 @@ impl<'a> Groups<'a> {
             };
             *word &= !(half(0) | half(4) << 32);
         });
+    }
+
+    /// The same, for sixteen values at a time. Each is moved to the top of its lane, where the bits below it cannot
+    /// change how it compares.
+    #[inline(always)]
+    fn retain_narrow(self, start: u32, span: u32, words: &mut [u64]) {
+        let (stride, below) = (8 * self.width, 16 - self.width);
+        let [shuffle, factors]: [__m256i; 2] = bytemuck::cast(NARROW_CONTROLS[self.width]);
+        let [start, span] =
+            [start << below, ((span + 1) << below) - 1].map(|bound| splat((bound ^ 1 << 15) * 0x1_0001));
+        assert!(words.len() * stride + 16 <= self.bytes.len());
+        for (index, word) in words.iter_mut().enumerate() {
+            // SAFETY: as in `for_each`.
+            unsafe {
+                let first = self.bytes.as_ptr().add(index * stride);
+                _mm_prefetch::<_MM_HINT_T1>(first.wrapping_add(PREFETCH_BYTES).cast());
+                let outside = |quarter: usize| {
+                    let bytes =
+                        _mm256_broadcastsi128_si256(_mm_loadu_si128(first.add(quarter * 2 * self.width).cast()));
+                    let values = _mm256_mullo_epi16(_mm256_shuffle_epi8(bytes, shuffle), factors);
+                    _mm256_cmpgt_epi16(_mm256_sub_epi16(values, start), span)
+                };
+                let half = |first: usize| {
+                    let bytes = _mm256_packs_epi16(outside(first), outside(first + 1));
+                    u64::from(_mm256_movemask_epi8(_mm256_permute4x64_epi64::<0b11_01_10_00>(bytes)) as u32)
+                };
+                *word &= !(half(0) | half(2) << 32);
+            }
+        }
     }
 }
 

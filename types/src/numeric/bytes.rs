@@ -82,7 +82,7 @@ impl Numeric {
     }
 
     /// Appends the value as a row of a [`crate::Type::Numeric`] vector.
-    #[inline]
+    #[inline(always)]
     pub fn push_to(&self, rows: &mut StringsBuilder) {
         if let Repr::Small { unscaled, scale } = self.0
             && let len @ ..=View::INLINE = stored_len(unscaled)
@@ -90,19 +90,29 @@ impl Numeric {
         {
             return rows.push_inline((unscaled as u128) << 8 | u128::from(scale), len);
         }
+        self.push_long(rows);
+    }
+
+    #[inline(never)]
+    fn push_long(&self, rows: &mut StringsBuilder) {
         self.encode(|bytes| rows.push(bytes));
     }
 
     /// As [`Self::decode`] of a row's bytes, but straight from its view where that holds them.
-    #[inline]
+    #[inline(always)]
     pub fn at(rows: &Strings, row: usize) -> Self {
         let view = rows.view(row);
         match (view.length(), (view.0 >> 32) as u8) {
             (len @ 2..=View::INLINE, scale @ ..LONG) => {
                 Self::new((view.0 << (8 * (View::INLINE - len))) as i128 >> (8 * (17 - len)), scale)
             }
-            _ => Self::decode(rows.get(row)),
+            _ => Self::at_long(rows, row),
         }
+    }
+
+    #[inline(never)]
+    fn at_long(rows: &Strings, row: usize) -> Self {
+        Self::decode(rows.get(row))
     }
 
     pub fn to_value(&self) -> Value {

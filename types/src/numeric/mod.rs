@@ -184,6 +184,7 @@ impl Numeric {
     }
 
     /// The number of decimals shown, if the value is finite.
+    #[inline]
     pub fn scale(&self) -> Option<u32> {
         match self.0 {
             Repr::Small { scale, .. } | Repr::Big { scale, .. } => Some(scale),
@@ -217,6 +218,7 @@ impl Numeric {
         matches!(self.0, Repr::Small { unscaled: 0, .. })
     }
 
+    #[inline]
     pub fn is_negative(&self) -> bool {
         match &self.0 {
             Repr::Small { unscaled, .. } => *unscaled < 0,
@@ -237,7 +239,7 @@ impl Numeric {
     }
 
     /// Both unscaled values at the greater of their scales, if both are finite and fit.
-    #[inline]
+    #[inline(always)]
     fn align(&self, other: &Self) -> Option<(i128, i128, u32)> {
         let ((a, a_scale), (b, b_scale)) = (self.parts()?, other.parts()?);
         match a_scale.cmp(&b_scale) {
@@ -245,6 +247,11 @@ impl Numeric {
             Ordering::Less => Some((shift(a, b_scale - a_scale)?, b, b_scale)),
             Ordering::Greater => Some((a, shift(b, a_scale - b_scale)?, a_scale)),
         }
+    }
+
+    #[cold]
+    fn cmp_big(&self, other: &Self) -> Ordering {
+        self.align_big(other).map_or_else(|| self.rank().cmp(&other.rank()), |(a, b, _)| a.cmp(&b))
     }
 
     /// As [`Self::align`], for finite values of any size.
@@ -275,11 +282,11 @@ macro_rules! from_integers {
 from_integers!(i16 i32 i64 u64 i128);
 
 impl Ord for Numeric {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
         match self.align(other) {
             Some((a, b, _)) => a.cmp(&b),
-            None => self.align_big(other).map_or_else(|| self.rank().cmp(&other.rank()), |(a, b, _)| a.cmp(&b)),
+            None => self.cmp_big(other),
         }
     }
 }
