@@ -15,6 +15,7 @@ from psycopg.errors import QueryCanceled, SerializationFailure
 
 LEDGERS = 8
 ACCOUNTS = 100
+REST_SECONDS = 20
 
 
 class Client:
@@ -177,4 +178,6 @@ def soak(url: str, pid: int, facts: int, connections: int, minutes: float, think
     fifths = [memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5] for n in range(5)]
     print(f"soak {sum(map(len, times.values()))} actions, {len(failures)} unexpected errors, {len(conflicts)} of 40001")
     print("soak median MiB in each fifth:", *(f"{statistics.median(it):.0f}" for it in fifths), f"peak {max(memory)}")
+    time.sleep(REST_SECONDS)
+    print(f"soak MiB once idle: {anonymous_mib(pid)}")
     return not failures

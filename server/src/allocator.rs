@@ -57,6 +57,12 @@ unsafe impl GlobalAlloc for ByThread {
 /// Gives the system's allocator to each of a runtime's threads that starts while there are `few` already.
 pub fn economize(runtime: &mut tokio::runtime::Builder, few: usize) {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
+    // By default it has eight arenas for each core, and each keeps the most that it has ever held.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: mallopt takes no pointer.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, (few / 4).max(1) as libc::c_int)
+    };
     runtime.on_thread_start(move || IS_IN_CROWD.set(THREADS.fetch_add(1, Relaxed) >= few));
     runtime.on_thread_stop(|| _ = THREADS.fetch_sub(1, Relaxed));
 }

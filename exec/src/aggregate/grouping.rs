@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use tarn_expr::AggregateCall;
-use tarn_types::{Batch, Result};
+use tarn_types::{BATCH_ROWS, Batch, Result};
 
 use super::groups::GroupTable;
 use super::runs::{Parts, Run};
@@ -99,10 +101,15 @@ impl Grouping {
         }
         let parts = Parts::new(&query, &self.forms, kept.into_iter().map(|(_, run)| run).collect()).await?;
         let count = parts.len();
+        // Parts by hash have about as many groups as each other, however many rows those have.
+        let latest_groups = AtomicUsize::new(MOST_GROUPS);
         let results = move |part| {
             let part = parts.get(part);
-            let expected = if part.ascends { 0 } else { part.slices.iter().map(|slice| slice.len).sum() };
-            self.results(self.merge(part.slices.into_iter().zip(part.labels).map(Ok), expected)?, &coarser)
+            let rows = if part.ascends { 0 } else { part.slices.iter().map(|slice| slice.len).sum() };
+            let expected = rows.min(latest_groups.load(Relaxed) / 8 * 9 + BATCH_ROWS);
+            let states = self.merge(part.slices.into_iter().zip(part.labels).map(Ok), expected)?;
+            latest_groups.store(states.len(), Relaxed);
+            self.results(states, &coarser)
         };
         downstream.drain_parts(&query, count, results).await
     }

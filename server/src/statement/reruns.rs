@@ -3,28 +3,53 @@
 //! Only one of them could win anyway. Side by side they would waste the others' work, and starve the slowest.
 
 use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tarn_storage::Oid;
-use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
+use tokio::sync::OwnedMutexGuard;
 
-/// The statement in front may be long, may change other files, or may wait for a lock that the one behind it holds.
+/// How long one turn may keep the others waiting. Its statement may change other files than theirs, or may wait for a
+/// lock that one of them holds.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub type Turn = OwnedMutexGuard<()>;
+#[derive(Default)]
+pub struct Reruns(Mutex<HashMap<Oid, Weak<Queue>>>);
 
 #[derive(Default)]
-pub struct Reruns(Mutex<HashMap<Oid, Weak<Queue<()>>>>);
+struct Queue {
+    front: Arc<tokio::sync::Mutex<()>>,
+    turns_given: AtomicU64,
+}
+
+pub struct Turn {
+    _front: OwnedMutexGuard<()>,
+    _queue: Arc<Queue>,
+}
 
 impl Reruns {
-    /// Waits for the turn, and gives `None` if that takes too long.
+    /// Waits for the turn, and gives `None` if the queue stands still.
     pub async fn turn(&self, table: Oid) -> Option<Turn> {
-        tokio::time::timeout(PATIENCE, self.queue(table).lock_owned()).await.ok()
+        let queue = self.queue(table);
+        let mut waiting = pin!(Arc::clone(&queue.front).lock_owned());
+        loop {
+            let given = queue.turns_given.load(Relaxed);
+            match tokio::time::timeout(PATIENCE, &mut waiting).await {
+                Ok(front) => {
+                    queue.turns_given.fetch_add(1, Relaxed);
+                    return Some(Turn { _front: front, _queue: queue });
+                }
+                Err(_) if queue.turns_given.load(Relaxed) == given => return None,
+                Err(_) => {}
+            }
+        }
     }
 
-    fn queue(&self, table: Oid) -> Arc<Queue<()>> {
+    fn queue(&self, table: Oid) -> Arc<Queue> {
         let mut queues = self.0.lock();
         queues.retain(|_, queue| queue.strong_count() > 0);
         let queue = queues.get(&table).and_then(Weak::upgrade).unwrap_or_default();

@@ -34,7 +34,7 @@ pub(crate) fn write_checkpoint(store: &Store, header: &Header, version: u64) -> 
     let mut metadata = header.metadata.clone();
     metadata.configuration.retain(|key, _| !key.starts_with(CONSTRAINT_PREFIX));
 
-    let root = header.root();
+    let (root, _turn) = (header.root(), store.checkpointing.lock());
     call_kernel(store, root, || {
         let logged = Snapshot::builder_for(root).at_version(version).build(store.kernel())?;
         let plain = Snapshot::new(logged.log_segment().clone(), configure(root, &protocol, &metadata, version)?)?;

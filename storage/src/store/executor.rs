@@ -1,18 +1,21 @@
 //! How a blocking thread waits for a store.
 
-use delta_kernel::KernelResult;
+use delta_kernel::{KernelError, KernelResult};
 use delta_kernel_default_engine::executor::TaskExecutor;
-use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
+use futures::TryFutureExt;
 use futures::future::BoxFuture;
 use tarn_types::interrupt::{self, Interrupt};
 use tokio::runtime::{EnterGuard, Handle};
 
-/// delta_kernel's executor, but a request is dropped once the statement that waits for it is interrupted.
-pub(super) struct Executor(TokioMultiThreadExecutor);
+/// Runs a request on the thread that waits for it, and drops it once that thread's statement is interrupted.
+///
+/// delta_kernel's own executor hands it to the runtime's workers. There it would queue behind the network's work, and
+/// hold that up in turn: one such request encodes a whole checkpoint.
+pub(super) struct Executor(Handle);
 
 impl Executor {
     pub fn new(runtime: Handle) -> Self {
-        Self(TokioMultiThreadExecutor::new(runtime))
+        Self(runtime)
     }
 }
 
@@ -20,7 +23,9 @@ impl TaskExecutor for Executor {
     type Guard<'a> = EnterGuard<'a>;
 
     fn block_on<T: Future<Output: Send + 'static> + Send + 'static>(&self, task: T) -> T::Output {
-        self.0.block_on(Interrupt::current().unless_raised(task)).unwrap_or_else(|| interrupt::unwind())
+        let task = Interrupt::current().unless_raised(task);
+        // A request may wait for another, which tokio allows only in this way.
+        tokio::task::block_in_place(|| self.0.block_on(task)).unwrap_or_else(|| interrupt::unwind())
     }
 
     fn spawn<F: Future<Output = ()> + Send + 'static>(&self, task: F) {
@@ -32,7 +37,7 @@ impl TaskExecutor for Executor {
         T: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        self.0.spawn_blocking(task)
+        Box::pin(self.0.spawn_blocking(task).map_err(KernelError::generic))
     }
 
     fn enter(&self) -> EnterGuard<'_> {

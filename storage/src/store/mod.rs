@@ -59,6 +59,8 @@ pub(crate) struct Store {
     reads: Semaphore,
     /// The files of open transactions.
     claimed: Mutex<HashSet<Url>>,
+    /// Held while a checkpoint is written. Each takes memory for all its table's files, the removed ones too.
+    pub checkpointing: Mutex<()>,
     /// What must never appear in an error.
     secrets: Vec<String>,
 }
@@ -89,6 +91,7 @@ impl Store {
             runtime,
             reads,
             claimed: Mutex::default(),
+            checkpointing: Mutex::default(),
             secrets,
         }
     }
