@@ -105,15 +105,28 @@ async fn a_huge_partition_that_fits_is_also_evaluated_in_blocks() {
     let home = Home::new();
     let server = home.serve();
     let client = server.client().await;
-    for window in ["ORDER BY n", "PARTITION BY n < 0 ORDER BY n"] {
+    // With small batches, a hashed part is too large far sooner.
+    for (rows_in, window, disabled) in
+        [(530_000, "ORDER BY n", ""), (5000, "PARTITION BY n < 0 ORDER BY n", "full_batches")]
+    {
+        rows(&client, &format!("SET tarn.disable = '{disabled}'")).await;
         let sql = format!(
             "SELECT count(*) FILTER (WHERE total = n * (n + 1) / 2 AND place = n AND before = n - 1) FROM ( \
              SELECT n, sum(n) OVER w AS total, rank() OVER w AS place, lag(n, 1, 0) OVER w AS before \
-             FROM generate_series(530000::bigint, 1, -1) n WINDOW w AS ({window}))"
+             FROM generate_series({rows_in}::bigint, 1, -1) n WINDOW w AS ({window}))"
         );
-        assert_eq!(rows(&client, &sql).await, ["530000"]);
+        assert_eq!(rows(&client, &sql).await, [rows_in.to_string()]);
     }
     assert_eq!(rows(&client, "SELECT max(spilled_bytes) FROM tarn.query_history").await, ["0"]);
+}
+
+#[tokio::test]
+async fn a_window_without_keys_is_one_partition_however_many_buckets_it_would_fill() {
+    let home = Home::new();
+    let server = home.serve();
+    let sql = "SELECT min(total), max(place), min(middle) FROM (SELECT count(*) OVER () AS total, \
+        row_number() OVER () AS place, median(n) OVER () AS middle FROM generate_series(1, 140001) n)";
+    assert_eq!(rows(&server.client().await, sql).await, ["140001|140001|70001"]);
 }
 
 #[tokio::test]

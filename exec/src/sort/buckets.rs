@@ -38,7 +38,13 @@ impl Buckets {
         let order = Arc::new(Order::new(&rows.batch, keys, leading));
         rows.batch.columns.truncate(width);
 
-        let samples = (len / Self::ROWS).min(1024) * SAMPLES_PER_BUCKET;
+        let wanted = match query.steps.full_batches {
+            // The first words are then the rows' numbers, which would part rows that tie.
+            _ if order.is_trivial() => 0,
+            true => (len / Self::ROWS).min(1024),
+            false => len.min(4),
+        };
+        let samples = wanted * SAMPLES_PER_BUCKET;
         let mut sample: Vec<u64> =
             order.items((0..samples).map(|index| index * len / samples)).iter().map(|item| item.word).collect();
         sample.sort_unstable();

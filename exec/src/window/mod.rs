@@ -51,7 +51,9 @@ pub async fn run(
     let is_large = input.rows > MANY_ROWS || !query.steps.full_batches;
     if is_large && query.steps.hashed_windows && (keeps.is_some() || !partition.is_empty()) {
         let scatter = Scatter::new(query, &exprs[..hashed_columns], &window.keys[partition.len()..], keeps);
-        let parts = match scatter.run(input, exprs, most_at_once).await? {
+        // These parts keep the workers busy as they are, so only the length of a step speaks for blocks.
+        let largest_part = most_at_once.saturating_mul(8);
+        let parts = match scatter.run(input, exprs, largest_part).await? {
             Scattered::Held(parts) => parts,
             Scattered::Undivided(rows) => return blockwise::run(query, window, rows, &downstream).await,
         };
