@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use tarn_types::{AsOf, Error, Result, SqlState, Type, Value, Zone, text};
 
 use crate::Snapshot;
-use crate::delta::{Commit, Version};
+use crate::delta::Commit;
 
 /// One commit. Other writers may leave any of the optional parts out.
 #[derive(Clone, Debug)]
@@ -58,18 +58,16 @@ impl Snapshot {
             let last = format!("The latest version is {}.", latest.version());
             return (version == latest.version()).then(|| Arc::clone(latest)).ok_or_else(|| missing().detail(last));
         }
-        latest.table.load(version, Some(latest)).map_err(|error| match self.table.log().read(0) {
-            Ok(None) if [SqlState::DATA_CORRUPTED, SqlState::UNDEFINED_FILE].contains(&error.state) => {
-                missing().detail("The log has been cleaned up since.")
-            }
-            _ => error,
+        latest.table.load(version, Some(latest)).map_err(|error| match self.table.may_be_cleaned_away(&error) {
+            true => missing().detail("The log has been cleaned up since."),
+            false => error,
         })
     }
 
     fn version_at(&self, micros: i64) -> Result<u64> {
         let store = &self.table.store;
-        let replayed = Version::load(store, &self.table.root, self.version())?;
-        replayed.last_before(store, micros.div_euclid(1000))?.ok_or_else(|| {
+        let last = self.table.read_version(self.version(), |it| it.last_before(store, micros.div_euclid(1000)))?;
+        last.ok_or_else(|| {
             let time = text::to_string(&Type::TimestampTz, &Value::I64(micros), &Zone::default());
             unavailable(format!("the table has no version as early as {time}"))
                 .hint("DESCRIBE HISTORY lists the versions that remain.")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tarn_types::Result;
+use tarn_types::{Error, Result, SqlState};
 
 use super::Table;
 use crate::Snapshot;
@@ -37,13 +37,31 @@ impl Lineage {
 }
 
 impl Table {
+    /// Reads something of any version from the log.
+    pub(super) fn read_version<T>(&self, version: u64, read: impl Fn(Version) -> Result<T>) -> Result<T> {
+        let attempt = || read(Version::load(&self.store, &self.root, version)?);
+        match attempt() {
+            // A clean-up may have deleted commits that had been listed. The checkpoint that it left stands for them.
+            Err(error) if self.may_be_cleaned_away(&error) => attempt(),
+            outcome => outcome,
+        }
+    }
+
+    /// Whether a failure to read the log may be because its beginning is gone.
+    pub(super) fn may_be_cleaned_away(&self, error: &Error) -> bool {
+        [SqlState::DATA_CORRUPTED, SqlState::UNDEFINED_FILE].contains(&error.state)
+            && matches!(self.log().read(0), Ok(None))
+    }
+
     /// Loads any version. What `other`, another version of the table, has learnt of its files is carried over.
     pub(super) fn load(self: &Arc<Self>, version: u64, other: Option<&Snapshot>) -> Result<Arc<Snapshot>> {
-        let replayed = Version::load(&self.store, &self.root, version)?;
-        self.checkpointed.fetch_max(replayed.checkpoint(), Relaxed);
+        let (header, files) = self.read_version(version, |replayed| {
+            self.checkpointed.fetch_max(replayed.checkpoint(), Relaxed);
+            Ok((replayed.header()?, replayed.files(&self.store)?))
+        })?;
         let mut contents = match other {
-            Some(other) => Contents { files: Vec::new(), ..other.contents() }.under(replayed.header()?)?,
-            None => Contents::empty(replayed.header()?),
+            Some(other) => Contents { files: Vec::new(), ..other.contents() }.under(header)?,
+            None => Contents::empty(header),
         };
         let known = other.iter().filter(|other| Arc::ptr_eq(&other.layout, &contents.layout));
         let known: FxHashMap<&str, &Arc<DataFile>> =
@@ -52,7 +70,7 @@ impl Table {
             Some(&file) if file.add == add => Ok(Arc::clone(file)),
             _ => DataFile::new(&contents.layout, add).map(Arc::new),
         };
-        contents.files = replayed.files(&self.store)?.into_iter().map(file).collect::<Result<_>>()?;
+        contents.files = files.into_iter().map(file).collect::<Result<_>>()?;
         Ok(Snapshot::new(self, contents, Lineage { version, rows_changed: version, rows_rewritten: version }, None))
     }
 }

@@ -14,7 +14,7 @@ use tarn_types::{Error, Result};
 use super::Table;
 use super::load::MOST_COMMITS_FOLLOWED;
 use crate::Snapshot;
-use crate::delta::{Version, now_millis};
+use crate::delta::now_millis;
 
 /// Begins every id of the record, and is followed by the number of its format.
 const FAMILY: &str = "tarn.copy.";
@@ -130,7 +130,7 @@ impl Table {
             Some(marks) => marks,
             None => {
                 let mut marks = Marks::default();
-                let newest_first = Version::load(&self.store, &self.root, version)?.transactions(&self.store)?;
+                let newest_first = self.read_version(version, |it| it.transactions(&self.store))?;
                 marks.follow(newest_first.into_iter().rev());
                 Arc::new(marks)
             }

@@ -9,7 +9,7 @@ use tarn_types::{Error, Result, SqlState};
 use url::Url;
 
 use super::loads::REJECTED_FOLDER;
-use crate::delta::{Version, now_millis};
+use crate::delta::now_millis;
 use crate::store::{is_absent, local_error, local_names, local_path, staged_for};
 use crate::{Lake, Snapshot};
 
@@ -46,7 +46,7 @@ impl Lake {
         for file in latest.reader.files.iter() {
             needed.extend(file.add.files(root)?);
         }
-        for tombstone in Version::load(store, root, latest.version())?.tombstones(store)? {
+        for tombstone in latest.table.read_version(latest.version(), |it| it.tombstones(store))? {
             if tombstone.deletion_timestamp.is_some_and(|removed| i128::from(removed) > cutoff) {
                 needed.extend(tombstone.files(root)?);
             }

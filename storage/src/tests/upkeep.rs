@@ -41,6 +41,24 @@ fn a_checkpoint_stands_for_the_log_before_it() {
 }
 
 #[test]
+fn a_version_loads_while_its_checkpoint_replaces_the_log() {
+    let site = Site::new();
+    let lake = site.open();
+    let properties = [("delta.checkpointInterval", "4"), ("delta.logRetentionDuration", "0 seconds")];
+    let mut table = count_to(&lake, &numbers(&properties), 1);
+    for _ in 0..5 {
+        table = (0..4).fold(table, |table, n| commit(&lake, &append(&table, &[n])));
+        let checkpointed = table.version() - 1;
+        std::thread::scope(|scope| {
+            let upkeep = scope.spawn(|| lake.flush());
+            while !upkeep.is_finished() {
+                assert_eq!(table.as_of(AsOf::Version(checkpointed)).unwrap().reader.file_count() as u64, checkpointed);
+            }
+        });
+    }
+}
+
+#[test]
 fn history_and_time_travel_agree() {
     let site = Site::new();
     let table = count_to(&site.open(), &numbers(&[]), 3);
